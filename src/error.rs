@@ -1,0 +1,132 @@
+//! The one error type, and the guard that turns a hopeless allocation into it.
+
+/// The result of every fallible operation in this crate.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why an operation was refused or stopped. Rows, columns and classes count from zero.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant and fields")]
+pub enum Error {
+    #[error("{what} has size {found}, but {expected} is expected")]
+    Shape { what: &'static str, expected: usize, found: usize },
+
+    #[error("X has {rows} rows and {columns} columns; at least one of each is required")]
+    Empty { rows: usize, columns: usize },
+
+    #[error("Input X contains NaN at row {row}, column {column}; impute or drop missing values")]
+    Missing { row: usize, column: usize },
+
+    #[error("Input X contains infinity at row {row}, column {column}; replace or drop it")]
+    Infinite { row: usize, column: usize },
+
+    #[error("the sparse matrix is corrupt: {0}; rebuild it from its source")]
+    CorruptSparse(&'static str),
+
+    #[error("{name} must be {requirement}, but it is {value}")]
+    Parameter { name: &'static str, requirement: &'static str, value: f64 },
+
+    #[error("row {row} has class {class}, but there are only {n_classes} classes")]
+    UnknownClass { row: usize, class: usize, n_classes: usize },
+
+    #[error("the weight of row {row} is {weight}; weights must be finite and not negative")]
+    Weight { row: usize, weight: f64 },
+
+    #[error("the rows with a positive weight hold {found} class; at least 2 classes are needed")]
+    TooFewClasses { found: usize },
+
+    #[error("every weight is zero; at least one row needs a non-zero weight")]
+    NoWeight,
+
+    #[error("column {column} holds values too large to square in 64-bit floats; rescale it")]
+    ColumnOverflow { column: usize },
+
+    #[error("{what} is not finite because the input has too large values; rescale the data")]
+    Overflow { what: &'static str },
+
+    #[error("column {column} holds {value}, outside its bounds [{low}, {high}]; widen the bounds")]
+    OutOfBounds { column: usize, value: f64, low: f64, high: f64 },
+
+    #[error(
+        "gradient descent diverged in epoch {epoch}; lower learning_rate or scale the features"
+    )]
+    Diverged { epoch: usize },
+
+    #[error("term {term} is a linear combination of the terms {others:?}; drop one of them")]
+    Collinear { term: usize, others: Vec<usize> },
+
+    #[error(
+        "the coefficients do not maximise the likelihood of this data; pass the data that the model was fitted on, and fit with a smaller tol or a larger max_iter"
+    )]
+    NotAtOptimum,
+
+    #[error(
+        "the classes are separated, so no finite maximum-likelihood estimate exists; drop or merge the separating columns"
+    )]
+    Separated,
+
+    #[error("the model is inconsistent: {0}; fit it again")]
+    CorruptModel(&'static str),
+
+    #[error("{purpose} needs {:.1} GB of memory, which is not available", bytes / 1e9)]
+    Memory { purpose: &'static str, bytes: f64 },
+
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    /// The column of `X` that caused the error, if one did.
+    pub fn column(&self) -> Option<usize> {
+        match *self {
+            Self::Missing { column, .. }
+            | Self::Infinite { column, .. }
+            | Self::ColumnOverflow { column }
+            | Self::OutOfBounds { column, .. } => Some(column),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) fn ensure_size(what: &'static str, found: usize, expected: usize) -> Result<()> {
+    if found == expected { Ok(()) } else { Err(Error::Shape { what, expected, found }) }
+}
+
+pub(crate) fn ensure_positive(name: &'static str, value: f64) -> Result<()> {
+    ensure_parameter(name, "a finite number above zero", value, value > 0.0 && value.is_finite())
+}
+
+pub(crate) fn ensure_non_negative(name: &'static str, value: f64) -> Result<()> {
+    ensure_parameter(
+        name,
+        "a finite number, zero or more",
+        value,
+        value >= 0.0 && value.is_finite(),
+    )
+}
+
+pub(crate) fn ensure_parameter(
+    name: &'static str,
+    requirement: &'static str,
+    value: f64,
+    holds: bool,
+) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Parameter { name, requirement, value }) }
+}
+
+/// Fails if the system will not grant as many 8-byte words as the product of `factors`.
+///
+/// Rust aborts the process when an allocation fails, so work whose memory can outgrow its input
+/// asks here first. The trial reservation touches no page.
+pub(crate) fn ensure_memory(purpose: &'static str, factors: &[usize]) -> Result<()> {
+    const ALWAYS_GRANTED: f64 = 4e6;
+    let bytes = factors.iter().fold(8.0, |bytes, &factor| bytes * factor as f64);
+    if bytes <= ALWAYS_GRANTED {
+        return Ok(());
+    }
+    let mut trial = Vec::<u8>::new();
+    let granted = trial.try_reserve_exact(bytes as usize);
+    // Otherwise the optimiser removes the unused allocation and assumes that it succeeded.
+    std::hint::black_box(&trial);
+    granted.map_err(|_| Error::Memory { purpose, bytes })
+}

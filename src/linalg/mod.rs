@@ -1,0 +1,47 @@
+//! Products, factorisations and column statistics, all sequential unless given a context.
+
+mod cholesky;
+mod moments;
+mod products;
+
+pub(crate) use cholesky::Cholesky;
+pub(crate) use moments::{Moment, Moments};
+pub(crate) use products::{Part, add_cross_products, distances, products};
+
+use crate::simd::*;
+
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    vectorized!(simd => dot_with(simd, a, b))
+}
+
+#[inline(always)]
+pub(crate) fn dot_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let ((a_vectors, a_rest), (b_vectors, b_rest)) = (a.as_chunks(), b[..a.len()].as_chunks());
+    let mut sums = [splat(simd, 0.0); 2];
+    for (a, b) in a_vectors.iter().zip(b_vectors) {
+        // Swapping the sums lets two additions be in flight.
+        sums = [sums[1], load(simd, a).mul_add(load(simd, b), sums[0])];
+    }
+    let mut sum = (sums[0] + sums[1]).reduce_sum();
+    for (a, b) in a_rest.iter().zip(b_rest) {
+        sum += a * b;
+    }
+    sum
+}
+
+/// `target += factor · source`.
+#[inline(always)]
+pub(crate) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+    for (target, source) in target.iter_mut().zip(source) {
+        *target += factor * source;
+    }
+}
+
+/// Copies the lower triangle of a square matrix over the upper.
+pub(crate) fn mirror_lower(matrix: &mut [f64], size: usize) {
+    for row in 0..size {
+        for column in 0..row {
+            matrix[column * size + row] = matrix[row * size + column];
+        }
+    }
+}

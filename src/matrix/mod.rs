@@ -1,0 +1,233 @@
+//! Borrowed views of the caller's data. Nothing here copies a dense array.
+
+mod dataset;
+mod sparse;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub use dataset::Dataset;
+pub use sparse::Sparse;
+
+use crate::error::{Error, Result, ensure_size};
+
+/// How a dense array lies in memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// Row after row, as in C.
+    RowMajor,
+    /// Column after column, as in Fortran.
+    ColumnMajor,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Storage<'a> {
+    F64(&'a [f64], Order),
+    F32(&'a [f32], Order),
+    Sparse(&'a Sparse<'a>),
+}
+
+/// A read-only table of numbers: dense in either order and precision, or sparse.
+#[derive(Debug, Clone, Copy)]
+pub struct Matrix<'a> {
+    storage: Storage<'a>,
+    stored_rows: usize,
+    columns: usize,
+    /// The stored rows that this view shows, when it does not show them all.
+    selection: Option<&'a [usize]>,
+}
+
+impl<'a> Matrix<'a> {
+    /// Views `values` as `rows` by `columns`.
+    pub fn new(values: &'a [f64], rows: usize, columns: usize, order: Order) -> Result<Self> {
+        ensure_size("the array of values", values.len(), rows.saturating_mul(columns))?;
+        Self::with_storage(Storage::F64(values, order), rows, columns)
+    }
+
+    /// Views single-precision `values`. All arithmetic on them is in double precision.
+    pub fn from_f32(values: &'a [f32], rows: usize, columns: usize, order: Order) -> Result<Self> {
+        ensure_size("the array of values", values.len(), rows.saturating_mul(columns))?;
+        Self::with_storage(Storage::F32(values, order), rows, columns)
+    }
+
+    /// Views a sparse matrix.
+    pub fn from_sparse(sparse: &'a Sparse<'a>) -> Result<Self> {
+        Self::with_storage(Storage::Sparse(sparse), sparse.rows(), sparse.columns())
+    }
+
+    fn with_storage(storage: Storage<'a>, rows: usize, columns: usize) -> Result<Self> {
+        if rows == 0 || columns == 0 {
+            return Err(Error::Empty { rows, columns });
+        }
+        Ok(Self { storage, stored_rows: rows, columns, selection: None })
+    }
+
+    /// The number of rows.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.selection.map_or(self.stored_rows, <[usize]>::len)
+    }
+
+    /// The number of columns.
+    #[inline]
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    pub(crate) fn storage(&self) -> Storage<'a> {
+        self.storage
+    }
+
+    pub(crate) fn sparse(&self) -> Option<&'a Sparse<'a>> {
+        match self.storage {
+            Storage::Sparse(sparse) => Some(sparse),
+            _ => None,
+        }
+    }
+
+    /// The sparse storage, unless rows are so short or so full that dense tiles are quicker.
+    pub(crate) fn thinly_filled(&self) -> Option<&'a Sparse<'a>> {
+        self.sparse().filter(|_| self.columns > 48.max(6 * self.values_per_row()))
+    }
+
+    /// All rows, one after another, borrowed if they lie so.
+    pub(crate) fn to_row_major(self) -> Cow<'a, [f64]> {
+        match self.storage {
+            Storage::F64(values, Order::RowMajor) if self.selection.is_none() => values.into(),
+            _ => {
+                let mut copy = Vec::new();
+                self.copy_rows(0..self.rows(), &mut copy);
+                copy.into()
+            }
+        }
+    }
+
+    /// A square matrix read in column-major order, which transposes it if it was row-major.
+    pub(crate) fn read_by_columns(self) -> Self {
+        let storage = match self.storage {
+            Storage::F64(values, _) => Storage::F64(values, Order::ColumnMajor),
+            Storage::F32(values, _) => Storage::F32(values, Order::ColumnMajor),
+            sparse => sparse,
+        };
+        Self { storage, ..self }
+    }
+
+    pub(crate) fn stored_rows(&self) -> usize {
+        self.stored_rows
+    }
+
+    /// Where a row of this view lies in the storage.
+    #[inline]
+    pub(crate) fn stored_row(&self, row: usize) -> usize {
+        self.selection.map_or(row, |rows| rows[row])
+    }
+
+    pub(crate) fn is_selection(&self) -> bool {
+        self.selection.is_some()
+    }
+
+    /// A view of the given *stored* rows, in that order.
+    pub(crate) fn select<'b>(&self, stored_rows: &'b [usize]) -> Matrix<'b>
+    where
+        'a: 'b,
+    {
+        Matrix { selection: Some(stored_rows), ..*self }
+    }
+
+    /// The values that a row holds on average, which is what a pass over it costs.
+    pub(crate) fn values_per_row(&self) -> usize {
+        self.sparse().map_or(self.columns, |sparse| sparse.values().len() / self.stored_rows + 1)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
+        let row = self.stored_row(row);
+        let position = |order| match order {
+            Order::RowMajor => row * self.columns + column,
+            Order::ColumnMajor => column * self.stored_rows + row,
+        };
+        match self.storage {
+            Storage::F64(values, order) => values[position(order)],
+            Storage::F32(values, order) => values[position(order)].into(),
+            Storage::Sparse(sparse) => sparse.get(row, column),
+        }
+    }
+
+    /// The given rows, one after another: in place if they lie so, and otherwise in `scratch`.
+    #[inline]
+    pub(crate) fn read_rows<'b>(&self, rows: Range<usize>, scratch: &'b mut Vec<f64>) -> &'b [f64]
+    where
+        'a: 'b,
+    {
+        if let Storage::F64(values, Order::RowMajor) = self.storage
+            && (self.selection.is_none() || rows.len() == 1)
+        {
+            return &values[self.stored_row(rows.start) * self.columns..]
+                [..rows.len() * self.columns];
+        }
+        self.copy_rows(rows, scratch);
+        scratch
+    }
+
+    fn copy_rows(&self, rows: Range<usize>, scratch: &mut Vec<f64>) {
+        scratch.resize(rows.len() * self.columns, 0.0);
+        for (row, out) in rows.zip(scratch.chunks_exact_mut(self.columns)) {
+            let row = self.stored_row(row);
+            match self.storage {
+                Storage::F64(values, order) => self.copy_row(values, order, row, out),
+                Storage::F32(values, order) => self.copy_row(values, order, row, out),
+                Storage::Sparse(sparse) => {
+                    out.fill(0.0);
+                    sparse.entries(row).for_each(|(column, value)| out[column] = value);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn copy_row<T: Copy + Into<f64>>(
+        &self,
+        values: &[T],
+        order: Order,
+        row: usize,
+        out: &mut [f64],
+    ) {
+        match order {
+            Order::RowMajor => {
+                for (out, &value) in out.iter_mut().zip(&values[row * self.columns..]) {
+                    *out = value.into();
+                }
+            }
+            Order::ColumnMajor => {
+                for (column, out) in out.iter_mut().enumerate() {
+                    *out = values[column * self.stored_rows + row].into();
+                }
+            }
+        }
+    }
+
+    /// Names the first cell of `rows` that is infinite, or NaN unless `missing_allowed`.
+    ///
+    /// Kernels do not test each cell. They notice a result that is not finite and then ask here.
+    pub(crate) fn ensure_finite(&self, rows: Range<usize>, missing_allowed: bool) -> Result<()> {
+        let mut scratch = Vec::new();
+        for shown in rows {
+            let row = self.stored_row(shown);
+            let check = |(column, value): (usize, f64)| match value {
+                _ if value.is_infinite() => Err(Error::Infinite { row, column }),
+                _ if value.is_nan() && !missing_allowed => Err(Error::Missing { row, column }),
+                _ => Ok(()),
+            };
+            if let Some(sparse) = self.sparse() {
+                sparse.entries(row).try_for_each(check)?;
+            } else {
+                let values = self.read_rows(shown..shown + 1, &mut scratch);
+                // A fold has no early exit, so it vectorises.
+                if !values.iter().fold(true, |all, value| all & value.is_finite()) {
+                    values.iter().copied().enumerate().try_for_each(check)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
