@@ -4,12 +4,15 @@
 mod error;
 mod linalg;
 mod matrix;
+mod naive_bayes;
 mod response;
 mod runtime;
 mod simd;
 
 pub use error::{Error, Result};
 pub use matrix::{Dataset, Matrix, Order, Sparse};
+pub use naive_bayes::gaussian::{GaussianNb, GaussianNbParams};
+pub use naive_bayes::kde::{Bandwidth, DensityKernel, KernelNb, KernelNbParams};
 pub use response::Classifier;
 pub use runtime::{Context, Observer, set_thread_limit, thread_limit};
 pub use simd::vector_level;

@@ -1,0 +1,146 @@
+//! Categorical and Poisson distributions, for columns of labels and of counts.
+
+use super::Densities;
+use crate::error::{Error, Result, ensure_memory, ensure_non_negative, ensure_size};
+use crate::linalg::Moments;
+use crate::matrix::Dataset;
+use crate::runtime::Context;
+
+/// The log probability of every category of every feature under each class.
+///
+/// A row of the table is one class, and holds the categories of one feature after another.
+pub(crate) struct Categoricals<'a> {
+    table: &'a [f64],
+    /// Where each feature's categories start in a row, and lastly the row's length.
+    starts: Vec<usize>,
+    classes: usize,
+}
+
+impl<'a> Categoricals<'a> {
+    /// The table for cells that hold category numbers, with `alpha` added to every count.
+    pub fn fit(data: &Dataset, sizes: &[usize], alpha: f64, context: &Context) -> Result<Vec<f64>> {
+        ensure_non_negative("alpha", alpha)?;
+        ensure_size("the list of category counts", sizes.len(), data.n_features())?;
+        let starts = starts(sizes);
+        let width = starts[sizes.len()];
+        ensure_memory("a table of classes by categories", &[2, data.n_classes(), width])?;
+        let mut table = vec![0.0; data.n_classes() * width];
+        for (feature, &size) in sizes.iter().enumerate() {
+            context.check()?;
+            let mut pooled = vec![0.0; size];
+            for row in 0..data.rows() {
+                if let Some(category) = category(data.x.get(row, feature), size) {
+                    table[data.class(row) * width + starts[feature] + category] += data.weight(row);
+                    pooled[category] += data.weight(row);
+                }
+            }
+            for class in 0..data.n_classes() {
+                let counts = &mut table[class * width + starts[feature]..][..size];
+                if counts.iter().all(|&count| count == 0.0) {
+                    counts.copy_from_slice(&pooled);
+                }
+                let total: f64 = counts.iter().map(|count| count + alpha).sum();
+                counts.iter_mut().for_each(|count| *count = ((*count + alpha) / total).ln());
+            }
+        }
+        Ok(table)
+    }
+
+    pub fn new(table: &'a [f64], sizes: &[usize], classes: usize) -> Result<Self> {
+        let starts = starts(sizes);
+        ensure_size(
+            "the table of categories",
+            table.len(),
+            classes.saturating_mul(starts[sizes.len()]),
+        )?;
+        Ok(Self { table, starts, classes })
+    }
+}
+
+fn starts(sizes: &[usize]) -> Vec<usize> {
+    let ends = sizes.iter().scan(0usize, |end, &size| {
+        *end = end.saturating_add(size);
+        Some(*end)
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+fn category(value: f64, size: usize) -> Option<usize> {
+    (0.0..size as f64).contains(&value).then_some(value as usize)
+}
+
+impl Densities for Categoricals<'_> {
+    fn n_classes(&self) -> usize {
+        self.classes
+    }
+
+    fn n_features(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    fn cycles(&self) -> usize {
+        8
+    }
+
+    fn log_density(&self, class: usize, feature: usize, value: f64) -> f64 {
+        let (start, end) = (self.starts[feature], self.starts[feature + 1]);
+        let row = class * self.starts[self.n_features()];
+        // `min` also turns a NaN in a damaged table into no evidence.
+        category(value, end - start)
+            .map_or(0.0, |category| self.table[row + start + category].min(0.0))
+    }
+}
+
+/// A Poisson rate, with its logarithm, for each class and feature.
+pub(crate) struct Poissons {
+    rates: Vec<(f64, f64)>,
+    features: usize,
+}
+
+impl Poissons {
+    /// The rates, class after class: each is a mean count.
+    pub fn fit(data: &Dataset, context: &Context) -> Result<Vec<f64>> {
+        let moments = Moments::of(data, true, context)?;
+        let pooled = moments.pooled();
+        let cells = moments.cells.iter().zip(pooled.iter().cycle());
+        Ok(cells
+            .map(|(own, pooled)| if own.weight > 0.0 { own } else { pooled }.mean.max(0.0))
+            .collect())
+    }
+
+    pub fn new(rates: &[f64], features: usize) -> Result<Self> {
+        if features == 0 || !rates.iter().all(|rate| (0.0..f64::INFINITY).contains(rate)) {
+            return Err(Error::CorruptModel("a Poisson rate is missing, negative or not finite"));
+        }
+        Ok(Self { rates: rates.iter().map(|&rate| (rate, rate.ln())).collect(), features })
+    }
+
+    /// The part of the log probability that depends on the class.
+    fn log_kernel(&self, class: usize, feature: usize, count: f64) -> f64 {
+        let (rate, log_rate) = self.rates[class * self.features + feature];
+        if count == 0.0 { -rate } else { count * log_rate - rate }
+    }
+}
+
+impl Densities for Poissons {
+    fn n_classes(&self) -> usize {
+        self.rates.len() / self.features
+    }
+
+    fn n_features(&self) -> usize {
+        self.features
+    }
+
+    fn cycles(&self) -> usize {
+        60
+    }
+
+    fn log_density(&self, class: usize, feature: usize, count: f64) -> f64 {
+        // `max` turns the NaN of two overflowed terms into a probability of zero.
+        (self.log_kernel(class, feature, count) - libm::lgamma(count + 1.0)).max(f64::NEG_INFINITY)
+    }
+
+    fn log_ratio(&self, class: usize, other: usize, feature: usize, count: f64) -> f64 {
+        self.log_kernel(class, feature, count) - self.log_kernel(other, feature, count)
+    }
+}
