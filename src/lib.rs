@@ -3,13 +3,19 @@
 
 mod error;
 mod linalg;
+mod logistic;
 mod matrix;
 mod naive_bayes;
+mod optim;
 mod response;
 mod runtime;
 mod simd;
 
 pub use error::{Error, Result};
+pub use logistic::fit::{Convergence, LogisticParams, LogisticRegression};
+pub use logistic::frame::Intercept;
+pub use logistic::model::LinearModel;
+pub use logistic::sgd::{SgdLogisticRegression, SgdParams};
 pub use matrix::{Dataset, Matrix, Order, Sparse};
 pub use naive_bayes::gaussian::{GaussianNb, GaussianNbParams};
 pub use naive_bayes::kde::{Bandwidth, DensityKernel, KernelNb, KernelNbParams};

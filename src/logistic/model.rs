@@ -1,0 +1,88 @@
+//! A fitted linear classifier, and its predictions.
+
+use std::borrow::Cow;
+
+use crate::error::{Error, Result, ensure_size};
+use crate::linalg::products;
+use crate::matrix::Matrix;
+use crate::response::{Respond, Response, Workload};
+use crate::runtime::Context;
+use crate::simd::*;
+
+/// Coefficients and intercepts: one set for two classes, and otherwise one for each class.
+#[derive(Debug, Clone)]
+pub struct LinearModel<'a> {
+    pub(crate) coefficients: Cow<'a, [f64]>,
+    pub(crate) intercepts: Cow<'a, [f64]>,
+}
+
+impl LinearModel<'_> {
+    /// The coefficient of each feature, set after set.
+    pub fn coefficients(&self) -> &[f64] {
+        &self.coefficients
+    }
+
+    /// The intercept of each set.
+    pub fn intercepts(&self) -> &[f64] {
+        &self.intercepts
+    }
+
+    pub(crate) fn ensure_shape(&self, scores: usize, features: usize) -> Result<()> {
+        ensure_size("the array of intercepts", self.intercepts.len(), scores.max(1))?;
+        ensure_size("the table of coefficients", self.coefficients.len(), scores * features)
+    }
+}
+
+impl Respond for LinearModel<'_> {
+    fn width(&self, response: Response) -> usize {
+        response.width(self.intercepts.len(), self.intercepts.len().max(2))
+    }
+
+    fn respond(
+        &self,
+        x: &Matrix,
+        response: Response,
+        out: &mut [f64],
+        context: &Context,
+    ) -> Result<()> {
+        let count = self.intercepts.len();
+        self.ensure_shape(count, x.columns())?;
+        let vectors: Vec<&[f64]> = self.coefficients.chunks_exact(x.columns()).collect();
+        let workload = Workload {
+            rows: x.rows(),
+            width: self.width(response),
+            tile_width: x.values_per_row() + count,
+            cycles_per_row: x.values_per_row() * (1 + count / 4) + 8 * count,
+        };
+        workload.run(out, context, |rows, out, (tile, scores): &mut (Panels, Panels)| {
+            if let Some(sparse) = x.sparse() {
+                scores.reshape(rows.len(), count);
+                scores.fill(0.0);
+                for (lane, row) in rows.clone().enumerate() {
+                    for (score, vector) in vectors.iter().enumerate() {
+                        *scores.cell_mut(lane, score) = sparse.dot(x.stored_row(row), vector);
+                    }
+                }
+            } else {
+                tile.load(x, rows.clone());
+                products(tile, &vectors, scores);
+            }
+            // A lone score is the lead of the second class over a first whose score is zero.
+            let first = usize::from(count == 1 && response != Response::Scores);
+            tile.reshape(rows.len(), first + count);
+            for group in 0..tile.groups() {
+                *tile.at_mut(group, 0) = Lanes::default();
+                for (score, intercept) in self.intercepts.iter().enumerate() {
+                    tile.at_mut(group, first + score).0 =
+                        scores.at(group, score).0.map(|z| z + intercept);
+                }
+            }
+            if !tile.is_finite() {
+                x.ensure_finite(rows, false)?;
+                return Err(Error::Overflow { what: "a decision value" });
+            }
+            response.write(tile, out);
+            Ok(())
+        })
+    }
+}

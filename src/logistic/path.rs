@@ -1,0 +1,81 @@
+//! Regularisation paths on cross-validation folds, without copying any rows.
+
+use super::batch::Batch;
+use super::fit::{LogisticParams, LogisticRegression, with_solver};
+use super::frame::Frame;
+use super::rows::{Quantity, Query, Rows};
+use crate::error::{Error, Result};
+use crate::matrix::Dataset;
+use crate::runtime::Context;
+
+pub(crate) struct Fold<'a> {
+    pub train: &'a [usize],
+    pub test: &'a [usize],
+}
+
+pub(crate) struct PathPoint {
+    pub fit: LogisticRegression,
+    /// The mean log loss on the fold's test rows.
+    pub test_loss: f64,
+}
+
+/// Fits `settings` in order on each fold, each from the one before. They must agree on the
+/// intercept. `scoring` is `training` with the weights that the test rows should have.
+pub(crate) fn cross_validate(
+    training: &Dataset,
+    scoring: &Dataset,
+    folds: &[Fold],
+    settings: &[LogisticParams],
+    context: &Context,
+) -> Result<Vec<Vec<PathPoint>>> {
+    for rows in folds.iter().flat_map(|fold| [fold.train, fold.test]) {
+        let last = rows
+            .iter()
+            .copied()
+            .max()
+            .ok_or(Error::Empty { rows: 0, columns: training.n_features() })?;
+        if last >= training.rows() {
+            let requirement = "below the number of rows";
+            return Err(Error::Parameter {
+                name: "a row in a fold",
+                requirement,
+                value: last as f64,
+            });
+        }
+    }
+    let intercept = settings.first().copied().unwrap_or_default().intercept;
+    let quiet = context.quiet();
+    context.map(true, folds.iter().enumerate(), |(number, fold)| {
+        let test = scoring.select(fold.test);
+        let test_weight: f64 = test.class_totals().iter().sum();
+        with_solver(&training.select(fold.train), intercept, &quiet, |solver| {
+            let frame = match solver.frame {
+                frame if frame.is_sparse => &Frame {
+                    is_sparse: true,
+                    ..Frame::unscaled(frame.features(), frame.scores, true)
+                },
+                frame => frame,
+            };
+            let test_rows = Batch::new(test, frame, context);
+            let visit = |params: &LogisticParams| {
+                let fit = solver.solve(params, None)?;
+                let loss =
+                    test_rows.sum(&Query::new(Quantity::Gradient, &frame.to_point(&fit.model)))?[0];
+                if !loss.is_finite() {
+                    test.x.ensure_finite(0..test.rows(), false)?;
+                    return Err(Error::Overflow { what: "the loss on a test fold" });
+                }
+                let test_loss = if test_weight > 0.0 { loss / test_weight } else { 0.0 };
+                context.progress(format_args!(
+                    "fold {} of {}: C = {:.4e}, l1_ratio = {}, test log loss {test_loss:.6}",
+                    number + 1,
+                    folds.len(),
+                    params.c,
+                    params.l1_ratio
+                ));
+                Ok(PathPoint { fit, test_loss })
+            };
+            settings.iter().map(visit).collect()
+        })
+    })
+}

@@ -1,0 +1,77 @@
+//! All that the optimiser may ask of the training data.
+//!
+//! Every answer is a sum over rows whose size depends on the model alone. So rows can be spread
+//! over machines, and their answers added.
+
+use crate::error::{Error, Result};
+use crate::optim::Quadratic;
+
+/// A sum over rows. Tables of parameters run score after score.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Quantity {
+    /// The loss and its gradient.
+    Gradient,
+    /// The loss, its gradient, and lower triangles that make up its Hessian: one for a single
+    /// score, and otherwise one for each pair of classes (1, 0), (2, 0), (2, 1) and so on.
+    Hessian,
+    /// The loss, its gradient, and the products of each row's gradient with itself: a lower
+    /// triangle for each pair of scores (0, 0), (1, 0), (1, 1) and so on.
+    GradientProducts,
+    /// The Hessian times the direction.
+    HessianProduct,
+    /// The Hessian's diagonal, then the rows weighted as they are in it.
+    Diagonal,
+    /// An estimate of the lower triangle of one score's block of the Hessian.
+    Block(usize),
+    /// How the direction moves the rows' margins: in all, much for the better, and for the worse.
+    Margins,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Query<'a> {
+    pub quantity: Quantity,
+    pub point: &'a [f64],
+    pub direction: &'a [f64],
+    /// Estimate the sum from one row in this many. For [`Quantity::Block`], rows are chosen by
+    /// their curvature, and those that have much are always taken.
+    pub thinning: usize,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(quantity: Quantity, point: &'a [f64]) -> Self {
+        Self { quantity, point, direction: point, thinning: 1 }
+    }
+}
+
+impl Quantity {
+    /// The length of the answer.
+    pub fn len(self, scores: usize, width: usize) -> usize {
+        let with_triangles = |count: usize| 1 + scores * width + count * width * width;
+        match self {
+            Self::Gradient => with_triangles(0),
+            Self::Hessian => with_triangles((scores * (scores - 1) / 2).max(1)),
+            Self::GradientProducts => with_triangles(scores * (scores + 1) / 2),
+            Self::HessianProduct => scores * width,
+            Self::Diagonal => 2 * scores * width,
+            Self::Block(_) => width * width,
+            Self::Margins => 3,
+        }
+    }
+}
+
+pub(crate) trait Rows: Sync {
+    fn sum(&self, query: &Query) -> Result<Vec<f64>>;
+
+    /// The Hessian for a few coordinates, which only rows in memory can offer.
+    fn restricted_hessian(
+        &self,
+        _point: &[f64],
+        _coordinates: &[usize],
+    ) -> Result<Box<dyn Quadratic + '_>> {
+        Err(Error::Parameter {
+            name: "l1_ratio",
+            requirement: "0 for distributed data",
+            value: 1.0,
+        })
+    }
+}
