@@ -10,6 +10,7 @@ mod optim;
 mod response;
 mod runtime;
 mod simd;
+mod svm;
 
 pub use error::{Error, Result};
 pub use logistic::fit::{Convergence, LogisticParams, LogisticRegression};
@@ -22,3 +23,6 @@ pub use naive_bayes::kde::{Bandwidth, DensityKernel, KernelNb, KernelNbParams};
 pub use response::Classifier;
 pub use runtime::{Context, Observer, set_thread_limit, thread_limit};
 pub use simd::vector_level;
+pub use svm::calibration::Calibration;
+pub use svm::fit::{Svc, SvcParams};
+pub use svm::kernel::Kernel;

@@ -1,0 +1,259 @@
+//! Solves one two-class problem a working set at a time, shrinking it as variables settle.
+//!
+//! Shrinking is recursion: the variables still in play form a smaller problem of the same kind.
+//! When that is nearly solved, the slopes of the rest catch up with all its changes at once.
+
+use super::cache::{KernelRows, Term};
+use super::points::Points;
+use super::smo::{Variable, WorkingSet};
+use crate::error::{Error, Result};
+use crate::runtime::Context;
+
+/// The largest problem that may become a single working set.
+const LARGEST_WHOLE: usize = 1024;
+
+#[derive(Clone, Copy)]
+pub(super) struct Settings {
+    pub tolerance: f64,
+    pub shrinking: bool,
+    /// Bytes for kernel values.
+    pub budget: usize,
+    pub max_steps: usize,
+}
+
+pub(super) struct Solution {
+    /// The rows whose variable is not zero, with its value.
+    pub support: Vec<(usize, f64)>,
+    pub intercept: f64,
+    pub steps: usize,
+    pub converged: bool,
+}
+
+/// `rows` gives each row with its bound, signed by its label.
+pub(super) fn solve(
+    points: &Points,
+    rows: impl Iterator<Item = (usize, f64)>,
+    settings: Settings,
+    context: &Context,
+) -> Result<Solution> {
+    let variable = |(row, bound): (usize, f64)| Variable {
+        row,
+        value: 0.0,
+        lower: bound.min(0.0),
+        upper: bound.max(0.0),
+        slope: bound.signum(),
+    };
+    let mut variables: Vec<Variable> = rows.map(variable).collect();
+    let mut solver = Solver { points, settings, context, steps: 0 };
+    solver.solve(&mut variables, settings.tolerance, context)?;
+
+    let (top, bottom) = extreme_slopes(&variables)?;
+    let free: Vec<f64> = variables
+        .iter()
+        .filter(|variable| variable.is_free())
+        .map(|variable| variable.slope)
+        .collect();
+    let intercept = match (top.is_finite(), bottom.is_finite()) {
+        _ if !free.is_empty() => free.iter().sum::<f64>() / free.len() as f64,
+        (true, true) => top.midpoint(bottom),
+        // One class has no rows, or both.
+        (true, false) => top,
+        (false, true) => bottom,
+        (false, false) => 0.0,
+    };
+    let support = variables
+        .iter()
+        .filter(|variable| variable.value != 0.0)
+        .map(|v| (v.row, v.value))
+        .collect();
+    Ok(Solution {
+        support,
+        intercept,
+        steps: solver.steps,
+        converged: top - bottom < settings.tolerance,
+    })
+}
+
+/// The largest slope that can rise and the least that can fall. At the optimum they do not cross.
+fn extreme_slopes(variables: &[Variable]) -> Result<(f64, f64)> {
+    let (mut top, mut bottom, mut is_finite) = (f64::NEG_INFINITY, f64::INFINITY, true);
+    for variable in variables {
+        let slope = variable.slope;
+        top = if variable.can_rise() & (slope > top) { slope } else { top };
+        bottom = if variable.can_fall() & (slope < bottom) { slope } else { bottom };
+        is_finite &= slope.is_finite();
+    }
+    if is_finite { Ok((top, bottom)) } else { Err(Error::Overflow { what: "a kernel sum" }) }
+}
+
+struct Solver<'a> {
+    points: &'a Points<'a>,
+    settings: Settings,
+    context: &'a Context<'a>,
+    steps: usize,
+}
+
+fn env(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
+
+impl Solver<'_> {
+    /// Progress goes to `reporter`, which is quiet for the shrunken problems.
+    fn solve(
+        &mut self,
+        variables: &mut [Variable],
+        tolerance: f64,
+        reporter: &Context,
+    ) -> Result<()> {
+        let len = variables.len();
+        let size = ((len as f64 / env("QD", 16.0)) as usize)
+            .clamp(env("QL", 64.0) as usize, env("QH", 256.0) as usize)
+            .min(((self.settings.budget / 16).isqrt()).max(16));
+        let fits_whole =
+            len <= size || (len <= LARGEST_WHOLE && 8 * len * len <= self.settings.budget);
+        let (mut cache, mut working, mut rows_used) = (None, Vec::new(), 0);
+        loop {
+            let (top, bottom) = extreme_slopes(variables)?;
+            let (gap, steps_before) = (top - bottom, self.steps);
+            if gap < tolerance || self.steps >= self.settings.max_steps {
+                return Ok(());
+            }
+            let is_in_play = |variable: &Variable| {
+                (variable.can_rise() && variable.slope >= bottom)
+                    || (variable.can_fall() && variable.slope <= top)
+            };
+            let in_play = if self.settings.shrinking {
+                variables.iter().filter(|v| is_in_play(v)).count()
+            } else {
+                len
+            };
+            if (in_play as f64) <= len as f64 * env("SF", 0.5) {
+                reporter.progress(format_args!(
+                    "step {}: {in_play} of {len} rows in play, gap {gap:.2e}",
+                    self.steps
+                ));
+                cache.iter_mut().for_each(KernelRows::clear);
+                self.solve_part(variables, is_in_play, tolerance.max(gap * env("ST", 0.05)))?;
+            } else if fits_whole
+                && (len <= 2 * size || rows_used as f64 >= len as f64 * env("WH", 1.0))
+            {
+                // Working sets have cost as much as the whole kernel matrix would.
+                drop(cache);
+                let mut set = WorkingSet::new(variables.to_vec(), self.points, self.context)?;
+                self.steps +=
+                    set.optimise(tolerance, self.settings.max_steps - self.steps, self.context)?;
+                variables.copy_from_slice(&set.variables);
+                return Ok(());
+            } else {
+                let cache = match &mut cache {
+                    Some(cache) => cache,
+                    none => {
+                        let rows: Vec<usize> =
+                            variables.iter().map(|variable| variable.row).collect();
+                        let budget = self.settings.budget.saturating_sub(8 * size * size);
+                        none.insert(KernelRows::new(self.points, &rows, budget)?)
+                    }
+                };
+                working = choose_working_set(variables, working, size, (top, bottom));
+                rows_used +=
+                    self.improve(variables, &working, tolerance.max(env("IT", 0.1) * gap), cache)?;
+                if self.steps / 10_000 > steps_before / 10_000 {
+                    reporter.progress(format_args!("step {}: gap {gap:.2e}", self.steps));
+                }
+            }
+            if self.steps == steps_before {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Optimises the working set, and brings all slopes up to date. Returns how many variables moved.
+    fn improve(
+        &mut self,
+        variables: &mut [Variable],
+        working: &[usize],
+        tolerance: f64,
+        cache: &mut KernelRows,
+    ) -> Result<usize> {
+        let mut set = WorkingSet::new(
+            working.iter().map(|&index| variables[index]).collect(),
+            self.points,
+            self.context,
+        )?;
+        let limit = (self.settings.max_steps - self.steps).min(20 * working.len());
+        self.steps += set.optimise(tolerance, limit, self.context)?;
+        let terms = adopt_values(variables, working, &set.variables);
+        let mut slopes: Vec<f64> = variables.iter().map(|variable| variable.slope).collect();
+        cache.add(&terms, &mut slopes, self.context)?;
+        variables.iter_mut().zip(slopes).for_each(|(variable, slope)| variable.slope = slope);
+        Ok(terms.len())
+    }
+
+    fn solve_part(
+        &mut self,
+        variables: &mut [Variable],
+        is_in_play: impl Fn(&Variable) -> bool,
+        tolerance: f64,
+    ) -> Result<()> {
+        let (inside, outside): (Vec<usize>, Vec<usize>) =
+            (0..variables.len()).partition(|&index| is_in_play(&variables[index]));
+        let mut part: Vec<Variable> = inside.iter().map(|&index| variables[index]).collect();
+        self.solve(&mut part, tolerance, &self.context.quiet())?;
+        let terms = adopt_values(variables, &inside, &part);
+        inside.iter().zip(part).for_each(|(&index, solved)| variables[index].slope = solved.slope);
+
+        let (rows, mut slopes): (Vec<usize>, Vec<f64>) =
+            outside.iter().map(|&i| (variables[i].row, variables[i].slope)).unzip();
+        KernelRows::new(self.points, &rows, 0)?.add(&terms, &mut slopes, self.context)?;
+        outside.iter().zip(slopes).for_each(|(&index, slope)| variables[index].slope = slope);
+        Ok(())
+    }
+}
+
+/// Copies the solved values in, and returns what their changes add to the slopes.
+fn adopt_values(variables: &mut [Variable], indices: &[usize], solved: &[Variable]) -> Vec<Term> {
+    let adopt = |(&key, solved): (&usize, &Variable)| {
+        let before = std::mem::replace(&mut variables[key].value, solved.value);
+        (before != solved.value).then_some(Term {
+            key,
+            source: solved.row,
+            weight: before - solved.value,
+        })
+    };
+    indices.iter().zip(solved).filter_map(adopt).collect()
+}
+
+/// Keeps free variables from the last set, which stops zigzagging, and adds the worst violators.
+fn choose_working_set(
+    variables: &[Variable],
+    mut working: Vec<usize>,
+    size: usize,
+    (top, bottom): (f64, f64),
+) -> Vec<usize> {
+    working.retain(|&index| variables[index].is_free());
+    working.drain(..working.len().saturating_sub((size as f64 * env("KP", 0.5)) as usize));
+    let mut is_taken = vec![false; variables.len()];
+    working.iter().for_each(|&index| is_taken[index] = true);
+    let quota = (size - working.len()) / 2;
+    for rising in [true, false] {
+        let violation = |(index, variable): (usize, &Variable)| {
+            let (can_move, excess) = match rising {
+                true => (variable.can_rise(), variable.slope - bottom),
+                false => (variable.can_fall(), top - variable.slope),
+            };
+            // Positive floats sort as their bits do.
+            (can_move && excess > 0.0 && !is_taken[index]).then_some((!excess.to_bits(), index))
+        };
+        let mut violators: Vec<(u64, usize)> =
+            variables.iter().enumerate().filter_map(violation).collect();
+        if violators.len() > quota {
+            violators.select_nth_unstable_by_key(quota, |violator| violator.0);
+            violators.truncate(quota);
+        }
+        for (_, index) in violators {
+            is_taken[index] = true;
+            working.push(index);
+        }
+    }
+    working
+}

@@ -1,0 +1,105 @@
+//! Kernel functions.
+
+use crate::error::{Error, Result, ensure_non_negative, ensure_parameter};
+use crate::linalg::Moment;
+use crate::matrix::Matrix;
+use crate::simd::*;
+
+/// The similarity of two rows `x` and `y`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each formula documents its fields")]
+pub enum Kernel {
+    /// `x · y`
+    Linear,
+    /// `(gamma · x · y + coef0)^degree`
+    Polynomial { gamma: f64, coef0: f64, degree: u32 },
+    /// `exp(-gamma · ‖x - y‖²)`
+    Rbf { gamma: f64 },
+    /// `tanh(gamma · x · y + coef0)`
+    Sigmoid { gamma: f64, coef0: f64 },
+    /// The matrix holds kernel values, with a column for each training row.
+    Precomputed,
+}
+
+impl Kernel {
+    /// scikit-learn's `gamma="scale"`: one over the number of columns times the variance of all cells.
+    pub fn scaled_gamma(x: &Matrix) -> Result<f64> {
+        let (mut all, mut scratch) = (Moment::default(), Vec::new());
+        for row in 0..x.rows() {
+            let values = match x.sparse() {
+                Some(sparse) => sparse.row(x.stored_row(row)).1,
+                None => x.read_rows(row..row + 1, &mut scratch),
+            };
+            let zeros = Moment::of_value(0.0, (x.columns() - values.len()) as f64);
+            all = all.merge(Moment::of_values(values).merge(zeros));
+        }
+        if !all.variance.is_finite() {
+            x.ensure_finite(0..x.rows(), false)?;
+            return Err(Error::Overflow { what: "the variance of X" });
+        }
+        Ok(if all.variance.is_normal() { (x.columns() as f64 * all.variance).recip() } else { 1.0 })
+    }
+
+    pub(super) fn check(self) -> Result<()> {
+        match self {
+            Self::Polynomial { gamma, coef0, .. } | Self::Sigmoid { gamma, coef0 } => {
+                ensure_parameter("coef0", "finite", coef0, coef0.is_finite())?;
+                ensure_non_negative("gamma", gamma)
+            }
+            Self::Rbf { gamma } => ensure_non_negative("gamma", gamma),
+            Self::Linear | Self::Precomputed => Ok(()),
+        }
+    }
+
+    pub(super) fn needs_distances(self) -> bool {
+        matches!(self, Self::Rbf { .. })
+    }
+
+    /// Turns dot products, or squared distances if it needs those, into kernel values.
+    pub(super) fn apply(self, values: &mut Panels) {
+        vectorized!(simd => {
+            for group in 0..values.groups() {
+                let values = values.group_mut(group);
+                match self {
+                    Self::Linear | Self::Precomputed => {}
+                    Self::Rbf { gamma } => {
+                        for value in values {
+                            value.set(exp(value.get(simd) * -gamma));
+                        }
+                    }
+                    Self::Polynomial { gamma, coef0, degree } => {
+                        for value in values {
+                            value.set(power(value.get(simd).mul_add(gamma, coef0), degree));
+                        }
+                    }
+                    Self::Sigmoid { gamma, coef0 } => {
+                        for value in values {
+                            value.set(tanh(value.get(simd).mul_add(gamma, coef0)));
+                        }
+                    }
+                }
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn power<S: Simd>(mut base: Vector<S>, mut exponent: u32) -> Vector<S> {
+    let mut result = splat(base.simd, 1.0);
+    while exponent > 0 {
+        if exponent % 2 == 1 {
+            result *= base;
+        }
+        (base, exponent) = (base * base, exponent / 2);
+    }
+    result
+}
+
+#[inline(always)]
+fn tanh<S: Simd>(x: Vector<S>) -> Vector<S> {
+    let decay = exp(x.abs() * -2.0);
+    // Near zero the quotient cancels, and the series is exact to rounding.
+    let series = (x * x * x).mul_add((x * x).mul_add(2.0 / 15.0, -1.0 / 3.0), x);
+    x.abs().simd_lt(3e-3).select(series, ((-decay + 1.0) / (decay + 1.0)).copysign(x))
+}

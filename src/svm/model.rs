@@ -1,0 +1,257 @@
+//! Prediction: each kernel value is computed once, and shared by all the pairs that use it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::calibration::{Calibration, couple, favour};
+use super::kernel::Kernel;
+use super::points::{Points, SOURCES, Targets};
+use super::{orientation, pair_count, pair_index, pairs};
+use crate::error::{Error, Result, ensure_memory, ensure_size};
+use crate::linalg::products;
+use crate::matrix::Matrix;
+use crate::response::{Response, Workload};
+use crate::runtime::{Context, spans};
+use crate::simd::*;
+
+/// The two-class machine of every pair of classes, in scikit-learn's layout and signs.
+#[derive(Debug, Clone)]
+pub(crate) struct Machines<'a> {
+    pub kernel: Kernel,
+    /// The training row of each support vector, class after class.
+    pub support: Cow<'a, [usize]>,
+    /// The support vectors of each class.
+    pub counts: Cow<'a, [usize]>,
+    /// For each of a support vector's opposing classes in order, a row over all support vectors.
+    pub coefficients: Cow<'a, [f64]>,
+    pub intercepts: Cow<'a, [f64]>,
+    pub sigmoids: Cow<'a, [[f64; 2]]>,
+    pub calibration: Option<Calibration>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Voting {
+    /// Report a score for each class: its votes, plus less than a third for its confidence.
+    pub per_class: bool,
+    /// Let that confidence settle a tied vote, which otherwise goes to the first class.
+    pub break_ties: bool,
+}
+
+#[derive(Default)]
+struct Scratch {
+    kernels: Panels,
+    sums: Panels,
+    decisions: Panels,
+}
+
+impl Machines<'_> {
+    fn classes(&self) -> usize {
+        self.counts.len()
+    }
+
+    pub fn width(&self, response: Response, voting: Voting) -> usize {
+        let classes = self.classes();
+        response.width(
+            if voting.per_class && classes > 2 { classes } else { pair_count(classes) },
+            classes,
+        )
+    }
+
+    fn check(&self, vectors: Option<&Matrix>, x: &Matrix, response: Response) -> Result<()> {
+        let (classes, support) = (self.classes(), self.support.len());
+        ensure_size("the list of support counts", classes, classes.max(2))?;
+        ensure_size(
+            "the array of support indices",
+            support,
+            self.counts.iter().fold(0, |sum, &n| n.saturating_add(sum)),
+        )?;
+        ensure_size(
+            "the table of dual coefficients",
+            self.coefficients.len(),
+            (classes - 1) * support,
+        )?;
+        ensure_size("the array of intercepts", self.intercepts.len(), pair_count(classes))?;
+        if matches!(response, Response::Probabilities | Response::LogProbabilities) {
+            if self.calibration.is_none()
+                || !self.sigmoids.as_flattened().iter().all(|value| value.is_finite())
+            {
+                return Err(Error::CorruptModel("it has no calibration for probabilities"));
+            }
+            ensure_size("the array of sigmoids", self.sigmoids.len(), pair_count(classes))?;
+        }
+        if self.kernel != Kernel::Precomputed {
+            ensure_size("the table of support vectors", vectors.map_or(0, Matrix::rows), support)?;
+            ensure_size("a row of X", x.columns(), vectors.map_or(x.columns(), Matrix::columns))
+        } else if self.support.iter().all(|&row| row < x.columns()) {
+            Ok(())
+        } else {
+            Err(Error::CorruptModel("a support index lies outside the precomputed kernel"))
+        }
+    }
+
+    /// `vectors` are the support vectors, if the kernel needs them and there are any.
+    pub fn respond(
+        &self,
+        vectors: Option<&Matrix>,
+        x: &Matrix,
+        (response, voting): (Response, Voting),
+        out: &mut [f64],
+        context: &Context,
+    ) -> Result<()> {
+        self.check(vectors, x, response)?;
+        let (points, sources) = match vectors.filter(|_| self.kernel != Kernel::Precomputed) {
+            Some(vectors) => {
+                (Points::new(vectors, self.kernel, None)?, (0..vectors.rows()).collect())
+            }
+            None => (Points::new(x, Kernel::Precomputed, None)?, self.support.to_vec()),
+        };
+        let planes =
+            points.is_dense_linear().then(|| self.planes(&points, x.columns())).transpose()?;
+        let planes: Option<Vec<&[f64]>> =
+            planes.as_ref().map(|planes| planes.iter().map(Vec::as_slice).collect());
+        let (width, pairs) = (self.width(response, voting), self.intercepts.len());
+        let evaluations = if planes.is_some() { pairs } else { sources.len() };
+        let workload = Workload {
+            rows: x.rows(),
+            width,
+            tile_width: x.values_per_row() / 4 + pairs,
+            cycles_per_row: evaluations * points.cycles() + 50 * pairs,
+        };
+        workload.run(out, context, |rows, out, scratch: &mut Scratch| {
+            x.ensure_finite(rows.clone(), false)?;
+            let targets = points.targets_from(x, rows.clone());
+            if let (Some(planes), Targets::Dense(tile)) = (&planes, &targets) {
+                products(tile, planes, &mut scratch.decisions);
+            } else {
+                scratch.decisions.reshape(rows.len(), pairs);
+                self.expand(&points, &sources, &targets, scratch, context)?;
+            }
+            let mut decisions = vec![0.0; pairs];
+            for (row, out) in out.chunks_exact_mut(width).enumerate() {
+                for (pair, (decision, intercept)) in
+                    decisions.iter_mut().zip(&*self.intercepts).enumerate()
+                {
+                    *decision = orientation(self.classes())
+                        * (scratch.decisions.cell(row, pair) + intercept);
+                }
+                if !decisions.iter().all(|decision| decision.is_finite()) {
+                    return Err(Error::Overflow { what: "a decision value" });
+                }
+                self.answer(&decisions, (response, voting), out, context)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn class_ranges(&self) -> Vec<Range<usize>> {
+        let mut end = 0;
+        self.counts
+            .iter()
+            .map(|count| {
+                let start = end;
+                end += count;
+                start..end
+            })
+            .collect()
+    }
+
+    fn coefficient_row(&self, opponent: usize) -> &[f64] {
+        &self.coefficients[opponent * self.support.len()..][..self.support.len()]
+    }
+
+    /// With a linear kernel, each pair's support vectors add up to one.
+    fn planes(&self, points: &Points, columns: usize) -> Result<Vec<Vec<f64>>> {
+        ensure_memory("a plane for each pair of classes", &[self.intercepts.len(), columns])?;
+        let ranges = self.class_ranges();
+        let terms = |class: usize, opponent| {
+            ranges[class].clone().map(move |row| (row, self.coefficient_row(opponent)[row]))
+        };
+        Ok(pairs(self.classes())
+            .map(|(first, second)| {
+                points.combine(terms(first, second - 1).chain(terms(second, first)))
+            })
+            .collect())
+    }
+
+    fn expand(
+        &self,
+        points: &Points,
+        sources: &[usize],
+        targets: &Targets,
+        scratch: &mut Scratch,
+        context: &Context,
+    ) -> Result<()> {
+        let (Scratch { kernels, sums, decisions }, classes) = (scratch, self.classes());
+        decisions.fill(0.0);
+        for (class, range) in self.class_ranges().into_iter().enumerate() {
+            for run in spans(range, SOURCES) {
+                context.check()?;
+                points.evaluate(&sources[run.clone()], targets, kernels);
+                let rows: Vec<&[f64]> =
+                    (0..classes - 1).map(|row| &self.coefficient_row(row)[run.clone()]).collect();
+                products(kernels, &rows, sums);
+                vectorized!(simd => {
+                    for row in 0..classes - 1 {
+                        let pair = pair_index(classes, class, row + usize::from(row >= class));
+                        for group in 0..sums.groups() {
+                            decisions.at_mut(group, pair).add(sums.at(group, row).get(simd));
+                        }
+                    }
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Answers for one row, whose decisions are positive for each pair's first class.
+    fn answer(
+        &self,
+        decisions: &[f64],
+        (response, voting): (Response, Voting),
+        out: &mut [f64],
+        context: &Context,
+    ) -> Result<()> {
+        match response {
+            Response::Class => out[0] = self.winner(decisions, voting) as f64,
+            Response::Scores if self.classes() == 2 => out[0] = -decisions[0],
+            Response::Scores if voting.per_class => {
+                out.copy_from_slice(&self.tally(decisions, true))
+            }
+            Response::Scores => out.copy_from_slice(decisions),
+            Response::Probabilities | Response::LogProbabilities => {
+                couple(decisions, &self.sigmoids, out, context)?;
+                if self.calibration == Some(Calibration::Consistent) {
+                    favour(self.winner(decisions, voting), out);
+                }
+                if response == Response::LogProbabilities {
+                    out.iter_mut().for_each(|probability| *probability = probability.ln());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn tally(&self, decisions: &[f64], with_confidence: bool) -> Vec<f64> {
+        let mut tallies = vec![(0.0, 0.0); self.classes()];
+        for ((first, second), &decision) in pairs(self.classes()).zip(decisions) {
+            // scikit-learn's scores give an exact zero to the first class, and its votes to the second.
+            let first_wins = decision > 0.0 || (decision == 0.0 && with_confidence);
+            tallies[if first_wins { first } else { second }].0 += 1.0;
+            tallies[first].1 += decision;
+            tallies[second].1 -= decision;
+        }
+        let bonus = |confidence: f64| {
+            if with_confidence { confidence / (3.0 * (confidence.abs() + 1.0)) } else { 0.0 }
+        };
+        tallies.into_iter().map(|(votes, confidence)| votes + bonus(confidence)).collect()
+    }
+
+    fn winner(&self, decisions: &[f64], voting: Voting) -> usize {
+        if let [decision] = decisions {
+            return usize::from(*decision <= 0.0);
+        }
+        let scores = self.tally(decisions, voting.break_ties);
+        (0..scores.len())
+            .fold(0, |best, class| if scores[class] > scores[best] { class } else { best })
+    }
+}
