@@ -1,6 +1,8 @@
 //! Classical classifiers that are fast and stay exact.
 #![cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "python")]
+mod bindings;
 mod error;
 mod linalg;
 mod logistic;

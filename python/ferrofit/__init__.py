@@ -1,0 +1,31 @@
+"""Fast, exact drop-in classifiers for scikit-learn, written in Rust."""
+
+from ferrofit._ferrofit import VERSION as __version__  # noqa: F401
+from ferrofit._logistic.cv import LogisticRegressionCV
+from ferrofit._logistic.regression import LogisticRegression
+from ferrofit._logistic.sgd import SGDLogisticRegression
+from ferrofit._logistic.summary import logistic_summary
+from ferrofit._naive_bayes.gaussian import GaussianNB
+from ferrofit._naive_bayes.kernel import KernelNB
+from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._persistence import load, save
+from ferrofit._runtime import show_versions
+from ferrofit._svm import SVC
+
+__all__ = [
+    "SVC",
+    "GaussianNB",
+    "KernelNB",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "MixedNB",
+    "SGDLogisticRegression",
+    "load",
+    "logistic_summary",
+    "save",
+    "show_versions",
+]
+
+# Pickles name a class by its module. With the public one, the private ones are free to move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

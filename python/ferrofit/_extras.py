@@ -1,0 +1,16 @@
+"""The message for an optional dependency that is not installed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into one line that says what to install."""
+    try:
+        yield
+    except ImportError as error:
+        missing = error.name or f"a dependency of the {extra} extra"
+        raise ImportError(
+            f'{missing} is not installed; in the ferrofit checkout, run: pip install ".[{extra}]"'
+        ) from None

@@ -1,0 +1,118 @@
+"""The Rust extension. Tables go in and come out in C order, and come out flattened."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Final, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = [
+    "VERSION",
+    "bayes_explain",
+    "bayes_respond",
+    "categorical_fit",
+    "check_matrix",
+    "class_moments",
+    "class_priors",
+    "kde_aids",
+    "kde_fit",
+    "linear_respond",
+    "logistic_fit",
+    "logistic_fit_remote",
+    "logistic_infer",
+    "logistic_paths",
+    "logistic_sum",
+    "merge_moments",
+    "number_items",
+    "number_objects",
+    "poisson_fit",
+    "renumber",
+    "scaled_gamma",
+    "set_thread_limit",
+    "sgd_fit",
+    "smooth_moments",
+    "stop_workers",
+    "svc_fit",
+    "svc_respond",
+    "thread_limit",
+    "vector_level",
+]
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Indices: TypeAlias = NDArray[np.uintp]
+_Codes: TypeAlias = NDArray[np.uint32]
+_Record: TypeAlias = tuple[Any, ...]
+_Matrix: TypeAlias = NDArray[np.floating[Any]] | _Record
+_Training: TypeAlias = tuple[_Matrix, _Codes, int, _Floats | None]
+_Weights: TypeAlias = tuple[_Floats, _Floats]
+_Fitted: TypeAlias = tuple[_Floats, _Floats, int, str]
+_Kernel: TypeAlias = tuple[str, float, float, int]
+
+VERSION: Final[str]
+
+def thread_limit() -> int: ...
+def set_thread_limit(threads: int) -> None: ...
+def stop_workers() -> None: ...
+def vector_level() -> str: ...
+def check_matrix(x: _Matrix) -> None: ...
+def number_items(items: NDArray[np.uint8]) -> tuple[_Codes, _Indices]: ...
+def number_objects(objects: NDArray[np.object_]) -> tuple[_Codes, _Indices]: ...
+def renumber(numbers: _Codes, table: Sequence[int]) -> None: ...
+def class_moments(data: _Training, missing_allowed: bool) -> tuple[_Floats, _Floats]: ...
+def merge_moments(first: _Floats, second: _Floats) -> _Floats: ...
+def smooth_moments(
+    moments: _Floats, var_smoothing: float, min_std: float
+) -> tuple[_Floats, _Floats, float, list[int]]: ...
+def kde_fit(
+    data: _Training, bandwidth: str | _Floats, adjust: float
+) -> tuple[_Floats, _Indices, _Floats]: ...
+def kde_aids(estimate: _Record) -> tuple[_Floats, _Indices]: ...
+def class_priors(given: _Floats | None, totals: _Floats) -> _Floats: ...
+def categorical_fit(data: _Training, sizes: Sequence[int], alpha: float) -> _Floats: ...
+def poisson_fit(data: _Training) -> _Floats: ...
+def bayes_respond(
+    parts: Sequence[tuple[_Record, _Matrix]], priors: _Floats, kind: str, out: _Floats
+) -> None: ...
+def bayes_explain(part: tuple[_Record, _Matrix], out: _Floats) -> None: ...
+def linear_respond(weights: _Weights, x: _Matrix, kind: str, out: _Floats) -> None: ...
+def logistic_fit(
+    data: _Training, objective: _Record, start: _Weights | None, verbose: bool
+) -> _Fitted: ...
+def logistic_paths(
+    data: _Training,
+    test_weights: _Floats,
+    folds: Sequence[tuple[_Indices, _Indices]],
+    objectives: Sequence[_Record],
+    verbose: bool,
+) -> list[list[tuple[_Fitted, float]]]: ...
+def logistic_infer(
+    data: _Training,
+    weights: _Weights,
+    fit_intercept: bool,
+    reference: int,
+    robust: bool,
+    alpha: float,
+) -> tuple[_Floats, float, float, float]: ...
+def logistic_fit_remote(
+    ask: Callable[[_Record], _Floats],
+    survey: tuple[_Floats, Sequence[float], int],
+    objective: _Record,
+    start: _Weights | None,
+    verbose: bool,
+) -> _Fitted: ...
+def logistic_sum(data: _Training, message: _Record) -> _Floats: ...
+def sgd_fit(
+    data: _Training, schedule: _Record, start: _Weights | None
+) -> tuple[_Floats, _Floats, list[float]]: ...
+def scaled_gamma(data: _Training) -> float: ...
+def svc_fit(
+    data: _Training, kernel: _Kernel, solver: _Record, verbose: bool
+) -> tuple[tuple[_Indices, _Indices, _Floats, _Floats, _Floats], list[int], bool]: ...
+def svc_respond(
+    kernel: _Kernel,
+    arrays: _Record,
+    vectors: _Matrix | None,
+    x: _Matrix,
+    question: tuple[str, bool, bool],
+    out: _Floats,
+) -> None: ...

@@ -1,0 +1,25 @@
+"""What every drawing needs."""
+
+from typing import Any
+
+from ferrofit._extras import needs_extra
+
+with needs_extra("plot"):
+    from matplotlib import pyplot
+    from matplotlib.axes import Axes
+
+
+def literal(text: Any) -> str:
+    """Text that matplotlib draws as it is, and does not read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def one_axes(ax: Axes | None, height: float = 4.0) -> Axes:
+    return pyplot.subplots(figsize=(6.4, height), layout="constrained")[1] if ax is None else ax
+
+
+def add_legend(ax: Axes, handles: list[Any], labels: list[Any], **options: Any) -> None:
+    """A legend that also keeps labels beginning with an underscore."""
+    legend = ax.legend(handles, ["?"] * len(labels), **options)
+    for entry, label in zip(legend.get_texts(), labels, strict=True):
+        entry.set_text(literal(label))

@@ -1,0 +1,379 @@
+"""Logistic regression with its penalty chosen by cross-validation."""
+
+import inspect
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import get_config, metrics
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
+
+from ferrofit import _ferrofit
+from ferrofit._base import Layout, Table, atomic
+from ferrofit._logistic.linear import score_count
+from ferrofit._logistic.regression import (
+    SOLVER_RULES,
+    LogisticBase,
+    LogisticRegression,
+    resolve_l1_ratio,
+)
+from ferrofit._parameters import (
+    ARRAY,
+    BOOLEAN,
+    CALLABLE,
+    FRACTION,
+    NONE,
+    POSITIVE_OR_INFINITE,
+    Rule,
+    check_parameter,
+    integer,
+    one_of,
+)
+from ferrofit._targets import TrainingSet, check_weights, training_set
+from ferrofit._validation import Compressed, Floats, as_floats, as_indices, check_features
+
+_LOG_LOSS = "neg_log_loss"
+_PROBABILITY_METRICS = {
+    "neg_brier_score": "brier_score_loss",
+    "d2_brier_score": "d2_brier_score",
+    "d2_log_loss_score": "d2_log_loss_score",
+}
+_SPLITTER = Rule(
+    "a splitter or an iterable of splits",
+    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
+)
+_SCORER_NAME = Rule(
+    "a name from sklearn.metrics.get_scorer_names()",
+    lambda name: isinstance(name, str) and name in (_LOG_LOSS, "warn", *get_scorer_names()),
+)
+
+
+class LogisticRegressionCV(LogisticBase):
+    """Logistic regression with `C` and `l1_ratio` chosen by cross-validation.
+
+    Each fold follows a warm-started path, and folds run in parallel without copying `X`. The
+    defaults and the attribute shapes are those that scikit-learn has announced as its future ones.
+
+    Parameters
+    ----------
+    Cs : int or array-like, default=10
+        The values of `C` to try, or how many to space evenly in log from 1e-4 to 1e4.
+    l1_ratios : array-like, default=None
+        The values of `l1_ratio` to try. By default 0 alone, which is L2.
+    cv : int, splitter or iterable, default=None
+        The folds. By default, five stratified ones.
+    scoring : str, callable or None, default="neg_log_loss"
+        What to maximise on the held-out rows. None is accuracy.
+    refit : bool, default=True
+        Whether to fit the best setting on all rows. Otherwise each fold's best are averaged.
+    verbose : int, default=0
+        Whether to print each point of each path.
+    use_legacy_attributes : bool, default=False
+        Whether to shape the attributes as scikit-learn did before 1.10.
+    fit_intercept, penalty, solver, tol, max_iter, class_weight, intercept_scaling
+        As in `LogisticRegression`.
+    dual, n_jobs, random_state
+        Accepted so that existing code runs. They cannot change the result.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_ : ndarray
+        As in `LogisticRegression`.
+    C_, l1_ratio_ : float
+        The chosen setting.
+    Cs_, l1_ratios_ : ndarray
+        The settings tried.
+    scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_cs)
+        The held-out score and the Newton steps of every fit.
+    coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, len(coef_), n_terms)
+        The coefficients of every fit, followed by the intercept if there is one.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from ferrofit import LogisticRegressionCV
+    >>> model = LogisticRegressionCV(Cs=[0.01, 1, 10]).fit(*load_iris(return_X_y=True))
+    >>> model.C_, model.scores_.shape
+    (10.0, (5, 1, 3))
+    """
+
+    # The weights given to `score` belong to the scorer, which asks for them itself.
+    __metadata_request__score: ClassVar[dict[str, str]] = {"sample_weight": UNUSED}
+    _rules: ClassVar[dict[str, Rule]] = {
+        "Cs": integer(1, 2**20) | ARRAY,
+        "l1_ratios": ARRAY | NONE | one_of("warn"),
+        "cv": NONE | integer(2) | _SPLITTER,
+        "penalty": one_of("l1", "l2", "elasticnet", "deprecated"),
+        "scoring": NONE | CALLABLE | _SCORER_NAME,
+        "refit": BOOLEAN,
+        "use_legacy_attributes": BOOLEAN | one_of("warn"),
+        **SOLVER_RULES,
+    }
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        l1_ratios: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str = "deprecated",
+        scoring: Any = _LOG_LOSS,
+        solver: str = "lbfgs",
+        tol: float = 1e-4,
+        max_iter: int = 100,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        use_legacy_attributes: bool | str = False,
+    ) -> None:
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
+        self.use_legacy_attributes = use_legacy_attributes
+
+    @atomic
+    def fit(self, /, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose the penalty, and fit the model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts, in fitting and in scoring.
+        **params
+            Metadata for the splitter and the scorer, when metadata routing is enabled.
+
+        Returns
+        -------
+        self
+        """
+        X = check_features(self, X, reset=True, accept_sparse=True)
+        data, self.classes_ = training_set(X, y, sample_weight)
+        self._set_grid()
+        split_params, score_params = self._route("fit", sample_weight, params)
+        rows, labels = X.to_csr() if isinstance(X, Compressed) else X, self.classes_[data.codes]
+        splitter = check_cv(self.cv, data.codes, classifier=True)
+        splits = splitter.split(rows, data.codes, **split_params)
+        everything = np.arange(X.shape[0])
+        folds = [(everything[train], everything[test]) for train, test in splits]
+        if not folds:
+            raise ValueError("cv yields no splits; if it is a generator, make it a list.")
+
+        data = self._with_class_weights(data)
+        paths, scores = self._fit_paths(data, folds, score_params.get("sample_weight"))
+        if self._scoring() != _LOG_LOSS:
+            scores = self._score_paths(paths, rows, labels, folds, score_params)
+        self._choose(data, paths, scores)
+        self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1].copy()
+        self.scores_: Any = scores
+        if self.use_legacy_attributes and self.use_legacy_attributes != "warn":
+            self._reshape_to_legacy()
+        return self
+
+    def _set_grid(self) -> None:
+        Cs = self.Cs if ARRAY.accepts(self.Cs) else np.logspace(-4, 4, self.Cs)
+        ratios = self.l1_ratios if ARRAY.accepts(self.l1_ratios) else [None]
+        for name, values, rule in [
+            ("Cs", Cs, POSITIVE_OR_INFINITE),
+            ("l1_ratios", ratios, FRACTION | NONE),
+        ]:
+            for value in values if len(values) else [values]:
+                check_parameter("LogisticRegressionCV", name, value, rule)
+        self.Cs_ = np.array(Cs, dtype=np.float64)
+        self.l1_ratios_ = np.array([resolve_l1_ratio(self.penalty, ratio) for ratio in ratios])
+
+    def _fit_paths(
+        self, data: TrainingSet, folds: list[tuple[Any, Any]], test_weights: Any
+    ) -> tuple[Floats, Floats]:
+        """The parameters and the negated log loss, by fold, ratio and C."""
+        # Strong penalties come first, so that each fit is a good start for the next.
+        grid = [(r, c) for r in range(len(self.l1_ratios_)) for c in np.argsort(self.Cs_)]
+        objectives = [self._objective(self.Cs_[c], self.l1_ratios_[r]) for r, c in grid]
+        shape = (len(folds), len(self.l1_ratios_), len(self.Cs_))
+        paths = np.empty((*shape, score_count(data.n_classes), self.n_features_in_ + 1))
+        scores, steps, endings = np.empty(shape), np.empty(shape, dtype=np.int32), set()
+        results = _ferrofit.logistic_paths(
+            data,
+            as_floats(
+                check_weights(1.0 if test_weights is None else test_weights, len(data.codes))
+            ),
+            [(as_indices(train), as_indices(test)) for train, test in folds],
+            objectives,
+            bool(self.verbose),
+        )
+        for fold, path in enumerate(results):
+            for (r, c), ((coef, intercepts, count, ending), loss) in zip(grid, path, strict=True):
+                paths[fold, r, c] = np.column_stack([coef.reshape(len(intercepts), -1), intercepts])
+                scores[fold, r, c], steps[fold, r, c] = -loss, count
+                endings.add(ending)
+        for ending in sorted(endings):
+            self._warn_of(ending, " in a fold")
+        self.n_iter_ = steps
+        return paths, scores
+
+    def _score_paths(
+        self,
+        paths: Floats,
+        X: Any,
+        y: NDArray[Any],
+        folds: list[tuple[Any, Any]],
+        params: dict[str, Any],
+    ) -> Floats:
+        scores = np.empty(paths.shape[:3])
+        model = LogisticRegression(solver=self.solver)
+        model.classes_, model.n_features_in_ = self.classes_, self.n_features_in_
+        for fold, (_, test) in enumerate(folds):
+            own = {
+                name: np.asarray(value)[test] if np.shape(value)[:1] == y.shape else value
+                for name, value in params.items()
+            }
+            X_test, y_test = X[test], y[test]
+            scorer = self._fold_scorer(y_test)
+            for r, c in np.ndindex(scores.shape[1:]):
+                model.set_params(C=self.Cs_[c], l1_ratio=self.l1_ratios_[r])
+                model._set_weights(paths[fold, r, c, :, :-1], paths[fold, r, c, :, -1])
+                scores[fold, r, c] = scorer(model, X_test, y_test, **own)
+        return scores
+
+    def _fold_scorer(self, y_test: NDArray[Any]) -> Any:
+        """Metrics of probabilities must be told the classes when a fold lacks some."""
+        name = self._scoring()
+        if name not in list(_PROBABILITY_METRICS) or len(set(y_test)) == len(self.classes_):
+            return get_scorer(name)
+        metric = getattr(metrics, _PROBABILITY_METRICS[name])
+        known = {"labels": self.classes_, "pos_label": self.classes_[-1]}
+        return metrics.make_scorer(
+            metric,
+            greater_is_better=not name.startswith("neg_"),
+            response_method="predict_proba",
+            **{key: known[key] for key in known.keys() & inspect.signature(metric).parameters},
+        )
+
+    def _choose(self, data: TrainingSet, paths: Floats, scores: Floats) -> None:
+        if np.isnan(scores).any():
+            raise ValueError(
+                f"scoring={self.scoring!r} is NaN on a fold, so no C can be chosen. Use fewer "
+                "folds, so that each holds every class, or another scoring."
+            )
+        # Ties go to the first C, and then to the first ratio.
+        deciding = np.broadcast_to(scores.sum(axis=0), scores.shape) if self.refit else scores
+        best = deciding.transpose(0, 2, 1).reshape(len(scores), -1).argmax(axis=1)
+        cs, ratios = np.unravel_index(best, scores.shape[:0:-1])
+        mean = paths[np.arange(len(scores)), ratios, cs].mean(axis=0)
+        weights = as_floats(mean[:, :-1]), as_floats(mean[:, -1])
+        voters = slice(1 if self.refit else None)
+        self.C_: Any = float(self.Cs_[cs[voters]].mean())
+        self.l1_ratio_: Any = float(self.l1_ratios_[ratios[voters]].mean())
+        if self.refit:
+            objective = self._objective(self.C_, self.l1_ratio_)
+            fitted = _ferrofit.logistic_fit(data, objective, weights, False)
+            weights = fitted[:2]
+            self._warn_of(fitted[3])
+        self._set_weights(*weights)
+
+    def _reshape_to_legacy(self) -> None:
+        """Key the results by class, put C before the ratio, and drop an unused ratio axis."""
+        keys = self.classes_[-len(self.intercept_) :]
+        ratios = slice(None) if ARRAY.accepts(self.l1_ratios) else 0
+        paths, scores, steps = (
+            table.swapaxes(1, 2)[:, :, ratios]
+            for table in (self.coefs_paths_, self.scores_, self.n_iter_)
+        )
+        self.coefs_paths_ = {key: paths[..., score, :] for score, key in enumerate(keys)}
+        self.scores_, self.n_iter_ = dict.fromkeys(keys, scores), steps[np.newaxis]
+        self.C_, self.l1_ratio_ = np.full(len(keys), self.C_), np.full(len(keys), self.l1_ratio_)
+
+    def _scoring(self) -> Any:
+        return _LOG_LOSS if self.scoring == "warn" else self.scoring or "accuracy"
+
+    def _route(
+        self, method: str, sample_weight: Any, params: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The metadata for the splitter and for the scorer."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, method, **weights, **params)
+            return routed.splitter.split if method == "fit" else {}, routed.scorer.score
+        if params:
+            raise ValueError(
+                f"Passing {sorted(params)} to {method} is only supported if "
+                "enable_metadata_routing=True; set that with sklearn.set_config."
+            )
+        return {}, weights
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+        """Score the model with `scoring`, which by default is the negated log loss.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Test rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+        **params
+            Metadata for the scorer, when metadata routing is enabled.
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
+        score_params = self._route("score", sample_weight, params)[1]
+        return float(get_scorer(self._scoring())(self, X, y, **score_params))
+
+    def get_metadata_routing(self) -> Any:
+        """Describe how metadata reaches the splitter and the scorer.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRouter
+        """
+        to_scorer = MethodMapping().add(caller="fit", callee="score")
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+            .add(
+                scorer=get_scorer(self._scoring()),
+                method_mapping=to_scorer.add(caller="score", callee="score"),
+            )
+        )
+
+    def _layout(self) -> Layout:
+        layout = super()._layout() | {"Cs_": Table((None,)), "l1_ratios_": Table((None,))}
+        if isinstance(getattr(self, "scores_", None), dict):
+            tables: Layout = dict.fromkeys(["C_", "l1_ratio_", "n_iter_"], np.ndarray)
+            return layout | tables | {"scores_": dict, "coefs_paths_": dict}
+        grid = (None, np.size(self.l1_ratios_), np.size(self.Cs_))
+        return layout | {
+            "C_": float,
+            "l1_ratio_": float,
+            "scores_": Table(grid),
+            "n_iter_": Table(grid, "i"),
+            "coefs_paths_": Table((*grid, score_count(len(self.classes_)), None)),
+        }

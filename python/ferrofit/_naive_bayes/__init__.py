@@ -1,0 +1,1 @@
+"""Naive Bayes: one estimator a module, on a shared base."""

@@ -1,0 +1,132 @@
+"""Reads a table of mixed types, one column at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from ferrofit._targets import number_values
+from ferrofit._validation import Floats
+
+_CATEGORY_TYPES = (str, bool, np.bool_)
+
+
+@dataclass(frozen=True)
+class Column:
+    label: Any
+    #: Floats with NaN for a gap, or objects with None.
+    values: NDArray[Any]
+    holds_categories: bool
+
+    def numbers(self) -> Floats:
+        try:
+            numbers = self.values.astype(np.float64, copy=False)
+        except (TypeError, ValueError) as error:
+            raise type(error)(
+                f"Column {self.label!r} must hold numbers, or be declared 'categorical' in "
+                f"distributions: {error}"
+            ) from None
+        if np.isinf(numbers).any():
+            raise ValueError(
+                f"Input X contains infinity in column {self.label!r}; replace it, or make it NaN."
+            )
+        return numbers
+
+    def counts(self) -> Floats:
+        numbers = self.numbers()
+        for value in numbers[(numbers < 0) | (np.floor(numbers) < numbers)]:
+            raise ValueError(
+                f"Column {self.label!r} is 'poisson' but holds {value}, which is not a count; "
+                "choose another distribution for it."
+            )
+        return numbers
+
+    def categories(self, rows: NDArray[np.bool_] | slice) -> list[Any]:
+        """The distinct values in some rows, sorted."""
+        found = {value for value in self._distinct(rows)[0] if not _is_gap(value)}
+        return sorted(found, key=lambda value: (isinstance(value, str), value))
+
+    def codes(self, categories: Iterable[Any]) -> Floats:
+        """Each cell's position among `categories`, or NaN if it is not there."""
+        positions = {category: position for position, category in enumerate(categories)}
+        distinct, numbers = self._distinct(slice(None))
+        return np.array([positions.get(value, np.nan) for value in distinct], dtype=float)[numbers]
+
+    def _distinct(self, rows: NDArray[np.bool_] | slice) -> tuple[list[Any], NDArray[np.uint32]]:
+        distinct, numbers = number_values(
+            (self.values if self.holds_categories else self.numbers())[rows]
+        )
+        return [v.item() if isinstance(v, np.generic) else v for v in distinct.tolist()], numbers
+
+
+def _is_gap(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def read_columns(estimator: Any, X: Any, *, reset: bool) -> list[Column]:
+    """Split a data frame or an array, and record (if `reset`) or check its columns."""
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        if 0 in frame.shape:
+            raise ValueError(f"X has the shape {frame.shape}, but needs a row and a column.")
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return [_from_series(series) for series in frame.iter_columns()]
+    # NumPy would turn the numbers in a list of mixed rows into text.
+    is_mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
+    array = check_array(
+        np.array(X, dtype=object) if is_mixed else X,
+        dtype=None,
+        ensure_all_finite=False,
+        estimator=estimator,
+    )
+    validate_data(estimator, array, reset=reset, skip_check_array=True)
+    return [_from_array(position, values) for position, values in enumerate(array.T)]
+
+
+def _from_series(series: Any) -> Column:
+    import narwhals.stable.v2 as nw
+
+    dtype, label = series.dtype, series.name
+    if dtype.is_numeric():
+        return Column(label, np.asarray(series.cast(nw.Float64).to_numpy(), np.float64), False)
+    is_null = series.is_null().to_numpy()
+    if (
+        dtype not in (nw.String, nw.Categorical, nw.Enum, nw.Boolean, nw.Object)
+        and not is_null.all()
+    ):
+        raise _unsupported(label, dtype)
+    values = np.fromiter(series.to_list(), dtype=object, count=len(series))
+    values[is_null] = None
+    return _from_array(label, values, holds_categories=dtype in (nw.Categorical, nw.Enum))
+
+
+def _from_array(label: Any, values: NDArray[Any], holds_categories: bool = False) -> Column:
+    if values.dtype.kind in "fiu":
+        return Column(label, values, False)
+    if values.dtype.kind not in "bUOT":
+        raise _unsupported(label, values.dtype)
+    values = values.astype(object)
+    for kind in (kinds := set(map(type, values))):
+        if kind.__name__ == "NAType":
+            values[[isinstance(value, kind) for value in values]] = None
+        elif not (issubclass(kind, str | None) or hasattr(kind, "__float__") or holds_categories):
+            raise _unsupported(label, kind.__name__)
+    holds_categories |= any(issubclass(kind, _CATEGORY_TYPES) for kind in kinds)
+    return Column(label, values, holds_categories)
+
+
+class _ColumnTypeError(TypeError, ValueError):
+    """A column holds something that no distribution describes."""
+
+
+def _unsupported(label: Any, kind: Any) -> _ColumnTypeError:
+    return _ColumnTypeError(
+        f"Column {label!r} has the type {kind}. Each cell of this argument must be a string, a "
+        "number or a boolean; convert the column or drop it."
+    )

@@ -1,0 +1,243 @@
+"""Naive Bayes with kernel density estimates."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ferrofit import _ferrofit
+from ferrofit._base import Layout, Table, atomic
+from ferrofit._naive_bayes.base import NaiveBayes
+from ferrofit._parameters import (
+    ARRAY,
+    CALLABLE,
+    MAPPING,
+    NON_NEGATIVE,
+    NONE,
+    POSITIVE,
+    Rule,
+    one_of,
+)
+from ferrofit._targets import TrainingSet, training_set
+from ferrofit._validation import (
+    Floats,
+    as_floats,
+    as_indices,
+    check_features,
+    column_labels,
+    column_position,
+    naming_columns,
+)
+
+
+class _Estimate(NamedTuple):
+    values: Floats
+    places: NDArray[np.uintp]
+    bandwidths: Floats
+    bounds: Floats
+    kernel: str
+    min_density: float
+    rtol: float
+
+
+class KernelNB(NaiveBayes):
+    """Naive Bayes with a kernel density estimate for each class and feature.
+
+    Prediction costs the same however many rows the model was trained on. The model keeps the
+    training values, each column sorted on its own.
+
+    Parameters
+    ----------
+    bandwidth : {"silverman", "scott", "sj"}, float, array-like or callable, default="silverman"
+        The kernel's standard deviation: a rule, as in R; a number; an array of shape
+        (n_features,) or (n_classes, n_features); or a function of one class's values of one
+        feature.
+    adjust : float, default=1.0
+        A multiplier for every bandwidth.
+    kernel : {"gaussian", "epanechnikov", "triangular", "uniform"}, default="gaussian"
+        The shape of the bump around each training value.
+    bounds : pair, list of pairs or dict, default=None
+        The lowest and highest possible value, kept by reflection: one pair for all features, a
+        pair or None for each, or ``{column name or index: pair}``. None leaves a side open.
+    min_density : float, default=0.0
+        No density is left below this, which limits how much one feature can count.
+    priors : array-like of shape (n_classes,), default=None
+        The probability of each class. By default, its share of the training weight.
+    rtol : float, default=1e-9
+        Each log density is within ``rtol * max(1, abs(exact))`` of the exact kernel sum. With 0,
+        every kernel is summed directly.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_, class_prior_ : ndarray of shape (n_classes,)
+        The training weight and the probability of each class.
+    bandwidth_ : ndarray of shape (n_classes, n_features)
+        The bandwidths in use, after `adjust`.
+
+    Examples
+    --------
+    A class with two modes, which one Gaussian could not describe:
+
+    >>> from ferrofit import KernelNB
+    >>> X, y = [[-5], [-4], [4], [5], [-1], [1]], ["outer"] * 4 + ["inner"] * 2
+    >>> KernelNB(bandwidth=1.0).fit(X, y).predict([[-4.5], [0], [4.5]]).tolist()
+    ['outer', 'inner', 'outer']
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "bandwidth": one_of("silverman", "scott", "sj") | POSITIVE | ARRAY | CALLABLE,
+        "adjust": POSITIVE,
+        "kernel": one_of("gaussian", "epanechnikov", "triangular", "uniform"),
+        "bounds": NONE | ARRAY | MAPPING,
+        "min_density": NON_NEGATIVE,
+        "priors": NONE | ARRAY,
+        "rtol": NON_NEGATIVE,
+    }
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Any = "silverman",
+        adjust: float = 1.0,
+        kernel: str = "gaussian",
+        bounds: Any = None,
+        min_density: float = 0.0,
+        priors: Any = None,
+        rtol: float = 1e-9,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.adjust = adjust
+        self.kernel = kernel
+        self.bounds = bounds
+        self.min_density = min_density
+        self.priors = priors
+        self.rtol = rtol
+
+    @atomic
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Training rows. NaN cells are skipped.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts, in the densities and in the bandwidth rules.
+
+        Returns
+        -------
+        self
+        """
+        data, self.classes_ = training_set(check_features(self, X, reset=True), y, sample_weight)
+        return self._fit_set(data, column_labels(self))
+
+    def _fit_set(self, data: TrainingSet, labels: Sequence[Any]) -> Self:
+        shape = (data.n_classes, len(labels))
+        self._set_priors(data.class_totals())
+        self._bounds = resolve_bounds(self.bounds, labels)
+        self._kernel = str(self.kernel)
+        self._min_density, self._rtol = float(self.min_density), float(self.rtol)
+        bandwidth = self.bandwidth
+        if not isinstance(bandwidth, str):
+            given = _call_per_sample(bandwidth, data) if callable(bandwidth) else bandwidth
+            bandwidth = _check_bandwidths(given, shape, labels)
+        with naming_columns(labels):
+            self._values, places, bandwidths = _ferrofit.kde_fit(data, bandwidth, self.adjust)
+            self._places, self.bandwidth_ = places.reshape(*shape, 3), bandwidths.reshape(shape)
+            self._aids = _ferrofit.kde_aids(self._estimate())
+        return self
+
+    def _estimate(self) -> _Estimate:
+        return _Estimate(
+            as_floats(self._values),
+            as_indices(self._places),
+            self._table("bandwidth_", (len(self.classes_), self.n_features_in_)),
+            as_floats(self._bounds),
+            self._kernel,
+            self._min_density,
+            self._rtol,
+        )
+
+    def _family(self) -> tuple[Any, ...]:
+        return "kde", self._estimate(), *self._aids
+
+    def _layout(self) -> Layout:
+        shape = (len(self.classes_), self.n_features_in_)
+        return super()._layout() | {
+            "bandwidth_": Table(shape),
+            "_values": Table((None,)),
+            "_places": Table((*shape, 3), "u"),
+            "_bounds": Table((self.n_features_in_, 2)),
+            "_kernel": str,
+            "_min_density": float,
+            "_rtol": float,
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The tables behind the fast path are derived, so that a later release may change them.
+        return {name: value for name, value in super().__getstate__().items() if name != "_aids"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._aids = _ferrofit.kde_aids(self._estimate())
+
+
+def _call_per_sample(rule: Any, data: TrainingSet) -> Floats:
+    X = np.asarray(data.X)
+    counted = np.ones(len(X), dtype=bool) if data.weights is None else data.weights > 0
+    bandwidths = np.ones((data.n_classes, X.shape[1]))
+    for feature, column in enumerate(X.T):
+        observed = counted & np.isfinite(column)
+        for number in range(data.n_classes if observed.any() else 0):
+            own = observed & (data.codes == number)
+            bandwidths[number, feature] = rule(as_floats(column[own if own.any() else observed]))
+    return bandwidths
+
+
+def _check_bandwidths(given: Any, shape: tuple[int, int], labels: Sequence[Any]) -> Floats:
+    given = np.asarray(given, dtype=np.float64)
+    if given.shape not in ((), shape[1:], shape, (shape[0], 1)):
+        raise ValueError(
+            f"bandwidth has the shape {given.shape}; give one number, {shape[1:]} for the "
+            f"features, or {shape} for the classes and features."
+        )
+    bandwidths = as_floats(np.broadcast_to(given, shape))
+    for number, feature in np.argwhere(~(np.isfinite(bandwidths) & (bandwidths > 0))):
+        raise ValueError(
+            f"The bandwidth of column {labels[feature]!r} for class number {number} is "
+            f"{bandwidths[number, feature]}; it must be finite and above zero."
+        )
+    return bandwidths
+
+
+def resolve_bounds(bounds: Any, labels: Sequence[Any]) -> Floats:
+    """The lowest and highest value of each column, from any spelling of `bounds`."""
+    resolved = np.empty((len(labels), 2))
+    resolved[:] = -np.inf, np.inf
+    if bounds is None:
+        return resolved
+    if isinstance(bounds, Mapping):
+        pairs = {column_position(key, labels, "bounds"): pair for key, pair in bounds.items()}
+    elif len(bounds) == 2 and not any(ARRAY.accepts(side) for side in bounds):
+        pairs = dict.fromkeys(range(len(labels)), bounds)
+    elif len(bounds) == len(labels):
+        pairs = dict(enumerate(bounds))
+    else:
+        raise ValueError(f"bounds has {len(bounds)} entries, but X has {len(labels)} columns.")
+    for column, pair in pairs.items():
+        is_pair = ARRAY.accepts(pair) and len(pair) == 2
+        for side, value in enumerate(pair if is_pair else ()):
+            if value is not None:
+                resolved[column, side] = value
+        if not (is_pair or pair is None) or not resolved[column, 0] < resolved[column, 1]:
+            raise ValueError(
+                f"The bounds of column {labels[column]!r} must be a pair (low, high) with low "
+                f"below high, but they are {pair!r}."
+            )
+    return resolved

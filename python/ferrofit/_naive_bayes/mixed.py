@@ -1,0 +1,215 @@
+"""Naive Bayes with a distribution of its own for each column."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from ferrofit import _ferrofit
+from ferrofit._base import Layout, Table, atomic
+from ferrofit._naive_bayes.base import NaiveBayes, Part
+from ferrofit._naive_bayes.columns import Column, read_columns
+from ferrofit._naive_bayes.gaussian import DEFAULT_SMOOTHING, GaussianNB
+from ferrofit._naive_bayes.kernel import KernelNB, resolve_bounds
+from ferrofit._parameters import MAPPING, NON_NEGATIVE, NONE, Rule, check_parameter, one_of
+from ferrofit._targets import TrainingSet, training_set
+from ferrofit._validation import Floats, as_floats, column_labels, column_position
+
+_KINDS = ("gaussian", "kde", "categorical", "poisson")
+_Member = TypeVar("_Member", GaussianNB, KernelNB)
+
+
+class MixedNB(NaiveBayes):
+    """Naive Bayes for a table of numbers, text, categories and gaps.
+
+    Numbers get a kernel density. Text, categories and booleans are categorical. A null, or a
+    category that training never saw, is missing and adds no evidence.
+
+    Parameters
+    ----------
+    distributions : dict or str, default=None
+        ``{column name or index: kind}`` for the columns that should differ from the above, or
+        one kind for all. The kinds are "gaussian", "kde", "categorical" and "poisson".
+    alpha : float, default=1.0
+        Added to the count of every category (Laplace smoothing).
+    priors : array-like of shape (n_classes,), default=None
+        The probability of each class. By default, its share of the training weight.
+    var_smoothing, min_std
+        As in `GaussianNB`, for the "gaussian" columns.
+    bandwidth, adjust, kernel, min_density, rtol
+        As in `KernelNB`, for the "kde" columns. An array of bandwidths covers those alone.
+    bounds : pair, list of pairs or dict, default=None
+        As in `KernelNB`. One pair applies to every "kde" column. A list or a dict refers to the
+        columns of the whole table.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_, class_prior_ : ndarray of shape (n_classes,)
+        The training weight and the probability of each class.
+    distributions_ : dict
+        The kind of every column, by name, or by index if the columns have no names.
+    categories_ : dict
+        The categories of each categorical column, sorted.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from ferrofit import MixedNB
+    >>> fruit = pd.DataFrame({"grams": [110, 120, None, 9], "skin": ["tan", "tan", "red", None]})
+    >>> model = MixedNB().fit(fruit, ["banana", "banana", "cherry", "cherry"])
+    >>> model.distributions_
+    {'grams': 'kde', 'skin': 'categorical'}
+    >>> model.predict(pd.DataFrame({"grams": [None], "skin": ["red"]})).tolist()
+    ['cherry']
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "distributions": NONE | MAPPING | one_of(*_KINDS),
+        "alpha": NON_NEGATIVE,
+        **GaussianNB._rules,
+        **KernelNB._rules,
+    }
+
+    def __init__(
+        self,
+        *,
+        distributions: Mapping[Any, str] | str | None = None,
+        alpha: float = 1.0,
+        priors: Any = None,
+        var_smoothing: float = DEFAULT_SMOOTHING,
+        min_std: float = 0.0,
+        bandwidth: Any = "silverman",
+        adjust: float = 1.0,
+        kernel: str = "gaussian",
+        bounds: Any = None,
+        min_density: float = 0.0,
+        rtol: float = 1e-9,
+    ) -> None:
+        self.distributions = distributions
+        self.alpha = alpha
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+        self.min_std = min_std
+        self.bandwidth = bandwidth
+        self.adjust = adjust
+        self.kernel = kernel
+        self.bounds = bounds
+        self.min_density = min_density
+        self.rtol = rtol
+
+    @atomic
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_samples, n_features)
+            Training rows: a pandas or polars frame as it comes, or an array.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+        """
+        columns, labels = read_columns(self, X, reset=True), column_labels(self)
+        no_cells = np.empty((len(columns[0].values), 0))
+        data, self.classes_ = training_set(no_cells, y, sample_weight)
+        self._set_priors(data.class_totals())
+        self.distributions_ = dict(zip(labels, self._choose_kinds(columns), strict=True))
+        counted = slice(None) if data.weights is None else data.weights > 0
+        self.categories_ = {
+            labels[position]: columns[position].categories(counted)
+            for position in self._positions("categorical")
+        }
+        bounds = self._kde_bounds(labels)
+        sets = {kind: data._replace(X=self._cells(columns, kind)) for kind in self._kinds()}
+
+        self._gaussian = self._kde = None
+        self._log_chances = self._rates = np.empty((data.n_classes, 0))
+        if "gaussian" in sets:
+            self._gaussian = self._fit_member(GaussianNB(), sets["gaussian"], "gaussian")
+        if "kde" in sets:
+            self._kde = self._fit_member(KernelNB(), sets["kde"], "kde", bounds=bounds)
+        if "categorical" in sets:
+            table = _ferrofit.categorical_fit(sets["categorical"], self._sizes(), self.alpha)
+            self._log_chances = table.reshape(data.n_classes, sum(self._sizes()))
+        if "poisson" in sets:
+            self._rates = _ferrofit.poisson_fit(sets["poisson"]).reshape(data.n_classes, -1)
+        return self
+
+    def _choose_kinds(self, columns: list[Column]) -> list[str]:
+        if isinstance(self.distributions, str):
+            return [self.distributions] * len(columns)
+        kinds = ["categorical" if column.holds_categories else "kde" for column in columns]
+        for key, kind in (self.distributions or {}).items():
+            check_parameter("MixedNB", f"distributions[{key!r}]", kind, one_of(*_KINDS))
+            kinds[column_position(key, [c.label for c in columns], "distributions")] = kind
+        return kinds
+
+    def _kde_bounds(self, labels: list[Any]) -> Floats:
+        bounds, own = resolve_bounds(self.bounds, labels), self._positions("kde")
+        is_shared = not isinstance(self.bounds, Mapping) and np.all(bounds == bounds[0]) and own
+        for position in np.flatnonzero(np.isfinite(bounds).any(axis=1)):
+            if position not in own and not is_shared:
+                raise ValueError(f"Column {labels[position]!r} has bounds, so it must be 'kde'.")
+        return bounds[own]
+
+    def _fit_member(self, member: _Member, data: TrainingSet, kind: str, **own: Any) -> _Member:
+        settings = {name: getattr(self, name) for name in member._rules} | own
+        member.classes_, member.n_features_in_ = np.arange(data.n_classes), data.X.shape[1]
+        defaults, labels = member.get_params(), column_labels(self)
+        member.set_params(**settings)._fit_set(data, [labels[i] for i in self._positions(kind)])
+        # The parameters belong to this estimator, so that each is stored, or replaced, only once.
+        member.set_params(**defaults)
+        return member
+
+    def _positions(self, kind: str) -> list[int]:
+        return [i for i, own in enumerate(self.distributions_.values()) if own == kind]
+
+    def _kinds(self) -> list[str]:
+        return [kind for kind in _KINDS if kind in self.distributions_.values()]
+
+    def _sizes(self) -> list[int]:
+        return [len(categories) for categories in self.categories_.values()]
+
+    def _cells(self, columns: list[Column], kind: str) -> Floats:
+        own = [columns[position] for position in self._positions(kind)]
+        if kind == "categorical":
+            pairs = zip(own, self.categories_.values(), strict=True)
+            return np.array([column.codes(categories) for column, categories in pairs]).T
+        return np.array([c.counts() if kind == "poisson" else c.numbers() for c in own]).T
+
+    def _family_of(self, kind: str) -> tuple[Any, ...]:
+        if kind == "categorical":
+            return kind, as_floats(self._log_chances), self._sizes()
+        if kind == "poisson":
+            return kind, as_floats(self._rates)
+        member = self._gaussian if kind == "gaussian" else self._kde
+        if member is None:
+            raise ValueError(f"distributions_ names {kind!r} columns that were never fitted.")
+        return member._family()
+
+    def _parts(self, X: Any) -> list[Part]:
+        columns = read_columns(self, X, reset=False)
+        if len(self.distributions_) != len(columns) or {*self.distributions_.values()} - {*_KINDS}:
+            raise ValueError("distributions_ must give a known kind for each column.")
+        return [Part(self._family_of(kind), self._cells(columns, kind)) for kind in self._kinds()]
+
+    def _families(self) -> list[tuple[tuple[Any, ...], list[int]]]:
+        return [(self._family_of(kind), self._positions(kind)) for kind in self._kinds()]
+
+    def _layout(self) -> Layout:
+        per_class = Table((len(self.classes_), None))
+        return super()._layout() | {
+            "distributions_": dict,
+            "categories_": dict,
+            "_gaussian": (GaussianNB, type(None)),
+            "_kde": (KernelNB, type(None)),
+            "_log_chances": per_class,
+            "_rates": per_class,
+        }

@@ -1,0 +1,1 @@
+"""`ferrofit parity`: each model beside an independent reference, on one split of a table."""

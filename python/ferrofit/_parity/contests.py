@@ -1,0 +1,93 @@
+"""The models to compare, their references, and how closely they must agree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sklearn import linear_model, naive_bayes, svm
+
+from ferrofit._logistic.regression import LogisticRegression
+from ferrofit._naive_bayes.gaussian import GaussianNB
+from ferrofit._naive_bayes.kernel import KernelNB
+from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._parity.references import ReferenceNB
+from ferrofit._svm import SVC
+
+
+class Shape(NamedTuple):
+    rows: int
+    features: int
+    classes: int
+
+    def parameters(self) -> int:
+        return (self.features + 1) * (1 if self.classes == 2 else self.classes)
+
+
+@dataclass(frozen=True)
+class Contest:
+    title: str
+    ours: Callable[[], Any]
+    reference_name: str
+    reference: Callable[[Shape], Any]
+    #: The largest difference allowed in the result of `method`.
+    tolerance: float
+    method: str = "predict_proba"
+    #: The training and test rows that the reference can handle in seconds.
+    row_limits: Callable[[Shape], tuple[float, float]] = lambda _: (float("inf"), float("inf"))
+    takes_text_and_gaps: bool = False
+
+
+def _kernel_limits(shape: Shape) -> tuple[float, float]:
+    train = min(shape.rows, 5e6 / shape.features)
+    return train, 5e8 / (train * shape.features)
+
+
+def _tight_logistic(shape: Shape) -> Any:
+    solver = "newton-cholesky" if shape.parameters() <= 2000 else "newton-cg"
+    return linear_model.LogisticRegression(solver=solver, tol=1e-10, max_iter=1000)
+
+
+def _svc_limits(shape: Shape) -> tuple[float, float]:
+    rows = (5e9 / (shape.features + 20)) ** 0.5
+    return rows, rows / 2
+
+
+CONTESTS = {
+    "gaussian": Contest(
+        "Gaussian naive Bayes", GaussianNB, "scikit-learn", lambda _: naive_bayes.GaussianNB(), 1e-6
+    ),
+    "kde": Contest(
+        "Kernel naive Bayes",
+        KernelNB,
+        "SciPy",
+        lambda _: ReferenceNB(),
+        1e-6,
+        row_limits=_kernel_limits,
+    ),
+    "mixed": Contest(
+        "Mixed naive Bayes",
+        MixedNB,
+        "SciPy, scikit-learn",
+        lambda _: ReferenceNB(),
+        1e-6,
+        row_limits=_kernel_limits,
+        takes_text_and_gaps=True,
+    ),
+    "logistic": Contest(
+        "Logistic regression",
+        LogisticRegression,
+        "scikit-learn",
+        _tight_logistic,
+        1e-4,
+        row_limits=lambda shape: (2e10 / min(shape.parameters(), 2000) ** 2, float("inf")),
+    ),
+    "svc": Contest(
+        "Support vector machine",
+        lambda: SVC(tol=1e-5, decision_function_shape="ovo"),
+        "scikit-learn",
+        lambda _: svm.SVC(tol=1e-5, decision_function_shape="ovo"),
+        1e-3,
+        method="decision_function",
+        row_limits=_svc_limits,
+    ),
+}

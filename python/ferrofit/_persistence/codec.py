@@ -1,0 +1,215 @@
+"""Estimators as JSON and arrays. Decoding builds nothing but the types that are listed here."""
+
+import inspect
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn import model_selection
+
+from ferrofit._base import Classifier, Layout, Table
+from ferrofit._logistic.cv import LogisticRegressionCV
+from ferrofit._logistic.regression import LogisticRegression
+from ferrofit._logistic.sgd import SGDLogisticRegression
+from ferrofit._naive_bayes.gaussian import GaussianNB
+from ferrofit._naive_bayes.kernel import KernelNB
+from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._svm import SVC
+from ferrofit._validation import Compressed, as_floats, compress
+
+_ESTIMATORS: dict[str, type[Classifier]] = {
+    kind.__name__: kind
+    for kind in (
+        GaussianNB,
+        KernelNB,
+        MixedNB,
+        LogisticRegression,
+        LogisticRegressionCV,
+        SGDLogisticRegression,
+        SVC,
+    )
+}
+_SPLITTERS = {
+    kind.__name__: kind
+    for kind in (
+        model_selection.KFold,
+        model_selection.StratifiedKFold,
+        model_selection.GroupKFold,
+        model_selection.StratifiedGroupKFold,
+        model_selection.ShuffleSplit,
+        model_selection.StratifiedShuffleSplit,
+        model_selection.TimeSeriesSplit,
+    )
+}
+_SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
+
+
+def _full_layout(model: Classifier) -> Layout:
+    layout: Layout = {"classes_": Table((None,), "biufSUMmO"), "n_features_in_": int}
+    if hasattr(model, "feature_names_in_"):
+        layout["feature_names_in_"] = Table((model.n_features_in_,), "O")
+    return layout | model._layout()
+
+
+def _check_layout(model: Classifier) -> None:
+    for name, form in _full_layout(model).items():
+        value = getattr(model, name)
+        if isinstance(form, Table):
+            is_table = isinstance(value, np.ndarray) or sparse.issparse(value)
+            fits = is_table and value.dtype.kind in form.kinds and value.ndim == len(form.shape)
+            fits = fits and all(
+                n in (None, m) for n, m in zip(form.shape, value.shape, strict=True)
+            )
+        else:
+            fits = isinstance(value, form)
+        if not fits:
+            raise ValueError(f"{name} does not have the type and shape that the model needs")
+
+
+def _try_out(model: Classifier) -> None:
+    """Predict one row, so that Rust checks how the arrays fit together."""
+    if model.n_features_in_ > 1 << 24:
+        return
+    with warnings.catch_warnings(action="ignore"):
+        model._respond(np.zeros((1, model.n_features_in_)), "scores")
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self.arrays: dict[str, NDArray[Any]] = {}
+
+    def estimator(self, model: Classifier) -> dict[str, Any]:
+        name = type(model).__name__
+        if _ESTIMATORS.get(name) is not type(model):
+            raise TypeError(
+                f"save takes one of ferrofit's own estimators, not {name}. Store a pipeline or a "
+                "subclass with pickle or skops."
+            )
+        model._check_fitted()
+        model._check_parameters()
+        params = self._entries(model.get_params(deep=False))
+        _check_layout(model)
+        state = self._entries({name: getattr(model, name) for name in _full_layout(model)})
+        return {"class": name, "params": params, "state": state}
+
+    def _entries(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        encoded = {}
+        for name, value in values.items():
+            try:
+                encoded[name] = self._value(value)
+            except TypeError as error:
+                is_replaceable = not name.endswith("_") and name != "kernel"
+                cure = f"replace it first, with set_params({name}=...), or " * is_replaceable
+                raise ValueError(
+                    f"{name} holds {error}, and a model file holds only plain data. To store "
+                    f"this model, {cure}use pickle."
+                ) from None
+        return encoded
+
+    def _value(self, value: Any) -> Any:
+        kind = type(value).__name__
+        match value:
+            case np.generic():
+                return {"scalar": self._value(np.asarray(value))}
+            case float() if not math.isfinite(value):
+                return {"float": str(value)}
+            case None | bool() | int() | float() | str():
+                return value
+            case list() | range():
+                return [self._value(item) for item in value]
+            case tuple():
+                return {"tuple": self._value(list(value))}
+            case Mapping():
+                return {"dict": [self._value(list(pair)) for pair in value.items()]}
+            case np.ndarray() if value.dtype.kind in "OT" and value.ndim == 1:
+                return {"objects": self._value(value.tolist())}
+            case np.ndarray() if value.dtype.kind in "biufSUMm":
+                self.arrays[name := str(len(self.arrays))] = value
+                return {"array": name}
+            case np.random.RandomState():
+                return {"random_state": self._value(value.get_state())}
+            case Classifier():
+                return {"estimator": self.estimator(value)}
+        if sparse.issparse(value):
+            rows = compress(value).to_csr()
+            parts = [rows.data, rows.indices, rows.indptr, rows.shape]
+            return {"csr_matrix" if sparse.isspmatrix(value) else "csr_array": self._value(parts)}
+        if _SPLITTERS.get(kind) is type(value):
+            settings = {
+                name: getattr(value, name) for name in inspect.signature(type(value)).parameters
+            }
+            return {"splitter": self._value([kind, settings])}
+        if hasattr(value, "__array__") and not isinstance(value, np.ndarray):
+            return self._value(np.asarray(value))
+        raise TypeError("a callable" if callable(value) else f"a {kind}")
+
+
+class Decoder:
+    def __init__(self, arrays: dict[str, NDArray[Any]]) -> None:
+        self._arrays = arrays
+
+    def estimator(self, encoded: dict[str, Any]) -> Classifier:
+        if encoded["class"] not in _ESTIMATORS:
+            raise ValueError(f"this release has no {encoded['class']!r}; upgrade ferrofit")
+        kind = _ESTIMATORS[encoded["class"]]
+        params, state = (
+            {name: self._value(value) for name, value in encoded[part].items()}
+            for part in ("params", "state")
+        )
+        model = kind(**params)
+        model._check_parameters()
+        if shadowing := [name for name in state if hasattr(model, name)]:
+            raise ValueError(f"{shadowing} are not fitted attributes")
+        model.__dict__.update(state)
+        if unknown := state.keys() - _full_layout(model).keys():
+            raise ValueError(f"{sorted(unknown)} are not fitted attributes")
+        _check_layout(model)
+        model.__setstate__({})
+        _try_out(model)
+        return model
+
+    def _value(self, encoded: Any) -> Any:
+        if isinstance(encoded, list):
+            return [self._value(item) for item in encoded]
+        if not isinstance(encoded, dict):
+            return encoded
+        [(tag, content)] = encoded.items()
+        if tag == "estimator":
+            return self.estimator(content)
+        content = self._value(content)
+        match tag:
+            case "array":
+                return self._arrays.pop(content)
+            case "scalar":
+                return content[()]
+            case "float":
+                return float(content)
+            case "tuple":
+                return tuple(content)
+            case "dict":
+                return dict(content)
+            case "objects":
+                return np.fromiter(content, dtype=object, count=len(content))
+            case "random_state":
+                return _random_state(content)
+            case "splitter":
+                return _SPLITTERS[content[0]](**content[1])
+            case "csr_array" | "csr_matrix":
+                data, indices, indptr, shape = content
+                return Compressed(as_floats(data), indices, indptr, shape, "csr").to_csr(
+                    _SPARSE[tag]
+                )
+        raise ValueError(f"{tag!r} is not a known kind of value")
+
+
+def _random_state(state: Any) -> np.random.RandomState:
+    # NumPy reads its table at this position without checking it.
+    if not (isinstance(state, tuple) and 0 <= state[2] <= 624):
+        raise ValueError("random_state is not the state of a Mersenne Twister")
+    generator = np.random.RandomState()
+    generator.set_state(state)
+    return generator

@@ -1,0 +1,143 @@
+"""Turns feature matrices into what Rust reads, without copying those that it already can.
+
+Nothing here looks for NaN or infinity. Rust finds them in the pass that it makes anyway.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.validation import validate_data
+
+from ferrofit import _ferrofit
+
+Floats: TypeAlias = NDArray[np.float64]
+_FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Compressed(NamedTuple):
+    """The arrays of a CSR or CSC matrix, whose indices have not been checked."""
+
+    data: Floats
+    indices: NDArray[Any]
+    indptr: NDArray[Any]
+    shape: tuple[int, int]
+    format: str
+
+    def to_csr(self, container: Any = sparse.csr_array) -> Any:
+        _ferrofit.check_matrix(self)
+        stored = sparse.csr_array if self.format == "csr" else sparse.csc_array
+        return container(stored((self.data, self.indices, self.indptr), shape=self.shape))
+
+
+Matrix: TypeAlias = NDArray[np.floating[Any]] | Compressed
+
+
+def as_floats(values: Any) -> Floats:
+    """An aligned float64 array in C order, which is `values` itself if that is one."""
+    array = np.ascontiguousarray(values, dtype=np.float64)
+    return array if array.flags.aligned else array.copy()
+
+
+def as_indices(values: Any) -> NDArray[np.uintp]:
+    return np.require(values, dtype=np.uintp, requirements=["C", "A"])
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = False) -> Matrix:
+    """Validate `X`, and record (if `reset`) or check the number and names of its columns."""
+    state = vars(estimator)
+    array, names = _plain_floats(X)
+    if array is not None and reset:
+        state["n_features_in_"] = array.shape[1]
+        state.pop("feature_names_in_", None)
+        if names is not None:
+            state["feature_names_in_"] = np.array(names, dtype=object)
+    elif array is None or not _has_columns(state, array.shape[1], names):
+        # This costs more than a small prediction, so ordinary input never gets here.
+        if accept_sparse and sparse.issparse(X):
+            compressed = compress(X)
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+            return compressed
+        array = validate_data(
+            estimator, X, reset=reset, dtype=list(_FLOAT_TYPES), ensure_all_finite=False
+        )
+    return readable(array)
+
+
+def readable(array: NDArray[Any]) -> NDArray[np.floating[Any]]:
+    flags = array.flags
+    if array.dtype not in _FLOAT_TYPES:
+        return array.astype(np.float64, order="A")
+    return array if flags.forc and flags.aligned else array.copy(order="K")
+
+
+def _plain_floats(X: Any) -> tuple[NDArray[Any] | None, list[str] | None]:
+    """The values and column names of an array or data frame that needs no further checks."""
+    names = None
+    if type(X) is not np.ndarray:
+        pandas = sys.modules.get("pandas")
+        if pandas is None or type(X) is not pandas.DataFrame:
+            return None, None
+        names = X.columns.tolist()
+        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in X.dtypes)
+        if not is_plain or set(map(type, names)) != {str} or len(set(names)) < len(names):
+            return None, None
+        X = X.to_numpy()
+    return (X, names) if X.ndim == 2 and X.size and X.dtype.kind in "fiub" else (None, None)
+
+
+def _has_columns(state: dict[str, Any], count: int, names: list[str] | None) -> bool:
+    known = state.get("feature_names_in_")
+    same_names = names is None if known is None else names == list(known)
+    return same_names and state.get("n_features_in_") == count
+
+
+def compress(X: Any) -> Compressed:
+    """Take a SciPy matrix apart without running SciPy code that trusts its indices."""
+    if X.ndim != 2:
+        raise ValueError(f"Expected 2D input, got shape {X.shape}. Reshape your data.")
+    if X.dtype.kind not in "fiub":
+        raise ValueError(f"Complex data not supported, but X has the type {X.dtype}.")
+    if X.format == "coo":
+        X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)  # The constructor checks.
+    elif X.format == "bsr":
+        X.check_format(full_check=True)
+    if X.format not in ("csr", "csc"):
+        X = X.tocsr()
+    indices, indptr = (
+        np.require(array, np.int32 if array.dtype == np.int32 else np.int64, ["C", "A"])
+        for array in (X.indices, X.indptr)
+    )
+    # SciPy allows unused room after the last entry.
+    used = slice(max(int(indptr[-1]), 0) if indptr.size else 0)
+    return Compressed(as_floats(X.data[used]), indices[used], indptr, X.shape, X.format)
+
+
+def column_labels(estimator: Any) -> list[Any]:
+    """The name of each column that the estimator was fitted on, or else its position."""
+    return list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
+
+
+def column_position(key: Any, labels: Sequence[Any], parameter: str) -> int:
+    """Find a column by its name or its position."""
+    if key in labels:
+        return labels.index(key)
+    if isinstance(key, (int, np.integer)) and -len(labels) <= key < len(labels):
+        return int(key) % len(labels)
+    raise ValueError(f"{parameter} refers to {key!r}, but the columns are {list(labels)}.")
+
+
+@contextmanager
+def naming_columns(labels: Sequence[Any]) -> Iterator[None]:
+    """Put a column's label in place of its position in an error from Rust."""
+    try:
+        yield
+    except ValueError as error:
+        for position in getattr(error, "columns", ())[:1]:
+            named = str(error).replace(f"column {position}", f"column {labels[position]!r}", 1)
+            raise ValueError(named) from None
+        raise

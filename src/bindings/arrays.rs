@@ -1,0 +1,160 @@
+//! Borrows NumPy's and SciPy's arrays as the crate's views.
+
+use std::borrow::Cow;
+
+use numpy::{
+    Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn,
+    PyReadwriteArrayDyn,
+};
+use numpy::{PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::response::Response;
+use crate::{Dataset, Error, Matrix, Order, Sparse};
+
+pub type Floats<'py> = PyReadonlyArrayDyn<'py, f64>;
+pub type Indices<'py> = PyReadonlyArrayDyn<'py, usize>;
+pub type Output<'py> = PyReadwriteArrayDyn<'py, f64>;
+pub type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
+
+/// The elements in C order. `as_slice` alone would also accept Fortran order.
+pub fn flat<'a, T: Element>(array: &'a PyReadonlyArrayDyn<T>) -> PyResult<&'a [T]> {
+    if array.is_c_contiguous() {
+        Ok(array.as_slice()?)
+    } else {
+        Err(PyValueError::new_err("an array is not in C order"))
+    }
+}
+
+pub fn to_array<'py, T: Element>(py: Python<'py>, values: impl Into<Vec<T>>) -> Array<'py, T> {
+    values.into().into_pyarray(py)
+}
+
+pub fn choice<T: Copy>(what: &str, name: &str, options: &[(&str, T)]) -> PyResult<T> {
+    let found = options.iter().find(|option| option.0 == name);
+    found
+        .map(|option| option.1)
+        .ok_or_else(|| PyValueError::new_err(format!("unknown {what} {name:?}")))
+}
+
+pub fn response(name: &str) -> PyResult<Response> {
+    use Response::*;
+    choice(
+        "response",
+        name,
+        &[
+            ("proba", Probabilities),
+            ("class", Class),
+            ("scores", Scores),
+            ("log_proba", LogProbabilities),
+        ],
+    )
+}
+
+#[derive(FromPyObject)]
+pub enum Integers<'py> {
+    Narrow(PyReadonlyArrayDyn<'py, i32>),
+    Wide(PyReadonlyArrayDyn<'py, i64>),
+}
+
+impl Integers<'_> {
+    /// Negative and oversized numbers become numbers too large for any matrix, which it refuses.
+    fn indices(&self) -> PyResult<Cow<'_, [u32]>> {
+        Ok(match self {
+            Self::Narrow(array) => bytemuck::cast_slice(flat(array)?).into(),
+            Self::Wide(array) => {
+                flat(array)?.iter().map(|&index| index.try_into().unwrap_or(u32::MAX)).collect()
+            }
+        })
+    }
+
+    fn offsets(&self) -> PyResult<Vec<usize>> {
+        Ok(match self {
+            Self::Narrow(array) => flat(array)?.iter().map(|&offset| offset as usize).collect(),
+            Self::Wide(array) => flat(array)?.iter().map(|&offset| offset as usize).collect(),
+        })
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct Compressed<'py> {
+    data: Floats<'py>,
+    indices: Integers<'py>,
+    indptr: Integers<'py>,
+    shape: (usize, usize),
+    format: String,
+}
+
+impl Compressed<'_> {
+    fn to_sparse(&self) -> PyResult<Sparse<'_>> {
+        let by_rows = choice("sparse format", &self.format, &[("csr", true), ("csc", false)])?;
+        let (lines, width) = if by_rows { self.shape } else { (self.shape.1, self.shape.0) };
+        let offsets = self.indptr.offsets()?;
+        if offsets.len() != lines.saturating_add(1) {
+            return Err(Error::CorruptSparse("its index pointer does not match its shape").into());
+        }
+        let sparse = Sparse::from_rows(offsets, self.indices.indices()?, flat(&self.data)?, width)?;
+        Ok(if by_rows { sparse } else { sparse.transpose() })
+    }
+}
+
+/// A dense array in either order, or a CSR or CSC matrix.
+pub enum Input<'py> {
+    F64(PyReadonlyArray2<'py, f64>),
+    F32(PyReadonlyArray2<'py, f32>),
+    Sparse(Box<Compressed<'py>>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Input<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(if let Ok(array) = object.cast::<PyArray2<f64>>() {
+            Self::F64(array.try_readonly()?)
+        } else if let Ok(array) = object.cast::<PyArray2<f32>>() {
+            Self::F32(array.try_readonly()?)
+        } else {
+            Self::Sparse(Box::new(object.extract()?))
+        })
+    }
+}
+
+impl Input<'_> {
+    /// The matrix. A sparse one is checked, and kept in `holder` while it is in use.
+    pub fn view<'a>(&'a self, holder: &'a mut Option<Sparse<'a>>) -> PyResult<Matrix<'a>> {
+        let order = |is_c_order| if is_c_order { Order::RowMajor } else { Order::ColumnMajor };
+        Ok(match self {
+            Self::F64(x) => {
+                Matrix::new(x.as_slice()?, x.shape()[0], x.shape()[1], order(x.is_c_contiguous()))?
+            }
+            Self::F32(x) => Matrix::from_f32(
+                x.as_slice()?,
+                x.shape()[0],
+                x.shape()[1],
+                order(x.is_c_contiguous()),
+            )?,
+            Self::Sparse(compressed) => {
+                Matrix::from_sparse(holder.insert(compressed.to_sparse()?))?
+            }
+        })
+    }
+}
+
+/// Python's `TrainingSet`.
+#[derive(FromPyObject)]
+pub struct Training<'py>(Input<'py>, PyReadonlyArrayDyn<'py, u32>, usize, Option<Floats<'py>>);
+
+impl Training<'_> {
+    pub fn view<'a>(&'a self, holder: &'a mut Option<Sparse<'a>>) -> PyResult<Dataset<'a>> {
+        let Self(x, classes, n_classes, weights) = self;
+        let data = Dataset::new(x.view(holder)?, flat(classes)?, *n_classes)?;
+        Ok(if let Some(weights) = weights { data.with_weights(flat(weights)?)? } else { data })
+    }
+}
+
+/// Raises if a sparse matrix is corrupt, before SciPy, which trusts its indices, reads it.
+#[pyfunction]
+pub fn check_matrix(x: Input) -> PyResult<()> {
+    x.view(&mut None).map(drop)
+}

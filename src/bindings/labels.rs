@@ -1,0 +1,89 @@
+//! Numbers labels by first appearance, in one pass and without sorting them.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::arrays::{Array, to_array};
+
+/// Each label's number, and the first row that has each number.
+type Numbering<'py> = (Array<'py, u32>, Array<'py, usize>);
+
+/// `slot` spreads keys over a small table of recent ones, which spares nearly all the hashing.
+fn number<K: Copy + Eq + Hash>(
+    keys: impl Iterator<Item = K>,
+    slot: impl Fn(K) -> u64,
+) -> (Vec<u32>, Vec<usize>) {
+    let (mut recent, mut known, mut firsts) = ([None; 256], HashMap::new(), Vec::new());
+    let number_of = |(row, key): (usize, K)| {
+        let entry = &mut recent[(slot(key).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize];
+        match *entry {
+            Some((seen, number)) if seen == key => number,
+            _ => {
+                let first_seen = || {
+                    firsts.push(row);
+                    firsts.len() as u32 - 1
+                };
+                entry.insert((key, *known.entry(key).or_insert_with(first_seen))).1
+            }
+        }
+    };
+    (keys.enumerate().map(number_of).collect(), firsts)
+}
+
+/// For labels of a fixed size, given as one row of bytes each.
+#[pyfunction]
+pub fn number_items<'py>(py: Python<'py>, items: PyReadonlyArray2<u8>) -> PyResult<Numbering<'py>> {
+    let bytes = items.as_slice()?;
+    let (numbers, firsts) = match items.shape()[1] {
+        1 => number(bytes.iter().copied(), u64::from),
+        4 => number(bytes.as_chunks().0.iter().map(|&item| u32::from_ne_bytes(item)), u64::from),
+        8 => number(bytes.as_chunks().0.iter().map(|&item| u64::from_ne_bytes(item)), |key| {
+            key ^ (key >> 32)
+        }),
+        size => number(bytes.chunks_exact(size.max(1)), |item| {
+            item.iter().step_by(4).fold(0, |sum: u64, &byte| sum.rotate_left(5) ^ u64::from(byte))
+        }),
+    };
+    Ok((to_array(py, numbers), to_array(py, firsts)))
+}
+
+/// For Python objects, which are compared as dictionary keys are.
+#[pyfunction]
+pub fn number_objects<'py>(
+    py: Python<'py>,
+    objects: PyReadonlyArray1<Py<PyAny>>,
+) -> PyResult<Numbering<'py>> {
+    let (known, mut firsts) = (PyDict::new(py), Vec::new());
+    let mut recent = [(std::ptr::null_mut(), 0); 64];
+    let number_of = |(row, object): (usize, &Py<PyAny>)| {
+        let entry = &mut recent[object.as_ptr().addr() / 16 % 64];
+        if entry.0 != object.as_ptr() {
+            let number = match known.get_item(object)? {
+                Some(number) => number.extract()?,
+                None => {
+                    known.set_item(object, firsts.len())?;
+                    firsts.push(row);
+                    firsts.len() as u32 - 1
+                }
+            };
+            *entry = (object.as_ptr(), number);
+        }
+        Ok(entry.1)
+    };
+    let numbers =
+        objects.as_slice()?.iter().enumerate().map(number_of).collect::<PyResult<Vec<u32>>>()?;
+    Ok((to_array(py, numbers), to_array(py, firsts)))
+}
+
+/// Replaces each number by its entry in `table`, in place.
+#[pyfunction]
+pub fn renumber(mut numbers: PyReadwriteArray1<u32>, table: Vec<u32>) -> PyResult<()> {
+    for number in numbers.as_slice_mut()? {
+        *number = table.get(*number as usize).copied().unwrap_or(u32::MAX);
+    }
+    Ok(())
+}

@@ -1,0 +1,33 @@
+//! The extension module `ferrofit._ferrofit`. Its functions take and return plain arrays.
+
+mod arrays;
+mod call;
+mod gaussian;
+mod kde;
+mod labels;
+mod logistic;
+mod naive_bayes;
+mod remote;
+mod svm;
+mod threads;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _ferrofit {
+    #[pymodule_export]
+    use super::{
+        arrays::check_matrix,
+        gaussian::{class_moments, merge_moments, smooth_moments},
+        kde::{kde_aids, kde_fit},
+        labels::{number_items, number_objects, renumber},
+        logistic::{linear_respond, logistic_fit, logistic_infer, logistic_paths, sgd_fit},
+        naive_bayes::{bayes_explain, bayes_respond, categorical_fit, class_priors, poisson_fit},
+        remote::{logistic_fit_remote, logistic_sum},
+        svm::{scaled_gamma, svc_fit, svc_respond},
+        threads::{set_thread_limit, stop_workers, thread_limit, vector_level},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
