@@ -1,0 +1,106 @@
+"""scikit-learn's estimator checks, and the estimators inside its tools."""
+
+import numpy as np
+import pytest
+import sklearn
+from helpers import ESTIMATORS, blobs, each
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier, StackingClassifier
+from sklearn.feature_selection import RFE
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+import ferrofit
+
+
+def exemptions(estimator):
+    """scikit-learn exempts its own SVC from these, since its gamma="scale" ignores weights."""
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    reason = "weights are not repeats in gamma='scale'"
+    return dict.fromkeys(checks, reason) if isinstance(estimator, ferrofit.SVC) else {}
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(
+    [
+        ferrofit.GaussianNB(),
+        ferrofit.KernelNB(),
+        ferrofit.KernelNB(kernel="epanechnikov", bandwidth="sj"),
+        ferrofit.MixedNB(),
+        ferrofit.LogisticRegression(),
+        ferrofit.LogisticRegression(l1_ratio=0.5),
+        ferrofit.LogisticRegression(solver="liblinear"),
+        ferrofit.LogisticRegressionCV(cv=3),
+        ferrofit.SGDLogisticRegression(),
+        ferrofit.SVC(),
+        ferrofit.SVC(kernel="precomputed"),
+        ferrofit.SVC(probability="consistent"),
+    ],
+    expected_failed_checks=exemptions,
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@each(ESTIMATORS)
+def test_feature_names(model):
+    check_dataframe_column_names_consistency(type(model).__name__, model)
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: make_pipeline(StandardScaler(), model),
+        lambda model: CalibratedClassifierCV(model, cv=2),
+        lambda model: BaggingClassifier(model, 3, random_state=0),
+        lambda model: StackingClassifier([("only", model)], ferrofit.LogisticRegression(), cv=2),
+    ],
+)
+def test_inside_meta_estimators(model, wrap):
+    X, y = blobs(300, spread=3)
+    assert np.mean(wrap(model).fit(X[:200], y[:200]).predict(X[200:]) == y[200:]) > 0.9
+
+
+@each(ESTIMATORS)
+def test_grid_search_in_processes(model):
+    X, y = blobs()
+    search = GridSearchCV(make_pipeline(model), {"verbose": [False]}, n_jobs=2, cv=3).fit(X, y)
+    assert search.best_score_ == pytest.approx(cross_val_score(model, X, y, cv=3).mean())
+
+
+def one_informative_column():
+    X, y = blobs(300, 4, 2, spread=0)
+    X[:, 2] += 4 * y - 2
+    return X, y
+
+
+@each(ESTIMATORS)
+def test_permutation_importance(model):
+    X, y = one_informative_column()
+    result = permutation_importance(model.fit(X, y), X, y, n_repeats=2, random_state=0)
+    assert result.importances_mean.argmax() == 2
+
+
+@each([*ESTIMATORS[3:6], ferrofit.SVC(kernel="linear")])
+def test_recursive_feature_elimination(model):
+    selector = RFE(model, n_features_to_select=1).fit(*one_informative_column())
+    assert selector.get_support(indices=True).tolist() == [2]
+
+
+@each([*ESTIMATORS[:4], ESTIMATORS[6]])
+def test_metadata_routing(model):
+    X, y = blobs()
+    weights = np.linspace(0.1, 3, len(y))
+    expected = clone(model).fit(X, y, sample_weight=weights).predict_proba(X)
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(model.set_fit_request(sample_weight="importance"))
+        assert_allclose(pipeline.fit(X, y, importance=weights).predict_proba(X), expected)
