@@ -1,5 +1,29 @@
-//! Classical classifiers that are fast and stay exact.
-#![cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
+//! Classical classifiers that are fast and stay exact: [`GaussianNb`], [`KernelNb`],
+//! [`LogisticRegression`], [`SgdLogisticRegression`] and [`Svc`].
+//!
+//! A [`Matrix`] borrows your numbers, a [`Dataset`] adds their classes, and each model's `fit`
+//! returns something that implements [`Classifier`]. Work runs on all cores with the widest vector
+//! instructions at hand, and gives the same bits on any number of threads.
+//!
+//! ```
+//! use ferrofit::{Classifier, Context, Dataset, GaussianNb, GaussianNbParams, Matrix, Order};
+//!
+//! let x = Matrix::new(&[0.0, 1.0, 4.0, 5.0], 4, 1, Order::RowMajor)?;
+//! let data = Dataset::new(x, &[0, 0, 1, 1], 2)?;
+//! let mut params = GaussianNbParams::default();
+//! params.min_std = 0.1;
+//!
+//! let context = Context::default();
+//! let model = GaussianNb::fit(&data, &params, &context)?;
+//! let queries = Matrix::new(&[0.5, 4.2], 2, 1, Order::RowMajor)?;
+//! assert_eq!(model.predict(&queries, &context)?, [0, 1]);
+//! # Ok::<(), ferrofit::Error>(())
+//! ```
+
+#![cfg_attr(
+    not(feature = "python"),
+    allow(dead_code, unused_imports, reason = "only the Python package uses some parts")
+)]
 
 #[cfg(feature = "python")]
 mod bindings;

@@ -181,7 +181,7 @@ impl<'a> Batch<'a> {
     }
 
     fn derivatives(&self, query: &Query) -> Result<Vec<f64>> {
-        let sample = (query.thinning > 1).then(|| self.thinned_rows(query.thinning));
+        let sample = (query.thinning > 1).then(|| thinned_rows(&self.data, query.thinning));
         let data = sample.as_ref().map_or(self.data, |rows| self.data.select(rows));
         let (parameters, len) = (self.for_tiles(query.point), self.frame.len());
         let mut sums = self.sum_tiles(&data, query.quantity, |space, _, sums| {
@@ -197,16 +197,6 @@ impl<'a> Batch<'a> {
             sums.iter_mut().for_each(|sum| *sum *= self.data.rows() as f64 / data.rows() as f64);
         }
         Ok(sums)
-    }
-
-    /// One run of eight rows from each stretch, placed at random so that no pattern can fool it.
-    fn thinned_rows(&self, thinning: usize) -> Vec<usize> {
-        let mut rng = fastrand::Rng::with_seed(0);
-        let runs = spans(0..self.data.rows(), LANES.saturating_mul(thinning)).flat_map(|stretch| {
-            let start = stretch.start + LANES * rng.usize(..stretch.len().div_ceil(LANES));
-            start..stretch.end.min(start + LANES)
-        });
-        runs.map(|row| self.data.x.stored_row(row)).collect()
     }
 
     fn hessian_product(&self, query: &Query) -> Result<Vec<f64>> {
@@ -259,12 +249,7 @@ impl<'a> Batch<'a> {
             let mut tile = Panels::default();
             for rows in spans(rows, 256) {
                 self.context.check()?;
-                tile.load_scaled(
-                    &x,
-                    rows.clone(),
-                    &self.frame.scaling,
-                    self.frame.has_intercept.then_some(1.0),
-                );
+                tile.load_scaled(&x, rows.clone(), &self.frame.scaling, self.frame.has_intercept);
                 tile.scale_rows(&roots[rows]);
                 add_cross_products(&tile, &tile, Part::Lower, sums);
             }
@@ -294,6 +279,17 @@ impl<'a> Batch<'a> {
             }
         })
     }
+}
+
+/// One run of eight rows from each stretch, placed at random so that no pattern can fool it.
+pub(super) fn thinned_rows(data: &Dataset, thinning: usize) -> Vec<usize> {
+    let (mut rng, mut rows) =
+        (fastrand::Rng::with_seed(0), Vec::with_capacity(data.rows() / thinning + LANES));
+    for stretch in spans(0..data.rows(), LANES.saturating_mul(thinning)) {
+        let start = stretch.start + LANES * rng.usize(..stretch.len().div_ceil(LANES));
+        rows.extend((start..stretch.end.min(start + LANES)).map(|row| data.x.stored_row(row)));
+    }
+    rows
 }
 
 impl Rows for Batch<'_> {

@@ -65,10 +65,19 @@ impl Column<'_> {
 
     #[inline(always)]
     fn sum(self, term: impl Fn(usize, f64) -> f64) -> f64 {
-        // Rotating the sums keeps three additions in flight.
-        let mut sums = [0.0; 3];
-        self.for_each(|row, value| sums = [sums[1], sums[2], sums[0] + term(row, value)]);
-        sums.iter().sum()
+        // Four sums let four cache misses be in flight.
+        let mut sums = [0.0; 4];
+        let (Self::Dense(values) | Self::Sparse(_, values)) = self;
+        let (runs, last) = values.as_chunks::<4>();
+        let row_of = |entry: usize| {
+            if let Self::Sparse(rows, _) = self { rows[entry] as usize } else { entry }
+        };
+        for (run, values) in runs.iter().enumerate() {
+            (0..4).for_each(|i| sums[i] += term(row_of(4 * run + i), values[i]));
+        }
+        let rest =
+            last.iter().enumerate().map(|(i, &value)| term(row_of(4 * runs.len() + i), value));
+        sums.into_iter().chain(rest).sum()
     }
 }
 

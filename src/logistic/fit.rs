@@ -1,6 +1,6 @@
 //! Sets up the objective for some data and parameters, and runs the optimiser on it.
 
-use super::batch::Batch;
+use super::batch::{Batch, thinned_rows};
 use super::frame::{Frame, Intercept, centre_over_classes};
 use super::model::LinearModel;
 use super::objective::{Objective, Plan};
@@ -133,17 +133,23 @@ pub(crate) fn with_solver<T>(
     }
     let (frame, centred) = match data.x.thinly_filled() {
         Some(sparse) => sparse_frame(&data.x, sparse, scores, intercept)?,
-        None => (
-            Frame::standardised(&Moments::of(&data, false, context)?.pooled(), scores, intercept),
-            None,
-        ),
+        None => {
+            // Any centre and scale of about the right size will do.
+            let sample = thinned_rows(&data, (data.rows() / 1000).clamp(1, 16));
+            let columns = Moments::of(&data.select(&sample), false, context)?.pooled();
+            (Frame::standardised(&columns, scores, intercept), None)
+        }
     };
     let batch = Batch::new(
         centred.as_ref().map_or(data, |centred| data.with_values(centred)),
         &frame,
         context,
     );
-    work(&mut Solver::new(&batch, &frame, data.rows(), totals, context))
+    let result = work(&mut Solver::new(&batch, &frame, data.rows(), totals, context));
+    if let Err(Error::Overflow { .. }) = result {
+        data.x.ensure_finite(0..data.rows(), false)?;
+    }
+    result
 }
 
 /// Centring would fill a sparse matrix. But only a column without zeros can have a large offset,

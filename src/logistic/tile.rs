@@ -34,8 +34,12 @@ impl<'a> Tile<'a> {
 
     pub fn load(&mut self, rows: Range<usize>) {
         if self.sparse.is_none() {
-            let constant = self.frame.has_intercept.then_some(1.0);
-            self.dense.load_scaled(&self.x, rows.clone(), &self.frame.scaling, constant);
+            self.dense.load_scaled(
+                &self.x,
+                rows.clone(),
+                &self.frame.scaling,
+                self.frame.has_intercept,
+            );
         }
         self.rows = rows;
     }

@@ -152,12 +152,23 @@ impl Gaussians {
 
 #[inline(always)]
 fn sum_of_squares<S: Simd>(simd: S, normals: &[Normal], panel: &[Lanes]) -> Vector<S> {
-    let mut sums = [splat(simd, 0.0); 2];
-    for (normal, x) in normals.iter().zip(panel) {
-        let z = (x.get(simd) - normal.mean) * normal.scale;
-        sums = [sums[1], z.mul_add(z, sums[0])];
+    #[inline(always)]
+    fn add<S: Simd>(sum: Vector<S>, normal: &Normal, x: &Lanes) -> Vector<S> {
+        let z = (x.get(sum.simd) - normal.mean) * normal.scale;
+        z.mul_add(z, sum)
     }
-    sums[0] + sums[1]
+    let ((normal_runs, last_normals), (runs, last)) =
+        (normals.as_chunks::<3>(), panel.as_chunks::<3>());
+    let mut sums = [splat(simd, 0.0); 3];
+    for (normals, run) in normal_runs.iter().zip(runs) {
+        for turn in 0..3 {
+            sums[turn] = add(sums[turn], &normals[turn], &run[turn]);
+        }
+    }
+    for (normal, x) in last_normals.iter().zip(last) {
+        sums[0] = add(sums[0], normal, x);
+    }
+    sums[0] + (sums[1] + sums[2])
 }
 
 #[inline(always)]
@@ -202,6 +213,7 @@ impl Densities for Gaussians {
     fn add_to(&self, tile: &Panels, joint: &mut Panels) {
         vectorized!(simd => {
             for group in 0..tile.groups() {
+                tile.look_ahead(group);
                 let panel = tile.group(group);
                 for (class, joint) in joint.group_mut(group).iter_mut().enumerate() {
                     let mut sum = -sum_of_squares(simd, self.class(class), panel) + self.peaks[class];

@@ -6,52 +6,15 @@
 
 use super::conjugate_gradient::{self, System};
 use super::newton::Step;
+use super::quadratic::{Decoupled, Explicit, Quadratic};
 use super::{Loss, Penalty, magnitude_change};
 use crate::error::Result;
-use crate::linalg::{add_scaled, dot};
+use crate::linalg::dot;
 use crate::runtime::Context;
 
 const LEAST_NEWCOMERS: usize = 400;
 const SWEEPS_PER_ROUND: usize = 12;
 const MOST_ROUNDS: usize = 100;
-
-/// A symmetric matrix `H` together with a vector `v`, which starts at zero.
-pub(crate) trait Quadratic {
-    fn diagonal(&self, index: usize) -> f64;
-
-    /// Entry `index` of `H v`.
-    fn slope(&self, index: usize) -> f64;
-
-    /// Adds `amount` to entry `index` of `v`.
-    fn shift(&mut self, index: usize, amount: f64);
-
-    /// Sets `v` to zero.
-    fn reset(&mut self);
-}
-
-struct Explicit {
-    matrix: Vec<f64>,
-    product: Vec<f64>,
-}
-
-impl Quadratic for Explicit {
-    fn diagonal(&self, index: usize) -> f64 {
-        self.matrix[index * (self.product.len() + 1)]
-    }
-
-    fn slope(&self, index: usize) -> f64 {
-        self.product[index]
-    }
-
-    fn shift(&mut self, index: usize, amount: f64) {
-        let row = &self.matrix[index * self.product.len()..];
-        add_scaled(&mut self.product, amount, row);
-    }
-
-    fn reset(&mut self) {
-        self.product.fill(0.0);
-    }
-}
 
 pub(super) fn step(
     loss: &mut dyn Loss,
@@ -62,24 +25,28 @@ pub(super) fn step(
     context: &Context,
 ) -> Result<Step> {
     let (working, has_every_violator) = working_set(penalty, point, gradient);
-    let (hessian, accuracy): (Box<dyn Quadratic>, _) = match loss.hessian(point)? {
-        Some(whole) => {
-            let entries = working
-                .iter()
-                .flat_map(|row| working.iter().map(move |column| row * point.len() + column));
-            let matrix = entries.map(|entry| whole[entry]).collect();
-            // Sweeps over an explicit matrix cost little beside a pass over the data.
-            (Box::new(Explicit { matrix, product: vec![0.0; working.len()] }), 1e-12)
-        }
-        None => (loss.restricted_hessian(point, &working)?, 0.03 * accuracy),
+    let (mut hessian, accuracy): (Box<dyn Quadratic>, _) = match loss.hessian(point)? {
+        // Sweeps over an explicit matrix cost little beside a pass over the data.
+        Some(whole) => (Box::new(Explicit::new(&whole, point.len(), &working)), 1e-12),
+        None => (loss.restricted_hessian(point, &working)?, 0.1 * accuracy),
     };
+    let is_unpenalised =
+        |&index: &usize| penalty.lasso[working[index]] + penalty.ridge[working[index]] == 0.0;
+    let (mut anchor, mut shares) = (0, vec![0.0; working.len()]);
+    if let [only] = (0..working.len()).filter(is_unpenalised).collect::<Vec<_>>()[..]
+        && hessian.diagonal(only).is_normal()
+    {
+        let decoupled = Decoupled::new(hessian, working.len(), only);
+        (anchor, shares) = (working[only], decoupled.shares.clone());
+        hessian = Box::new(decoupled);
+    }
     let coordinate = |(index, &i): (usize, &usize)| {
         // The small extra curvature keeps the model bounded along directions that have none.
         let ridge = penalty.ridge[i] + 1e-13 * hessian.diagonal(index) + 1e-290;
         let curvature = hessian.diagonal(index) + ridge;
         Coordinate {
             start: point[i],
-            gradient: gradient[i],
+            gradient: gradient[i] - shares[index] * gradient[anchor],
             lasso: penalty.lasso[i],
             ridge,
             curvature,
@@ -90,10 +57,10 @@ pub(super) fn step(
     let mut model = Model { hessian, coordinates, context };
     let is_solved = model.minimize(accuracy)?;
     let mut change = vec![0.0; point.len()];
-    working
-        .iter()
-        .zip(&model.coordinates)
-        .for_each(|(&i, coordinate)| change[i] = coordinate.change);
+    for ((&i, coordinate), share) in working.iter().zip(&model.coordinates).zip(shares) {
+        change[i] += coordinate.change;
+        change[anchor] -= share * coordinate.change;
+    }
     Ok(Step { change, is_complete: is_solved && has_every_violator })
 }
 
@@ -145,7 +112,8 @@ impl Model<'_> {
         let mut rng = fastrand::Rng::with_seed(0);
         let mut total_gain = 0.0;
         for _ in 0..MOST_ROUNDS {
-            for _ in 0..SWEEPS_PER_ROUND {
+            let mut last_gain = f64::INFINITY;
+            for sweep in 0..SWEEPS_PER_ROUND {
                 rng.shuffle(&mut order);
                 let mut gain = 0.0;
                 for indices in order.chunks(64) {
@@ -156,6 +124,10 @@ impl Model<'_> {
                 if gain <= accuracy * total_gain {
                     return Ok(true);
                 }
+                if sweep >= 3 && gain > 0.6 * last_gain {
+                    break;
+                }
+                last_gain = gain;
             }
             total_gain += self.solve_with_signs_held(accuracy)?;
         }
@@ -223,6 +195,7 @@ impl Model<'_> {
             let gain = -(dot(&slopes, &moves) + 0.5 * dot(&face.multiply(&moves)?, &moves) + lasso);
             if gain > best.0 {
                 best = (gain, length);
+                break;
             }
         }
         let (gain, length) = best;

@@ -7,9 +7,10 @@
 mod conjugate_gradient;
 mod coordinate_descent;
 mod newton;
+mod quadratic;
 
-pub(crate) use coordinate_descent::Quadratic;
 pub(crate) use newton::{Settings, minimize};
+pub(crate) use quadratic::Quadratic;
 
 use crate::error::Result;
 

@@ -66,7 +66,7 @@ pub(crate) fn minimize(
     if !(..=fallback_value).contains(&here.at.value) && here.point != fallback {
         here = Position::new(loss, penalty, fallback.to_vec())?;
     }
-    if !here.at.value.is_finite() {
+    if !(here.at.value.is_finite() && here.at.gradient.iter().all(|slope| slope.is_finite())) {
         return Err(Error::Overflow { what: "the loss" });
     }
     let tolerance = settings.tolerance.max(1e-16);

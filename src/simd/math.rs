@@ -1,4 +1,4 @@
-//! Exponential and logarithm on eight lanes, each within a relative error of 5e-16.
+//! Exponential and logarithm on eight lanes, within a relative error of 5e-16 unless stated.
 //!
 //! The polynomials are Taylor series, shortened by Chebyshev economisation in exact arithmetic.
 
@@ -38,6 +38,18 @@ const ATANH_SERIES: [f64; 7] = [
     0.146_172_201_017_036_9,
 ];
 
+/// (2^r - 1) / r for |r| ≤ 1/2.
+const EXP2_SERIES: [f64; 8] = [
+    0.6931471805568316,
+    0.2402265069581297,
+    0.055504109063319845,
+    0.009618129159408054,
+    0.0013333478467158545,
+    0.00015403455848056114,
+    1.530370245191961e-05,
+    1.3255225883886346e-06,
+];
+
 /// Horner's rule on the even and odd terms apart, which halves the chain of dependent steps.
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(terms: &[f64; N], x: Vector<S>, x2: Vector<S>) -> Vector<S> {
@@ -58,6 +70,16 @@ pub(crate) fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
     let scale = Vector::from_bits(shifted.to_bits() << 52);
     let value = polynomial(&EXP_SERIES, r, r2).mul_add(r2, r).mul_add(scale, scale);
     x.simd_lt(-708.7).select(splat(x.simd, 0.0), value)
+}
+
+/// 2^x for x ≤ 0, within 3e-12, in half the work of [`exp`]. It stops falling at 2^-500.
+#[inline(always)]
+pub(crate) fn coarse_exp2<S: Simd>(x: Vector<S>) -> Vector<S> {
+    let x = x.max(-500.0);
+    let shifted = x + (INTEGER_SHIFT + EXPONENT_BIAS);
+    let r = x - (shifted - (INTEGER_SHIFT + EXPONENT_BIAS));
+    let scale = Vector::from_bits(shifted.to_bits() << 52);
+    polynomial(&EXP2_SERIES, r, r * r).mul_add(r * scale, scale)
 }
 
 /// ln x for positive, normal x.
@@ -90,11 +112,14 @@ mod tests {
     /// Checks a function at every vector level against the standard library's.
     macro_rules! assert_accurate {
         ($inputs:expr, |$x:ident| $ours:expr, $exact:expr) => {
+            assert_accurate!($inputs, |$x| $ours, $exact, 5e-16)
+        };
+        ($inputs:expr, |$x:ident| $ours:expr, $exact:expr, $error:expr) => {
             for level in [Level::baseline(), Level::new()] {
                 for input in $inputs {
                     let ours = dispatch!(level, simd => { let $x = splat(simd, input); $ours[0] });
                     let exact: f64 = $exact(input);
-                    assert!((ours - exact).abs() <= 5e-16 * exact.abs(), "{input}: {ours} {exact}");
+                    assert!((ours - exact).abs() <= $error * exact.abs(), "{input}: {ours} {exact}");
                 }
             }
         };
@@ -115,6 +140,11 @@ mod tests {
     fn exp_underflows_to_zero_and_keeps_nan() {
         assert_accurate!([-800.0, -1e300, f64::NEG_INFINITY], |x| exp(x), f64::exp);
         assert!(vectorized!(simd => exp(splat(simd, f64::NAN))[0]).is_nan());
+    }
+
+    #[test]
+    fn coarse_exp2_is_within_its_stated_error() {
+        assert_accurate!(uniform(-500.0, 0.0), |x| coarse_exp2(x), f64::exp2, 3e-12);
     }
 
     #[test]

@@ -6,13 +6,15 @@
 
 mod math;
 mod panels;
+mod transpose;
 
 use std::sync::LazyLock;
 
 pub(crate) use fearless_simd::prelude::*;
 use fearless_simd::{Level, f64x8};
-pub(crate) use math::{exp, ln, ln_1p};
+pub(crate) use math::{coarse_exp2, exp, ln, ln_1p};
 pub(crate) use panels::{Panels, Scaling, tile_rows};
+pub(crate) use transpose::transpose;
 
 pub(crate) const LANES: usize = 8;
 pub(crate) type Vector<S> = f64x8<S>;
@@ -96,18 +98,18 @@ pub(crate) fn load_padded<S: Simd>(simd: S, values: &[f64], filler: f64) -> Vect
     load(simd, &padded)
 }
 
-/// Asks for the cache line that holds `values[index]`. An index out of bounds does no harm.
+/// Asks for the cache line at `address`, which need not be valid.
 ///
-/// Reading eight rows at once defeats the hardware's own prefetching. With this hint, predicting a
-/// million rows of 50 columns takes about half the time.
+/// Reading eight rows at once defeats the hardware's own prefetching. These hints take about a
+/// third off a pass over a million rows of 50 columns.
 #[inline(always)]
-pub(crate) fn prefetch<T>(values: &[T], index: usize) {
-    let _address = values.as_ptr().wrapping_add(index);
+fn prefetch(_address: usize) {
     #[cfg(target_arch = "x86_64")]
     #[allow(unsafe_code)]
     // SAFETY: every x86-64 CPU has this instruction, and it neither reads nor faults at any address.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(_address));
     }
 }
 

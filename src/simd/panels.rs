@@ -5,10 +5,8 @@
 
 use std::ops::Range;
 
-use fearless_simd::f64x2;
-
 use super::*;
-use crate::matrix::{Matrix, Order, Storage};
+use crate::matrix::Matrix;
 
 /// How many rows of this width to load at a time.
 pub(crate) fn tile_rows(columns: usize) -> usize {
@@ -29,6 +27,8 @@ pub(crate) struct Panels {
     data: Vec<Lanes>,
     rows: usize,
     columns: usize,
+    /// The address of the rows after those loaded, and how many cache lines to fetch for each group.
+    pub(super) next_rows: (usize, usize),
 }
 
 impl Panels {
@@ -80,6 +80,14 @@ impl Panels {
         &mut self.data[start..][..self.columns]
     }
 
+    /// Starts fetching part of the next tile, so that memory stays busy while this group is used.
+    #[inline(always)]
+    pub fn look_ahead(&self, group: usize) {
+        let (address, lines) = self.next_rows;
+        (group * lines..(group + 1) * lines)
+            .for_each(|line| prefetch(address.wrapping_add(64 * line)));
+    }
+
     /// One group's vector of one column.
     #[inline(always)]
     pub fn at(&self, group: usize, column: usize) -> &Lanes {
@@ -105,114 +113,21 @@ impl Panels {
     /// Loads `rows` of `x`. Spare lanes repeat the last row, so they are as finite as the rest.
     pub fn load(&mut self, x: &Matrix, rows: Range<usize>) {
         self.reshape(rows.len(), x.columns());
-        vectorized!(simd => self.read(simd, x, rows));
+        super::transpose::read(self, x, rows, ());
     }
 
-    /// Loads and scales `rows` of `x`, and follows them with a column that holds `constant`.
+    /// Loads and scales `rows` of `x`, and follows them with a column of ones if `with_ones`.
     pub fn load_scaled(
         &mut self,
         x: &Matrix,
         rows: Range<usize>,
         scaling: &Scaling,
-        constant: Option<f64>,
+        with_ones: bool,
     ) {
-        self.reshape(rows.len(), x.columns() + usize::from(constant.is_some()));
-        vectorized!(simd => {
-            self.read(simd, x, rows);
-            for group in 0..self.groups() {
-                let (features, rest) = self.group_mut(group).split_at_mut(x.columns());
-                let maps = scaling.centres.iter().zip(&scaling.scales);
-                for (lanes, (&centre, &scale)) in features.iter_mut().zip(maps) {
-                    lanes.set((lanes.get(simd) - centre) * scale);
-                }
-                rest.fill(Lanes([constant.unwrap_or_default(); LANES]));
-            }
-        });
-    }
-
-    #[inline(always)]
-    fn read<S: Simd>(&mut self, simd: S, x: &Matrix, rows: Range<usize>) {
-        match x.storage() {
-            Storage::F64(values, Order::RowMajor) => self.read_row_major(simd, values, x, rows),
-            Storage::F32(values, Order::RowMajor) => self.read_row_major(simd, values, x, rows),
-            Storage::F64(values, Order::ColumnMajor) => self.read_column_major(values, x, rows),
-            Storage::F32(values, Order::ColumnMajor) => self.read_column_major(values, x, rows),
-            Storage::Sparse(sparse) => {
-                self.fill(0.0);
-                for lane in 0..self.groups() * LANES {
-                    let row = x.stored_row((rows.start + lane).min(rows.end - 1));
-                    for (column, value) in sparse.entries(row) {
-                        *self.cell_mut(lane, column) = value;
-                    }
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn read_row_major<S: Simd, T: Copy + Into<f64>>(
-        &mut self,
-        simd: S,
-        values: &[T],
-        x: &Matrix,
-        rows: Range<usize>,
-    ) {
-        let columns = x.columns();
-        for group in 0..self.groups() {
-            let mut sources = [values; LANES];
-            for (lane, source) in sources.iter_mut().enumerate() {
-                let row = (rows.start + group * LANES + lane).min(rows.end - 1);
-                *source = &values[x.stored_row(row) * columns..][..columns];
-            }
-            let upcoming = (rows.start + (group + 1 + 64 / columns) * LANES).min(x.rows() - 1);
-            let upcoming = x.stored_row(upcoming) * columns;
-            let (pairs, last) = self.group_mut(group)[..columns].as_chunks_mut::<2>();
-            for (pair, [even, odd]) in pairs.iter_mut().enumerate() {
-                prefetch(values, upcoming + 2 * pair * LANES);
-                prefetch(values, upcoming + (2 * pair + 1) * LANES);
-                let mut read = [f64x2::splat(simd, 0.0); LANES];
-                for lane in 0..LANES {
-                    let [a, b] = sources[lane].as_chunks().0[pair];
-                    read[lane] = f64x2::load_array(simd, [a.into(), b.into()]);
-                }
-                let [a, b, c, d, e, f, g, h] = read;
-                even.set(
-                    a.zip_low(b).combine(c.zip_low(d)).combine(e.zip_low(f).combine(g.zip_low(h))),
-                );
-                odd.set(
-                    a.zip_high(b)
-                        .combine(c.zip_high(d))
-                        .combine(e.zip_high(f).combine(g.zip_high(h))),
-                );
-            }
-            if let [last] = last {
-                for lane in 0..LANES {
-                    last.0[lane] = sources[lane][columns - 1].into();
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn read_column_major<T: Copy + Into<f64>>(
-        &mut self,
-        values: &[T],
-        x: &Matrix,
-        rows: Range<usize>,
-    ) {
-        let adjacent_groups = if x.is_selection() { 0 } else { rows.len() / LANES };
-        for (column, values) in values.chunks_exact(x.stored_rows()).enumerate() {
-            for group in 0..adjacent_groups {
-                let source = &values[rows.start + group * LANES..][..LANES];
-                let out = self.at_mut(group, column);
-                for lane in 0..LANES {
-                    out.0[lane] = source[lane].into();
-                }
-            }
-            for lane in adjacent_groups * LANES..self.groups() * LANES {
-                let row = x.stored_row((rows.start + lane).min(rows.end - 1));
-                *self.cell_mut(lane, column) = values[row].into();
-            }
+        self.reshape(rows.len(), x.columns() + usize::from(with_ones));
+        super::transpose::read(self, x, rows, scaling);
+        for group in 0..if with_ones { self.groups() } else { 0 } {
+            *self.at_mut(group, x.columns()) = Lanes([1.0; LANES]);
         }
     }
 

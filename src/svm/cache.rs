@@ -6,8 +6,9 @@ use crate::linalg::products;
 use crate::runtime::{Context, is_worth_threads};
 use crate::simd::*;
 
-/// From this cost, a kernel value is dearer to compute again than fresh memory is to fill.
-const CYCLES_TO_KEEP_AT_ONCE: usize = 16;
+/// About what it costs to fill fresh memory with a kernel value. A row is kept once that much has
+/// been spent on computing it.
+const CYCLES_TO_KEEP: usize = 24;
 
 /// Some targets with their piece of every cached row, so that threads share nothing.
 struct Block {
@@ -17,8 +18,8 @@ struct Block {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
-    Unused,
-    Used,
+    /// Not cached, after so many cycles a value.
+    Spent(usize),
     Cached(usize),
 }
 
@@ -51,7 +52,7 @@ impl<'a> KernelRows<'a> {
         Ok(Self {
             points,
             blocks,
-            status: vec![Status::Unused; targets.len()],
+            status: vec![Status::Spent(0); targets.len()],
             slots: Vec::new(),
             capacity,
             clock: 0,
@@ -59,7 +60,7 @@ impl<'a> KernelRows<'a> {
     }
 
     pub fn clear(&mut self) {
-        self.slots.drain(..).for_each(|(key, _)| self.status[key] = Status::Used);
+        self.slots.drain(..).for_each(|(key, _)| self.status[key] = Status::Spent(0));
         self.blocks.iter_mut().for_each(|block| block.rows = Vec::new());
     }
 
@@ -126,11 +127,12 @@ impl<'a> KernelRows<'a> {
             stale.sort_by_key(|&slot| std::cmp::Reverse(self.slots[slot].1));
         }
         for (term, slot) in &mut misses {
-            // Most rows are needed once: their variable moves to its bound and stays there.
-            let is_repeat =
-                std::mem::replace(&mut self.status[term.key], Status::Used) == Status::Used;
-            if !is_repeat && self.points.cycles() < CYCLES_TO_KEEP_AT_ONCE {
-                continue;
+            // Most rows are needed once or twice: their variable moves to a bound and stays there.
+            if let Status::Spent(cycles) = &mut self.status[term.key] {
+                *cycles += self.points.cycles();
+                if *cycles < CYCLES_TO_KEEP {
+                    continue;
+                }
             }
             if self.slots.len() < self.capacity {
                 *slot = Some(self.slots.len());
@@ -138,9 +140,9 @@ impl<'a> KernelRows<'a> {
             } else if let Some(oldest) = stale.pop() {
                 let (evicted, _) =
                     std::mem::replace(&mut self.slots[oldest], (term.key, self.clock));
-                (self.status[evicted], *slot) = (Status::Used, Some(oldest));
+                (self.status[evicted], *slot) = (Status::Spent(0), Some(oldest));
             }
-            self.status[term.key] = slot.map_or(Status::Used, Status::Cached);
+            self.status[term.key] = slot.map_or(self.status[term.key], Status::Cached);
         }
         (hits, misses)
     }

@@ -93,10 +93,6 @@ struct Solver<'a> {
     steps: usize,
 }
 
-fn env(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 impl Solver<'_> {
     /// Progress goes to `reporter`, which is quiet for the shrunken problems.
     fn solve(
@@ -106,9 +102,7 @@ impl Solver<'_> {
         reporter: &Context,
     ) -> Result<()> {
         let len = variables.len();
-        let size = ((len as f64 / env("QD", 16.0)) as usize)
-            .clamp(env("QL", 64.0) as usize, env("QH", 256.0) as usize)
-            .min(((self.settings.budget / 16).isqrt()).max(16));
+        let size = (len / 16).clamp(64, 256).min((self.settings.budget / 16).isqrt().max(16));
         let fits_whole =
             len <= size || (len <= LARGEST_WHOLE && 8 * len * len <= self.settings.budget);
         let (mut cache, mut working, mut rows_used) = (None, Vec::new(), 0);
@@ -127,16 +121,14 @@ impl Solver<'_> {
             } else {
                 len
             };
-            if (in_play as f64) <= len as f64 * env("SF", 0.5) {
+            if in_play <= len / 2 {
                 reporter.progress(format_args!(
                     "step {}: {in_play} of {len} rows in play, gap {gap:.2e}",
                     self.steps
                 ));
                 cache.iter_mut().for_each(KernelRows::clear);
-                self.solve_part(variables, is_in_play, tolerance.max(gap * env("ST", 0.05)))?;
-            } else if fits_whole
-                && (len <= 2 * size || rows_used as f64 >= len as f64 * env("WH", 1.0))
-            {
+                self.solve_part(variables, is_in_play, tolerance.max(0.02 * gap))?;
+            } else if fits_whole && (len <= 2 * size || rows_used >= len) {
                 // Working sets have cost as much as the whole kernel matrix would.
                 drop(cache);
                 let mut set = WorkingSet::new(variables.to_vec(), self.points, self.context)?;
@@ -155,8 +147,7 @@ impl Solver<'_> {
                     }
                 };
                 working = choose_working_set(variables, working, size, (top, bottom));
-                rows_used +=
-                    self.improve(variables, &working, tolerance.max(env("IT", 0.1) * gap), cache)?;
+                rows_used += self.improve(variables, &working, tolerance.max(0.1 * gap), cache)?;
                 if self.steps / 10_000 > steps_before / 10_000 {
                     reporter.progress(format_args!("step {}: gap {gap:.2e}", self.steps));
                 }
@@ -231,7 +222,7 @@ fn choose_working_set(
     (top, bottom): (f64, f64),
 ) -> Vec<usize> {
     working.retain(|&index| variables[index].is_free());
-    working.drain(..working.len().saturating_sub((size as f64 * env("KP", 0.5)) as usize));
+    working.drain(..working.len().saturating_sub(size * 2 / 3));
     let mut is_taken = vec![false; variables.len()];
     working.iter().for_each(|&index| is_taken[index] = true);
     let quota = (size - working.len()) / 2;

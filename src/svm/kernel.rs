@@ -14,7 +14,7 @@ pub enum Kernel {
     Linear,
     /// `(gamma · x · y + coef0)^degree`
     Polynomial { gamma: f64, coef0: f64, degree: u32 },
-    /// `exp(-gamma · ‖x - y‖²)`
+    /// `exp(-gamma · ‖x - y‖²)`, computed to eleven digits.
     Rbf { gamma: f64 },
     /// `tanh(gamma · x · y + coef0)`
     Sigmoid { gamma: f64, coef0: f64 },
@@ -64,8 +64,16 @@ impl Kernel {
                 match self {
                     Self::Linear | Self::Precomputed => {}
                     Self::Rbf { gamma } => {
-                        for value in values {
-                            value.set(exp(value.get(simd) * -gamma));
+                        let factor = -gamma * std::f64::consts::LOG2_E;
+                        // Two at a time, because one power is too long a chain to fill the core.
+                        let (pairs, last) = values.as_chunks_mut();
+                        for [a, b] in pairs {
+                            let first = coarse_exp2(a.get(simd) * factor);
+                            b.set(coarse_exp2(b.get(simd) * factor));
+                            a.set(first);
+                        }
+                        for value in last {
+                            value.set(coarse_exp2(value.get(simd) * factor));
                         }
                     }
                     Self::Polynomial { gamma, coef0, degree } => {

@@ -30,7 +30,12 @@ impl Query {
                     sum = self.kernels(load(simd, values)).mul_add(load(simd, weights), sum);
                 }
             } else {
-                for values in values {
+                // Two at a time, because one exponential is too long a chain to fill the core.
+                let (pairs, odd) = values.as_chunks();
+                for [a, b] in pairs {
+                    sum += self.kernels(load(simd, a)) + self.kernels(load(simd, b));
+                }
+                for values in odd {
                     sum += self.kernels(load(simd, values));
                 }
             }

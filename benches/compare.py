@@ -1,0 +1,231 @@
+"""The speed table: ferrofit beside the fastest peer, through Python, in one run.
+
+Usage: python benches/compare.py [--only TEXT] [--write]
+"""
+
+import argparse
+import functools
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import publish
+import workloads
+from scipy import sparse, special
+from worker import Worker, median_seconds
+
+import ferrofit
+
+CORES = os.cpu_count() or 1
+ROUNDS = 7
+#: A logistic peer counts when its objective is within this of the best, relatively.
+PEER_GAP = 1e-6
+
+
+class Row(NamedTuple):
+    model: str
+    data: str
+    work: str
+    peers: list[str]
+    must: float
+    goal: float
+    ours: str = "ferrofit"
+
+    def label(self) -> str:
+        variant = self.ours.removeprefix("ferrofit").replace(" ", ", ")
+        return f"{self.model}: {self.data}, {self.work}{variant}"
+
+
+BOTH, LOGISTIC = "fit + predict_proba", "LogisticRegression"
+SKLEARN, SVMS = ["scikit-learn"], ["scikit-learn", "intelex"]
+BINARY = ["newton-cholesky", "newton-cg", "glum"]
+ROWS = [
+    Row("GaussianNB", "banana", BOTH, SKLEARN, 10, 25),
+    Row("GaussianNB", "tall", "fit", SKLEARN, 15, 30),
+    Row("GaussianNB", "tall", "predict_proba", SKLEARN, 15, 30),
+    Row("GaussianNB", "banana", "one row", SKLEARN, 20, 50),
+    Row("KernelNB", "banana", BOTH, ["KDEpy"], 5, 15),
+    Row("KernelNB", "banana", BOTH, ["SciPy"], 150, 500),
+    Row("KernelNB", "banana", BOTH, ["SciPy"], 10, 25, "ferrofit rtol=0"),
+    Row("KernelNB", "tall-10", BOTH, ["KDEpy"], 5, 12),
+    Row(LOGISTIC, "banana", "fit", [*BINARY, "lbfgs", "snapml"], 8, 15),
+    Row(LOGISTIC, "cancer", "fit", BINARY, 5, 12),
+    Row(LOGISTIC, "digits", "fit", ["newton-cholesky", "newton-cg"], 3, 10),
+    Row(LOGISTIC, "tall", "fit", ["newton-cholesky", "glum"], 5, 12),
+    Row(LOGISTIC, "mnist", "fit", ["newton-cg", "intelex"], 2, 5),
+    Row(LOGISTIC, "text", "fit", ["newton-cg", "lbfgs"], 2, 5),
+    Row(LOGISTIC, "text", "fit", ["skglm"], 2, 5, "ferrofit L1"),
+    Row(LOGISTIC, "banana", "one row", SKLEARN, 20, 50),
+    Row("LogisticRegressionCV", "tall/10", "fit", ["newton-cholesky"], 5, 15),
+    Row("SVC", "banana", "fit", SVMS, 4, 10),
+    Row("SVC", "banana", "fit", [f"{peer} Platt" for peer in SVMS], 5, 15, "ferrofit Platt"),
+    Row("SVC", "banana", "predict", SVMS, 3, 6),
+    Row("SVC", "mid", "fit", SVMS, 2, 5),
+    Row("SVC", "mid", "predict", SVMS, 2, 4),
+    Row("SVC", "mnist", "fit", SVMS, 2, 4),
+    Row("SVC", "mnist", "predict", SVMS, 2.5, 5),
+]
+
+
+class Entry(NamedTuple):
+    """A prepared contender."""
+
+    name: str
+    worker: Worker
+    evidence: Any
+    times: list[float]
+
+
+@functools.cache
+def worker_for(library: str, threads: int) -> Worker:
+    return Worker(threads)
+
+
+def objective(row: Row, data: workloads.Workload, weights: Any) -> float:
+    coefficients, intercepts = weights
+    scores = data.X @ coefficients.T + intercepts
+    logs = special.log_softmax(
+        np.c_[0 * scores, scores] if len(intercepts) == 1 else scores, axis=1
+    )
+    penalty = np.abs(coefficients) if row.ours.endswith("L1") else coefficients**2 / 2
+    return float(penalty.sum() - logs[np.arange(len(data.y)), data.y].sum())
+
+
+def prepare_peers(
+    row: Row, data: workloads.Workload, ours: Entry, scratch: Path
+) -> Iterator[Entry]:
+    """Each peer at one thread and at all, with the loosest tolerance that is accurate enough."""
+    is_solved = (row.model, row.work) == (LOGISTIC, "fit")
+    enough = objective(row, data, ours.evidence) * (1 + PEER_GAP) if is_solved else 0
+    for name in row.peers:
+        tolerances = [1e-3, 1e-4, 1e-5, 1e-6, 1e-8]
+        for threads in sorted({CORES, 1}, reverse=True):
+            worker = worker_for(name.split()[0], threads)
+            for tol in tolerances.copy():
+                try:
+                    evidence = worker.ask(
+                        "prepare", row.model, name, row.data, row.work, tol, scratch
+                    )
+                except RuntimeError as error:
+                    print(f"  {name} did not run: {error}", file=sys.stderr)
+                    break
+                if not is_solved or objective(row, data, evidence) <= enough:
+                    yield Entry(f"{name.split()[0]} ({threads})", worker, evidence, [])
+                    break
+                tolerances.remove(tol)
+        if not tolerances:
+            print(f"  {name} never came within {PEER_GAP} of the optimum", file=sys.stderr)
+
+
+def accuracy(row: Row, data: workloads.Workload, ours: Entry, peer: Entry, scratch: Path) -> str:
+    if row.model == "SVC":
+        return f"{np.mean(ours.evidence[0] == peer.evidence[0]):.2%} equal predictions"
+    if row.model == "KernelNB":
+        direct = ("KernelNB", "ferrofit rtol=0", row.data, row.work, 0, scratch)
+        exact = peer.evidence if "SciPy" in peer.name else ours.worker.ask("prepare", *direct)
+        errors = [np.abs(entry.evidence - exact).max() for entry in (ours, peer)]
+        return f"log density off by {errors[0]:.0e}" + f"; peer {errors[1]:.2g}" * bool(errors[1])
+    if (row.model, row.work) == (LOGISTIC, "fit"):
+        tight = ferrofit.LogisticRegression(tol=0, l1_ratio=float(row.ours.endswith("L1")))
+        tight.fit(data.X, data.y)
+        candidates = [ours.evidence, peer.evidence, (tight.coef_, tight.intercept_)]
+        values = np.array([objective(row, data, weights) for weights in candidates])
+        return "objective gap {:.0e}; peer {:.0e}".format(*(values / values.min() - 1))
+    what = "fold scores" if row.model == "LogisticRegressionCV" else "probabilities"
+    return f"{what} differ by {np.abs(ours.evidence - peer.evidence).max():.0e}"
+
+
+@functools.cache
+def machine_limits() -> tuple[float, float]:
+    """Bytes read and operations done in a second on all cores, as BLAS achieves them."""
+    values, square = np.ones(50_000_000), np.ones((2000, 2000))
+    reading = min(median_seconds(lambda: values @ values) for _ in range(5))
+    multiplying = min(median_seconds(lambda: square @ square) for _ in range(5))
+    return values.nbytes / reading, 2 * 2000**3 / multiplying
+
+
+def least_seconds(row: Row, data: workloads.Workload, ours: Entry) -> float:
+    """The time to read the data once, or to compute the kernel values that are needed."""
+    X = data.X if row.work.startswith("fit") else data.queries
+    size = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
+    operations = 0.0
+    if row.model == "SVC":
+        operations = ours.evidence[1] * X.shape[0] * (2 * X.shape[1] + 20)
+    elif row.ours.endswith("rtol=0"):
+        operations = 30 * X.size * len(data.queries)
+    bandwidth, rate = machine_limits()
+    return max(size / bandwidth, operations / rate)
+
+
+def measure(row: Row, scratch: Path) -> publish.Measurement:
+    data, worker = workloads.load(row.data, scratch), worker_for("ferrofit", CORES)
+    evidence = worker.ask("prepare", row.model, row.ours, row.data, row.work, 0, scratch)
+    ours = Entry("ferrofit", worker, evidence, [])
+    peers = list(prepare_peers(row, data, ours, scratch))
+    running = peers
+    for _ in range(ROUNDS):
+        for entry in (ours, *running):
+            time.sleep(0.15)  # The last contender's threads may still be spinning.
+            entry.times.append(entry.worker.ask("time"))
+        best = min(min(entry.times) for entry in peers)
+        running = [entry for entry in running if min(entry.times) < 1.6 * best]
+    peer = min(peers, key=lambda entry: statistics.median(entry.times))
+    print(
+        "  " + ", ".join(f"{e.name} {publish.duration(min(e.times))}" for e in peers),
+        file=sys.stderr,
+    )
+    measurement = publish.Measurement(
+        label=row.label(),
+        ours=ours.times,
+        peer_name=peer.name,
+        peer=peer.times,
+        must=row.must,
+        goal=row.goal,
+        memory=worker.ask("memory"),
+        limit=None if row.work == "one row" else least_seconds(row, data, ours),
+        accuracy=accuracy(row, data, ours, peer, scratch),
+    )
+    for entry in (ours, *peers):
+        entry.worker.ask("release")
+    return measurement
+
+
+def kde_growth(scratch: Path) -> float:
+    """How much longer KernelNB takes to predict after training on 100 times the rows."""
+    X, y, _ = workloads.load("tall-10", scratch)
+    models = [ferrofit.KernelNB().fit(X[:rows], y[:rows]) for rows in (10_000, 1_000_000)]
+    calls = [functools.partial(model.predict_proba, X[-100_000:]) for model in models]
+    small, large = np.median([[median_seconds(call) for call in calls] for _ in range(ROUNDS)], 0)
+    return float(large / small)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="run the rows whose label contains this")
+    parser.add_argument("--write", action="store_true", help="update the performance page")
+    options = parser.parse_args()
+    if options.write and options.only:
+        parser.error("--write needs the whole table")
+    with tempfile.TemporaryDirectory() as folder:
+        measurements = []
+        for row in (row for row in ROWS if options.only in row.label()):
+            print(row.label(), file=sys.stderr, flush=True)
+            measurements.append(measure(row, Path(folder)))
+            print(
+                f"  {measurements[-1].ratio():.1f}x, must {row.must}", file=sys.stderr, flush=True
+            )
+        growth = kde_growth(Path(folder)) if options.only in "KernelNB" else None
+    text = publish.table(measurements, growth, machine_limits())
+    print(text)
+    if options.write:
+        publish.write(text, measurements)
+
+
+if __name__ == "__main__":
+    main()
