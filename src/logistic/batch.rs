@@ -121,7 +121,9 @@ impl<'a> Batch<'a> {
             curvature: Panels::default(),
         };
         let width = if self.frame.is_sparse { 0 } else { self.frame.width() };
-        for rows in spans(rows, tile_rows(width / 2 + self.frame.scores)) {
+        // With one score, a wide tile is read too few times to be worth spilling out of the cache.
+        let most = if self.frame.scores == 1 && width > 512 { 3 * LANES } else { usize::MAX };
+        for rows in spans(rows, tile_rows(width / 2 + self.frame.scores).min(most)) {
             self.context.check()?;
             space.tile.load(rows.clone());
             space.labels.load(data, rows.clone());

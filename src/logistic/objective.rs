@@ -34,9 +34,11 @@ impl Plan {
         let cost = whole / thinning + factorisation(len) / pass;
         let is_affordable = len <= 64.0 || cost * pass <= 3e5 || (cost <= 20.0 && len <= 1500.0);
 
-        let block_thinning = (n / (5.0 * width)).floor().max(1.0);
-        let block_cost =
-            scores * (0.4 * triangle(n / block_thinning) + factorisation(width)) / pass;
+        let block_thinning =
+            (n / (5.0 * width)).min(0.3 * scores * triangle(n) / pass).floor().max(1.0);
+        // Most rows have little curvature, and a lone block is built on one thread.
+        let block = 0.4 * triangle(n / block_thinning) + factorisation(width);
+        let block_cost = scores.max(2.0) * block / pass;
         let has_room = !frame.is_sparse && len * width <= 8e6;
         Self {
             hessian_thinning: (is_affordable && !frame.is_sparse).then_some(thinning as usize),

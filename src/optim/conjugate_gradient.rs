@@ -24,7 +24,7 @@ pub(super) fn solve(system: &mut dyn System, target: Vec<f64>, accuracy: f64) ->
         system.precondition(&mut next)?;
         let size = dot(&residual, &next);
         if size <= *goal.get_or_insert(accuracy * size) {
-            return Ok(Step { change: solution, is_complete: true });
+            return Ok(Step { change: solution, is_complete: true, is_costly: true });
         }
         add_scaled(&mut next, size / last_size, &direction);
         (direction, last_size) = (next, size);
@@ -36,10 +36,11 @@ pub(super) fn solve(system: &mut dyn System, target: Vec<f64>, accuracy: f64) ->
             return Ok(Step {
                 change: if is_stuck { direction } else { solution },
                 is_complete: true,
+                is_costly: true,
             });
         }
         add_scaled(&mut solution, length, &direction);
         add_scaled(&mut residual, -length, &product);
     }
-    Ok(Step { change: solution, is_complete: false })
+    Ok(Step { change: solution, is_complete: false, is_costly: true })
 }

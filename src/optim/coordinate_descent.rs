@@ -61,7 +61,7 @@ pub(super) fn step(
         change[i] += coordinate.change;
         change[anchor] -= share * coordinate.change;
     }
-    Ok(Step { change, is_complete: is_solved && has_every_violator })
+    Ok(Step { change, is_complete: is_solved && has_every_violator, is_costly: false })
 }
 
 /// The non-zero coordinates and the zeros that most want to move, and whether that is all of them.

@@ -34,6 +34,8 @@ pub(super) struct Step {
     pub change: Vec<f64>,
     /// Whether the step's own problem was solved, so that a small step means a small gap.
     pub is_complete: bool,
+    /// Whether the step cost many evaluations, so that it is worth trying to go further along it.
+    pub is_costly: bool,
 }
 
 /// A point with the whole objective there, and the gradient of its smooth part.
@@ -94,7 +96,9 @@ pub(crate) fn minimize(
         let is_small = gain <= tolerance * value && gain * rate <= 1e-4 * tolerance * value;
         if step.is_complete && (is_small || gain <= 1e-16 * value) {
             (converged, takes_last_step) = (true, true);
-        } else if let Some((next, length)) = line_search(loss, penalty, &here, &last_step, slope)? {
+        } else if let Some((mut next, length)) =
+            line_search(loss, penalty, &here, &last_step, slope)?
+        {
             let is_mispredicted = (value - next.at.value - gain).abs() > 0.4 * gain + NOISE * value;
             if length < 1.0
                 || is_mispredicted
@@ -103,6 +107,9 @@ pub(crate) fn minimize(
                 loss.use_exact_hessian();
             }
             last_gain = (length == 1.0).then_some(gain);
+            if length == 1.0 && step.is_costly {
+                next = go_further(loss, penalty, next, &last_step, slope)?;
+            }
             converged = next.at.value <= settings.floor;
             here = next;
         } else if !loss.use_exact_hessian() {
@@ -138,7 +145,7 @@ fn find_step(
         let diagonal = hessian.iter_mut().step_by(point.len() + 1);
         diagonal.zip(&penalty.ridge).for_each(|(entry, ridge)| *entry += ridge);
         Cholesky::damped(&hessian, point.len(), context)?.solve(&mut downhill);
-        return Ok(Step { change: downhill, is_complete: true });
+        return Ok(Step { change: downhill, is_complete: true, is_costly: false });
     }
     loss.prepare_preconditioner(point, &penalty.ridge)?;
     conjugate_gradient::solve(
@@ -192,4 +199,29 @@ fn line_search(
         length *= if fraction.is_nan() { 0.1 } else { fraction.clamp(0.1, 0.5) };
     }
     Ok(None)
+}
+
+/// Repeats the step while the objective still falls steeply. Far from the optimum, the log loss
+/// flattens out, and Newton steps on it are too short.
+fn go_further(
+    loss: &mut dyn Loss,
+    penalty: &Penalty,
+    mut best: Position,
+    step: &[f64],
+    first_slope: f64,
+) -> Result<Position> {
+    for _ in 0..3 {
+        let share = dot(&best.at.gradient, step) / first_slope;
+        if !(0.15..).contains(&share) || -first_slope < 1e-3 * best.at.value {
+            break;
+        }
+        let mut point = best.point.clone();
+        add_scaled(&mut point, (3.0 * share).min(1.0), step);
+        let trial = Position::new(loss, penalty, point)?;
+        if !(..best.at.value).contains(&trial.at.value) {
+            break;
+        }
+        best = trial;
+    }
+    Ok(best)
 }

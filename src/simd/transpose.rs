@@ -107,9 +107,12 @@ fn address<T>(values: &[T], index: usize) -> usize {
 
 #[inline(always)]
 fn stored_rows(x: &Matrix, rows: &Range<usize>, group: usize) -> [usize; LANES] {
-    let mut stored = [0; LANES];
+    let (first, mut stored) = (rows.start + group * LANES, [0; LANES]);
+    if !x.is_selection() && first + LANES <= rows.end {
+        return [0, 1, 2, 3, 4, 5, 6, 7].map(|lane| first + lane);
+    }
     for lane in 0..LANES {
-        stored[lane] = x.stored_row((rows.start + group * LANES + lane).min(rows.end - 1));
+        stored[lane] = x.stored_row((first + lane).min(rows.end - 1));
     }
     stored
 }

@@ -76,9 +76,8 @@ impl<'a> Density<'a> {
         let sample = self.tree.sample;
         let total = sample.total();
         let is_positive = |weights: &[f64]| weights.iter().all(|&weight| weight > 0.0);
-        if !(sample.values.is_sorted() && sample.span().is_finite())
-            || !(total.is_finite() && sample.weights.is_none_or(is_positive))
-        {
+        let is_ordered = sample.values.is_sorted() && sample.span().is_finite();
+        if !(is_ordered && total.is_finite() && sample.weights.is_none_or(is_positive)) {
             return Err(Error::CorruptModel(
                 "its training values are not sorted, finite and weighted",
             ));
