@@ -31,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parity.add_argument_group("reading the file").add_argument
     add("--sep", help=r"the separator, such as ';' or '\t' (default: sniffed)")
     add("--decimal", choices=[".", ","], default=".", metavar="MARK", help="'.' (default) or ','")
-    add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--skip-rows", metavar="N", type=int, default=0, help="lines above the header")
     add = parity.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON in place of the tables")

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.class_weight import compute_class_weight
 
 from ferrofit import _ferrofit
 from ferrofit._validation import Floats, Matrix, as_floats
@@ -140,7 +139,13 @@ def class_weights(choice: Any, classes: NDArray[Any], totals: Floats) -> Floats:
     if choice is None:
         return np.ones(len(classes))
     if isinstance(choice, Mapping):
-        weights = as_floats(compute_class_weight(dict(choice), classes=classes, y=classes))
+        labels = classes.tolist()
+        unweighted, unknown = [k for k in labels if k not in choice], choice.keys() - labels
+        if unweighted and unknown:
+            raise ValueError(
+                f"The classes, {unweighted}, are not in class_weight, which has {unknown} instead."
+            )
+        weights = as_floats([choice.get(label, 1.0) for label in labels])
         if not np.all(np.isfinite(weights) & (weights >= 0)):
             raise ValueError(f"class_weight must be finite and not negative, but it is {choice}.")
         return weights

@@ -18,7 +18,7 @@ from ferrofit._extras import needs_extra
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._naive_bayes.gaussian import GaussianNB, class_moments, merge_moments
 from ferrofit._targets import class_weights, training_set
-from ferrofit._validation import Floats, Matrix, check_features, column_labels
+from ferrofit._validation import Floats, Matrix, as_floats, check_features, column_labels
 
 with needs_extra("dask"):
     import dask.array as da
@@ -90,7 +90,7 @@ def predict(model: Any, X: Any) -> Any:
     Returns
     -------
     dask array of shape (n_samples,)
-        One block for each block of rows.
+        In the order of the rows of `X`.
 
     Examples
     --------
@@ -117,7 +117,7 @@ def predict_proba(model: Any, X: Any) -> Any:
     Returns
     -------
     dask array of shape (n_samples, n_classes)
-        One block for each block of rows.
+        In the order of the rows of `X`.
 
     Examples
     --------
@@ -224,7 +224,9 @@ def _merge(first: _Survey, second: _Survey) -> _Survey:
 def _block_sum(X: Any, y: Any, request: tuple[Any, ...]) -> Floats | None:
     if X.shape[0] == 0:
         return None
-    classes, weights, message = request
+    classes, weights, (*settings, arrays) = request
+    # An array that came over the network may lie at any address.
+    message = (*settings, [as_floats(array) for array in arrays])
     data, _ = training_set(_cells(X), y, classes=classes)
     return _ferrofit.logistic_sum(data if weights is None else data.reweighted(weights), message)
 
@@ -243,6 +245,7 @@ def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
     survey = _total([delayed(_survey)(*block, not is_logistic) for block in blocks], _merge)
     if survey is None:
         raise ValueError("X has no rows, but at least one is required.")
+    survey = survey.covering(survey.classes)  # A fresh copy is aligned.
     template = np.empty((0, survey.moments.shape[1])) if isinstance(X, da.Array) else X._meta
     validate_data(estimator, template, skip_check_array=True)
     estimator.classes_ = survey.classes
@@ -255,7 +258,7 @@ def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
 
     def ask(message: tuple[Any, ...]) -> Any:
         request = delayed((*shared, message), traverse=False)
-        return _total([delayed(_block_sum)(*block, request) for block in blocks], np.add)
+        return as_floats(_total([delayed(_block_sum)(*block, request) for block in blocks], np.add))
 
     described = survey.moments, (weights * survey.totals).tolist(), int(survey.totals.sum())
     start, verbose = estimator._start(), bool(estimator.verbose)

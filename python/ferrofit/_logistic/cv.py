@@ -369,7 +369,7 @@ class LogisticRegressionCV(LogisticBase):
         if isinstance(getattr(self, "scores_", None), dict):
             tables: Layout = dict.fromkeys(["C_", "l1_ratio_", "n_iter_"], np.ndarray)
             return layout | tables | {"scores_": dict, "coefs_paths_": dict}
-        grid = (None, np.size(self.l1_ratios_), np.size(self.Cs_))
+        grid = (len(self.scores_), np.size(self.l1_ratios_), np.size(self.Cs_))
         return layout | {
             "C_": float,
             "l1_ratio_": float,

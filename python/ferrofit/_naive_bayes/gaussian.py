@@ -9,7 +9,7 @@ from ferrofit._base import Layout, Table, atomic
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._parameters import ARRAY, NON_NEGATIVE, NONE, Rule
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
-from ferrofit._validation import Floats, check_features, column_labels, naming_columns
+from ferrofit._validation import Floats, as_floats, check_features, column_labels, naming_columns
 
 DEFAULT_SMOOTHING = 1e-9
 
@@ -21,7 +21,7 @@ def class_moments(data: TrainingSet, *, missing_allowed: bool = True) -> tuple[F
 
 
 def merge_moments(first: Floats, second: Floats) -> Floats:
-    return _ferrofit.merge_moments(first, second).reshape(first.shape)
+    return _ferrofit.merge_moments(as_floats(first), as_floats(second)).reshape(first.shape)
 
 
 class GaussianNB(NaiveBayes):

@@ -25,7 +25,7 @@ _LAYOUT_HINT = (
 class Dialect:
     sep: str | None = None
     decimal: str = "."
-    encoding: str = "utf-8"
+    encoding: str = "utf-8-sig"
     skip_rows: int = 0
 
 
@@ -104,7 +104,7 @@ def _read_cells(path: Path, dialect: Dialect) -> pd.DataFrame:
         ) from None
     except (ValueError, csv.Error, re.error) as error:
         raise ValueError(f"Cannot read {path.name} as a table: {error}. {_LAYOUT_HINT}") from None
-    cells = cells.fillna("").apply(lambda column: column.str.strip())
+    cells = cells.fillna("").apply(lambda column: column.str.strip().str.normalize("NFC"))
     return pd.DataFrame(cells[(cells != "").any(axis=1)])
 
 
@@ -190,7 +190,8 @@ def _read_labels(text: Series, decimal: str, notes: list[str]) -> Series:
         )
     if len(counts) < 2:
         raise ValueError(
-            f"Column {text.name!r} has fewer than two classes; choose another --target."
+            f"Column {text.name!r} has fewer than two classes; choose another --target. "
+            f"{_LAYOUT_HINT}"
         )
     for label in counts.index[counts < 2]:
         raise ValueError(
