@@ -1,10 +1,9 @@
 """What SVC's probability="consistent" costs in held-out log loss, as classes grow imbalanced."""
 
 import numpy as np
+from ferrofit import SVC
 from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
-
-from ferrofit import SVC
 
 
 def main() -> None:

@@ -14,13 +14,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import ferrofit
 import numpy as np
 import publish
 import workloads
 from scipy import sparse, special
 from worker import Worker, median_seconds
-
-import ferrofit
 
 CORES = os.cpu_count() or 1
 ROUNDS = 7

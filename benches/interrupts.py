@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sweep import make_data
-
 import ferrofit
+from sweep import make_data
 
 
 def delay(work: Callable[[], Any], after: float) -> float:

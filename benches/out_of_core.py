@@ -5,12 +5,11 @@ import time
 from pathlib import Path
 
 import dask.array as da
+import ferrofit.dask
 import numpy as np
 from dask.delayed import delayed
 from distributed import Client, LocalCluster
 from sweep import make_data
-
-import ferrofit.dask
 
 BLOCKS, ROWS, FEATURES = 100, 100_000, 50
 
@@ -40,8 +39,8 @@ def main() -> None:
             seconds = time.perf_counter() - start
             difference = model.predict_proba(X[:ROWS]) - make().fit(X, y).predict_proba(X[:ROWS])
             print(
-                f"{make.__name__}: {X.nbytes / 1e9:.1f} GB in {seconds:.1f} s; probabilities within "
-                f"{np.abs(difference).max():.0e} of the fit in memory"
+                f"{make.__name__}: {X.nbytes / 1e9:.1f} GB in {seconds:.1f} s; "
+                f"probabilities within {np.abs(difference).max():.0e} of the fit in memory"
             )
 
 

@@ -66,7 +66,8 @@ def table(
     measurements: list[Measurement], growth: float | None, limits: tuple[float, float]
 ) -> str:
     lines = [
-        "| work | ferrofit | fastest peer (threads) | ratio | must / goal | accuracy | memory | × limit |",
+        "| work | ferrofit | fastest peer (threads) | ratio | must / goal | accuracy | memory "
+        "| × limit |",
         "|---|--:|---|--:|--:|---|--:|--:|",
     ]
     for m in measurements:

@@ -9,14 +9,13 @@ import time
 import warnings
 from typing import Any
 
+import ferrofit
 import numpy as np
 import pandas as pd
 from publish import duration
 from sklearn import linear_model, naive_bayes, svm
 from threadpoolctl import threadpool_limits
 from worker import median_seconds, peak_bytes
-
-import ferrofit
 
 SHAPES = [
     (100, 2, 2),

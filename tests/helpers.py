@@ -1,10 +1,9 @@
 """Data and estimators that several test modules use."""
 
+import ferrofit
 import numpy as np
 import pytest
 from sklearn.base import clone
-
-import ferrofit
 
 X4, Y4 = np.array([[0.0], [1], [4], [5]]), np.array([0, 0, 1, 1])
 X8, Y8 = np.array([[0.0]] * 4 + [[1.0]] * 4), np.array([0, 0, 0, 1, 0, 1, 1, 1])

@@ -44,7 +44,7 @@ proptest! {
     #[test]
     fn any_numbers_give_an_error_or_sound_probabilities(
         rows in prop::collection::vec(row(), 1..30),
-        query in [cell(), prop::num::f64::ANY],
+        query in (cell(), prop::num::f64::ANY).prop_map(<[f64; 2]>::from),
     ) {
         let values: Vec<f64> = rows.iter().flat_map(|row| row.0).collect();
         let (classes, weights): (Vec<u32>, Vec<f64>) = rows.iter().map(|row| (row.1, row.2)).unzip();

@@ -1,5 +1,6 @@
 """scikit-learn's estimator checks, and the estimators inside its tools."""
 
+import ferrofit
 import numpy as np
 import pytest
 import sklearn
@@ -17,8 +18,6 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
-
-import ferrofit
 
 
 def exemptions(estimator):

@@ -1,14 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from ferrofit import GaussianNB
 from helpers import X4, Y4, blobs, column
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn import naive_bayes
-
-from ferrofit import GaussianNB
 
 
 @pytest.mark.parametrize("classes", [1, 2, 7])

@@ -3,6 +3,7 @@
 import pickle
 import warnings
 
+import ferrofit
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,8 +14,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-
-import ferrofit
 
 TAKING_SPARSE = ESTIMATORS[3:]
 
@@ -170,7 +169,7 @@ BAD_FITS = {
     "continuous y": ((X, Y + 0.5), "continuous"),
     "missing label": ((X, np.array(["a", None, "b"], dtype=object)[Y]), "missing label"),
     "mixed labels": ((X, np.array(["a", 1, "b"], dtype=object)[Y]), "mixes"),
-    "infinity": ((np.where(X == X[29, 1], np.inf, X), Y), "infinity"),
+    "infinity": ((np.where(X[29, 1] == X, np.inf, X), Y), "infinity"),
     "negative weight": ((X, Y, Y - 1), "Negative values"),
     "short weights": ((X, Y, [1, 2]), "sample_weight.shape"),
     "no weight": ((X, Y, 0 * Y), "weight is zero"),
@@ -210,7 +209,7 @@ def test_a_failed_partial_fit_loses_nothing(model):
 def test_bad_predictions(model):
     with pytest.raises(NotFittedError):
         clone(model).predict(X)
-    with pytest.raises(ValueError, match="X has 4 features, but .* is expecting 5"):
+    with pytest.raises(ValueError, match=r"X has 4 features, but .* is expecting 5"):
         model.fit(X, Y).predict(X[:, :4])
 
 

@@ -1,13 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from ferrofit import KernelNB
 from helpers import X4, Y4, blobs, column
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
-
-from ferrofit import KernelNB
 
 #: Each kernel's reach in bandwidths, and its density on [-1, 1].
 COMPACT = {

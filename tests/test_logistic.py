@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from ferrofit import LogisticRegression
 from helpers import X8, Y4, Y8, blobs, column
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,8 +10,6 @@ from scipy.special import log_softmax
 from sklearn import linear_model
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import ConvergenceWarning
-
-from ferrofit import LogisticRegression
 
 
 def log_probabilities(model, X):

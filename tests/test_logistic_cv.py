@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 import sklearn
+from ferrofit import LogisticRegression, LogisticRegressionCV
 from helpers import blobs
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, StratifiedKFold
-
-from ferrofit import LogisticRegression, LogisticRegressionCV
 
 CS = [3.0, 0.001, 0.05]
 

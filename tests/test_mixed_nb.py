@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from ferrofit import GaussianNB, KernelNB, MixedNB
 from helpers import blobs, column, each
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.base import clone
 from sklearn.naive_bayes import CategoricalNB
-
-from ferrofit import GaussianNB, KernelNB, MixedNB
 
 FAMILY = [GaussianNB(var_smoothing=0), KernelNB(), MixedNB(distributions={0: "gaussian"})]
 TABLE = {

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ferrofit import SVC, GaussianNB, KernelNB, LogisticRegression, SGDLogisticRegression
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.datasets import load_digits
-
-from ferrofit import SVC, GaussianNB, KernelNB, LogisticRegression, SGDLogisticRegression
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

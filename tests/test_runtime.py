@@ -4,17 +4,16 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import ferrofit
 import numpy as np
 import pytest
 import threadpoolctl
+from ferrofit import _ferrofit
 from helpers import ESTIMATORS, blobs, each
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-
-import ferrofit
-from ferrofit import _ferrofit
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs fork and signals")
@@ -194,9 +193,9 @@ def test_a_hopeless_request_raises_under_a_memory_cap(run_python):
     X, y = np.random.default_rng(0).normal(size=(100_000, 4)), np.arange(100_000)
     cap = int(megabytes("VmSize") + 1000) << 20
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    for model in (GaussianNB(), KernelNB(), MixedNB(), LogisticRegression(), SVC()):
+    for model in (GaussianNB(), KernelNB(), MixedNB(), LogisticRegression(), SVC(probability=True)):
         try:
-            model.fit(X, y).decision_function(X) if hasattr(model, "C") else model.fit(X, y).predict_proba(X)
+            model.fit(X, y).predict_proba(X)
         except MemoryError:
             print("refused")
     """

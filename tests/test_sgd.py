@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
+from ferrofit import SGDLogisticRegression
 from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
-
-from ferrofit import SGDLogisticRegression
 
 
 @pytest.mark.parametrize("classes", [2, 4])

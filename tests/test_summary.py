@@ -2,11 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from ferrofit import LogisticRegression, logistic_summary
 from helpers import X8, Y4, Y8, blobs, column
 from numpy.testing import assert_allclose
 from scipy import sparse
-
-from ferrofit import LogisticRegression, logistic_summary
 
 
 def summarise(X, y, sample_weight=None, fit_intercept=True, **options):

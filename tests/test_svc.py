@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from ferrofit import SVC
 from helpers import X4, Y4, blobs, column
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,8 +10,6 @@ from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
-
-from ferrofit import SVC
 
 KERNELS = [
     {"kernel": "rbf"},

@@ -10,12 +10,11 @@ from collections import Counter
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import ferrofit
 import pytest
 import sklearn.linear_model
 import sklearn.naive_bayes
 import sklearn.svm
-
-import ferrofit
 
 SWAPS = {
     sklearn.naive_bayes: ["GaussianNB"],

@@ -1,0 +1,55 @@
+"""The models behind tests/stored, and the script that stored them.
+
+Files of a released format are never written again. A new format gets a new folder, from
+`python tests/stored_models.py`.
+"""
+
+import pickle
+from pathlib import Path
+
+import ferrofit
+import numpy as np
+import pandas as pd
+from ferrofit._base import FORMAT
+from scipy import sparse
+from sklearn.model_selection import StratifiedKFold
+
+STORED = Path(__file__).parent / "stored"
+
+# A formula, unlike a random generator, gives the same rows in every version of NumPy.
+_ROW = np.arange(240)
+LABELS = np.array(["ant", "bee", "cat"])[_ROW % 3]
+ARRAY = np.sin(np.outer(_ROW, [1.3, 2.9, 0.37])) + np.outer(_ROW % 3, [0.7, -0.4, 0.1])
+FRAME = pd.DataFrame(ARRAY, columns=["a", "b", "c"])
+MIXED = FRAME.assign(
+    a=FRAME.a.mask(_ROW % 7 == 0), count=_ROW % 5, word=np.where(_ROW % 4, "x", "y"), flag=_ROW > 99
+)
+
+
+def cases():
+    """Each name with an unfitted model and its training rows."""
+    folds = StratifiedKFold(2, shuffle=True, random_state=0)
+    return {
+        "gaussian": (ferrofit.GaussianNB(priors=[0.2, 0.3, 0.5], min_std=0.01), FRAME),
+        "kernel": (ferrofit.KernelNB(bounds={0: (-1, np.inf)}, bandwidth="sj"), ARRAY),
+        "mixed": (ferrofit.MixedNB(distributions={"b": "gaussian", "count": "poisson"}), MIXED),
+        "logistic": (ferrofit.LogisticRegression(C=np.inf, class_weight={"ant": 2}), FRAME),
+        "logistic_cv": (ferrofit.LogisticRegressionCV(Cs=2, l1_ratios=(0, 1), cv=folds), ARRAY),
+        "sgd": (ferrofit.SGDLogisticRegression(epochs=3, random_state=0), ARRAY),
+        "svc": (ferrofit.SVC(probability=True, random_state=0, tol=1e-8), FRAME),
+        "svc_sparse": (
+            ferrofit.SVC(kernel="poly", probability="consistent", random_state=0, tol=1e-8),
+            sparse.csr_array(ARRAY),
+        ),
+    }
+
+
+if __name__ == "__main__":
+    folder = STORED / f"format_{FORMAT}"
+    folder.mkdir()
+    answers = {}
+    for name, (model, X) in cases().items():
+        ferrofit.save(model.fit(X, LABELS), folder / f"{name}.npz")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
+        answers[name] = model.predict_proba(X[:12])
+    np.savez(folder / "answers.npz", **answers)

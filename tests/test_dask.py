@@ -1,0 +1,129 @@
+"""ferrofit.dask on a real cluster of worker processes."""
+
+import os
+import pickle
+from pathlib import Path
+
+import dask.array as da
+import dask.dataframe as dd
+import ferrofit
+import ferrofit.dask
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from helpers import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def awkward_blocks(X, y):
+    """Sorted by class, so that blocks lack classes, and with empty blocks."""
+    order, rows = np.argsort(y), (0, 7, len(y) // 2, 0, len(y) - len(y) // 2 - 7)
+    return da.from_array(X[order], (rows, 2)), da.from_array(y[order], len(y) // 3)
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [
+        (ferrofit.GaussianNB(), (500, 3, 3)),
+        (ferrofit.LogisticRegression(), (500, 3, 2)),
+        (ferrofit.LogisticRegression(C=np.inf, class_weight={"0": 3}), (500, 3, 3)),
+        (ferrofit.LogisticRegression(solver="liblinear", class_weight="balanced"), (9000, 3, 2)),
+        (ferrofit.LogisticRegression(C=0.01), (300, 40, 8)),
+    ],
+    ids=str,
+)
+def test_equals_the_fit_on_one_machine(model, shape):
+    X, y = blobs(*shape)
+    X, y = X + 3, y.astype(str)
+    fitted = ferrofit.dask.fit(model, *awkward_blocks(X, y))
+    assert fitted is model
+    assert_array_equal(model.classes_, np.unique(y))
+    assert_allclose(model.predict_proba(X), clone(model).fit(X, y).predict_proba(X), atol=1e-6)
+
+
+def test_data_frames_keep_their_names_and_gaps():
+    X, y = blobs()
+    X[::5, 1] = np.nan
+    frame = pd.DataFrame(X).add_prefix("x").assign(label=np.array(["a", "b", "c"])[y])
+    lazy = dd.from_pandas(frame, 40).map_partitions(lambda part: part[part.index >= 50])
+    frame = frame[50:]
+    model = ferrofit.dask.fit(ferrofit.GaussianNB(), lazy.drop(columns="label"), lazy.label)
+    X = frame.drop(columns="label")
+    expected = ferrofit.GaussianNB().fit(X, frame.label)
+    assert_array_equal(model.feature_names_in_, X.columns)
+    probabilities = ferrofit.dask.predict_proba(model, lazy.drop(columns="label")).compute()
+    assert_allclose(probabilities, expected.predict_proba(X), atol=1e-12)
+
+
+def test_any_model_predicts_lazily():
+    X, y = blobs()
+    model = ferrofit.SVC().fit(X, y)
+    lazy = ferrofit.dask.predict(model, da.from_array(X, ((0, 50, 150), 2)))
+    assert isinstance(lazy, da.Array)
+    assert_array_equal(lazy.compute(), model.predict(X))
+
+
+def test_a_worker_killed_in_the_middle_of_a_fit(tmp_path, client):
+    X, y = blobs(800)
+    log = str(tmp_path / "reads")
+
+    def read(block):
+        with open(log, "a") as file:
+            file.write(".")
+        if os.path.getsize(log) > 10 and not os.path.exists(log + ".died"):
+            Path(log + ".died").touch()
+            os._exit(1)
+        return block
+
+    fragile = da.from_array(X, (200, -1)).map_blocks(read, meta=X[:0])
+    model = ferrofit.dask.fit(ferrofit.LogisticRegression(), fragile, da.from_array(y, 200))
+    assert os.path.exists(log + ".died")
+    assert_allclose(model.coef_, ferrofit.LogisticRegression().fit(X, y).coef_, atol=1e-7)
+    client.wait_for_workers(2)
+
+
+def test_traffic_does_not_grow_with_the_rows(monkeypatch):
+    total, sizes = ferrofit.dask._total, []
+
+    def measured(*arguments):
+        sizes.append(len(pickle.dumps(answer := total(*arguments))))
+        return answer
+
+    monkeypatch.setattr(ferrofit.dask, "_total", measured)
+    X = da.random.default_rng(0).normal(size=(400_000, 3), chunks=(100_000, 3))
+    ferrofit.dask.fit(ferrofit.LogisticRegression(), X, da.sin(99 * X[:, 0]) > X[:, 1])
+    assert max(sizes) < 1000
+
+
+def test_separation_warns_here_too():
+    X = da.arange(40.0, chunks=10).reshape(-1, 1)
+    with pytest.warns(ConvergenceWarning, match="separated"):
+        ferrofit.dask.fit(ferrofit.LogisticRegression(C=np.inf, tol=1e-3), X, X[:, 0] > 20)
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        (ferrofit.SVC(), "every pair of rows"),
+        (ferrofit.KernelNB(), "every training value"),
+        (ferrofit.LogisticRegression(l1_ratio=1), "L1 penalty"),
+        (ferrofit.LogisticRegression(), "NaN"),
+    ],
+)
+def test_refusals_give_their_reason(model, reason):
+    with pytest.raises(ValueError, match=reason):
+        ferrofit.dask.fit(model, da.full((4, 1), np.nan), da.arange(4) % 2)
+    assert not hasattr(model, "n_features_in_")

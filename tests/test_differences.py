@@ -1,0 +1,49 @@
+"""The entries of docs/differences.md that no other module tests, and that page's references."""
+
+import re
+from pathlib import Path
+
+import ferrofit
+import numpy as np
+import pytest
+from helpers import X4, Y4, blobs
+from numpy.testing import assert_allclose, assert_array_equal
+
+TESTS = Path(__file__).parent
+
+
+def test_every_difference_names_a_test_that_exists():
+    page = (TESTS.parent / "docs/differences.md").read_text(encoding="utf-8")
+    sources = "".join(path.read_text(encoding="utf-8") for path in TESTS.glob("test_*.py"))
+    named = re.findall(r"`(test_\w+)`", page)
+    assert len(named) > 20
+    assert [name for name in named if f"def {name}(" not in sources] == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_retired_parameters_do_not_warn():
+    assert ferrofit.LogisticRegression(penalty="l1", n_jobs=2).fit(X4, Y4).score(X4, Y4) == 1
+    assert ferrofit.SVC(probability=True).fit(X4, Y4).probA_.shape == (1,)
+
+
+def test_solver_settings_change_nothing():
+    X, y = blobs()
+    model = ferrofit.LogisticRegression(solver="sag", dual=True, random_state=5).fit(X, y)
+    assert_array_equal(model.coef_, ferrofit.LogisticRegression().fit(X, y).coef_)
+
+
+def test_the_solver_starts_from_the_class_shares():
+    with pytest.warns(match="max_iter=0"):
+        model = ferrofit.LogisticRegression(max_iter=0).fit(X4, [0, 0, 0, 1])
+    assert_allclose(model.predict_proba(X4), [[0.75, 0.25]] * 4)
+
+
+def test_no_callbacks_and_no_array_api():
+    model = ferrofit.LogisticRegression()
+    assert not hasattr(model, "set_callbacks")
+    assert not model.__sklearn_tags__().array_api_support
+
+
+def test_smoothing_uses_the_weighted_variance():
+    model = ferrofit.GaussianNB().fit(X4, Y4, [3, 1, 1, 1])
+    assert model.epsilon_ == pytest.approx(1e-9 * np.var([0, 0, 0, 1, 4, 5]), abs=1e-20)

@@ -1,0 +1,77 @@
+"""The package as a whole: its imports, its stubs, and the examples in its documentation."""
+
+import doctest
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import ferrofit
+import ferrofit.dask
+import ferrofit.plot
+import pytest
+from matplotlib import pyplot
+
+ROOT = Path(__file__).parent.parent
+PUBLIC = [getattr(m, name) for m in (ferrofit, ferrofit.plot, ferrofit.dask) for name in m.__all__]
+WITHOUT_EXTRAS = """
+    import sys
+    class Absent:
+        def find_spec(self, name, *args):
+            if name in ("pandas", "rich", "matplotlib", "dask", "polars"):
+                raise ModuleNotFoundError(name, name=name)
+    sys.meta_path.insert(0, Absent())
+    import ferrofit, ferrofit.__main__
+    sys.stderr = sys.stdout
+"""
+
+
+def check_examples(text, name):
+    test = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    failed, attempted = doctest.DocTestRunner(optionflags=flags).run(test)
+    pyplot.close("all")
+    assert not failed
+    return attempted
+
+
+@pytest.mark.parametrize("thing", PUBLIC, ids=lambda thing: thing.__name__)
+def test_docstring_examples(thing, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert check_examples(inspect.getdoc(thing), thing.__name__) > 0
+    for parameter in inspect.signature(thing).parameters:
+        assert parameter in thing.__doc__
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_manual_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    assert "```python" not in text, "write examples as pycon, so that they are run"
+    assert check_examples(text.replace("```", "\n"), page.name) >= text.count("```pycon")
+
+
+def test_the_stubs_match_the_extension(tmp_path):
+    command = [sys.executable, "-m", "mypy.stubtest", "--mypy-config-file", ROOT / "pyproject.toml"]
+    result = subprocess.run(
+        [*command, "ferrofit._ferrofit"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout
+
+
+def test_a_missing_extra_gives_one_line(run_python):
+    script = """
+    print(ferrofit.MixedNB().fit([[0, "a"], [1, "b"]], [0, 1]).predict([[1, "b"]]))
+    print(ferrofit.__main__.main(["parity"]))
+    for name in ("plot", "dask"):
+        try:
+            __import__(f"ferrofit.{name}")
+        except ImportError as error:
+            print(error)
+    """
+    predicted, cli, status, plot, dask = run_python(WITHOUT_EXTRAS + script).splitlines()
+    assert (predicted, status) == ("[1]", "2")
+    for line, extra in [(cli, "cli"), (plot, "plot"), (dask, "dask")]:
+        assert line.endswith(f'pip install ".[{extra}]"')

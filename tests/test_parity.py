@@ -1,0 +1,185 @@
+import dataclasses
+import json
+import subprocess
+import sys
+
+import ferrofit
+import numpy as np
+import pandas as pd
+import pytest
+from ferrofit.__main__ import main
+from ferrofit._parity.contests import CONTESTS
+from ferrofit._parity.table import Dialect, read_table
+from helpers import blobs
+
+X, Y = blobs(60, 2, 2, spread=2)
+FRAME = pd.DataFrame(X, columns=["größe", "net weight"]).assign(Kind=np.array(["No", "Yes"])[Y])
+CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
+HEADER, FIRST, *REST = CLEAN.splitlines(keepends=True)
+
+
+@pytest.fixture
+def parity(capsys):
+    def run(*arguments):
+        status = main(["parity", *map(str, arguments)])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def csv(tmp_path):
+    def write(text, encoding="utf-8"):
+        (path := tmp_path / "table.csv").write_bytes(text.encode(encoding))
+        return path
+
+    return write
+
+
+def counts(result):
+    sides = (result["ferrofit"]["scores"], result["reference"]["scores"])
+    return {tuple(scores[key] for key in ("tp", "tn", "fp", "fn")) for scores in sides}
+
+
+def test_with_no_arguments():
+    result = subprocess.run(
+        [sys.executable, "-m", "ferrofit", "parity"], capture_output=True, text=True
+    )
+    assert result.returncode == 0
+    assert result.stdout.count("agree: 0 differing") == 4
+    assert "[4/4]" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["quality", "from_spreadsheet"])
+def test_the_published_tables(parity, data_file, name, tmp_path):
+    status, out, _ = parity(data_file(name), "--json", "--save-split", tmp_path)
+    report = json.loads(out)
+    assert (status, report["positive"]) == (0, "Good")
+    published = [(735, 682, 117, 66), (708, 695, 104, 93), (717, 678, 121, 84), (781, 790, 9, 20)]
+    assert [counts(result) for result in report["results"]] == [{row} for row in published]
+    scores = report["results"][0]["ferrofit"]["scores"]
+    rates = [0.885625, 0.8626760563380281, 0.9176029962546817, 0.8892921960072595]
+    assert [scores[key] for key in ("accuracy", "precision", "recall", "f1")] == pytest.approx(
+        rates
+    )
+    assert ("18 unnamed" in report["notes"][0]) == (name == "from_spreadsheet")
+    for part in ("train", "test"):
+        assert pd.read_csv(tmp_path / f"{part}.csv").equals(pd.read_csv(data_file(part)))
+
+
+def test_the_positive_class_can_be_chosen(parity, data_file):
+    out = parity(data_file("quality"), "--json", "--models", "Gaussian", "--positive", "bad")[1]
+    assert counts(json.loads(out)["results"][0]) == {(682, 735, 66, 117)}
+
+
+class Contrary(ferrofit.GaussianNB):
+    def predict(self, X):
+        return 1 - super().predict(X)
+
+
+@pytest.mark.parametrize("wrong", [Contrary, lambda: ferrofit.GaussianNB(var_smoothing=1e-2)])
+def test_it_can_fail(parity, csv, monkeypatch, wrong):
+    monkeypatch.setitem(CONTESTS, "gaussian", dataclasses.replace(CONTESTS["gaussian"], ours=wrong))
+    status, out, _ = parity(csv(CLEAN), "--models", "gaussian")
+    assert status == 1
+    assert "DISAGREE" in out
+
+
+def test_a_slow_reference_gets_a_sample(parity, monkeypatch):
+    limited = dataclasses.replace(CONTESTS["svc"], row_limits=lambda shape: (200, 100))
+    monkeypatch.setitem(CONTESTS, "svc", limited)
+    [result] = json.loads(parity("--models", "svc", "--json")[1])["results"]
+    assert (result["train_rows"], result["test_rows"]) == (200, 100)
+    assert "200 of 455 training rows" in result["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "dialect"),
+    [
+        (CLEAN.replace("\n", "\r\n"), {}),
+        ("\ufeff" + CLEAN, {}),
+        (CLEAN.replace(",", ";"), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace(",", "\t"), {"sep": r"\t"}),
+        (CLEAN.replace(",", ", "), {}),
+        (CLEAN.replace("\n", "\n\n,,\n"), {}),
+        (CLEAN.replace("\n", ",,,\n"), {}),
+        (FRAME.to_csv(), {}),
+        (CLEAN.replace("Yes", "YES", 2).replace("No\n", "no \n", 1), {}),
+        (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
+        (CLEAN, {"encoding": "cp1252"}),
+        (CLEAN, {"encoding": "utf-16"}),
+        ("My table\n\n" + CLEAN, {"skip_rows": 2}),
+    ],
+    ids=range(14),
+)
+def test_files_as_people_save_them(csv, text, dialect):
+    table = read_table(csv(text, dialect.get("encoding", "utf-8")), Dialect(**dialect), "kind", [])
+    assert table.features.equals(FRAME.iloc[:, :2])
+    assert table.labels.tolist() == FRAME.Kind.tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "mentions"),
+    [
+        ("", [], ["table"]),
+        (HEADER, [], ["no rows"]),
+        ("My table\n" + CLEAN, [], ["--skip-rows"]),
+        ("My table,,\n" + CLEAN, [], ["--skip-rows"]),
+        (CLEAN, ["--skip-rows", 1], ["header"]),
+        (CLEAN, ["--sep", ";"], ["--sep"]),
+        (CLEAN, ["--encoding", "ascii"], ["--encoding"]),
+        (CLEAN.replace(",", ";").replace(".", ","), [], ["'größe'", "--decimal ,"]),
+        (CLEAN, ["--decimal", ","], ["'größe'", "--decimal ."]),
+        (CLEAN + "12 kg,1,No\n", [], ["'größe'", "'12 kg'", "--ignore"]),
+        (CLEAN + "1,inf,No\n", [], ["'net weight'", "'inf'"]),
+        (CLEAN + "1,1,Maybe\n", [], ["'Kind'", "'Maybe'"]),
+        (CLEAN + CLEAN, [], ["header is repeated"]),
+        (CLEAN + "1,2,No,4\n", [], ["line 62"]),
+        ("a,a,b\n" + FIRST + "".join(REST), [], ["named 'a'"]),
+        (CLEAN, ["--target", "größe"], ["'größe'", "--target"]),
+        (CLEAN, ["--target", "colour"], ["'colour'", "'Kind'"]),
+        (CLEAN, ["--positive", "Maybe"], ["'Maybe'", "'Yes'"]),
+        (CLEAN, ["--models", "forest"], ["'forest'", "'svc'"]),
+        (CLEAN, ["--test-size", 0.001], ["--test-size"]),
+    ],
+    ids=range(20),
+)
+def test_bad_input_gets_one_line(parity, csv, text, arguments, mentions):
+    status, out, error = parity(csv(text), *arguments)
+    assert (status, out, error.count("\n")) == (2, "", 1)
+    assert [mention for mention in mentions if mention not in error] == []
+
+
+def test_a_missing_file(parity, tmp_path):
+    status, _, error = parity(tmp_path / "absent.csv")
+    assert status == 2
+    assert "absent.csv" in error
+
+
+def test_text_gaps_and_three_classes(parity, csv, tmp_path):
+    X, y = blobs(300, 3, 3, spread=2)
+    rows = np.arange(300)
+    frame = pd.DataFrame(X, columns=["a", "b", "rare"]).assign(
+        a=lambda frame: frame.a.mask(rows % 10 == 0),
+        rare=lambda frame: frame.rare.mask(rows % 4 > 0),
+        town=np.array(["Ulm", "Aue", "Hof", ""])[(y + rows // 7) % 4],
+        name=[f"row {row}" for row in rows],
+        label=np.array(["[bold]x", r"$\y$", "_z"])[y],
+    )
+    picture = tmp_path / "parity.png"
+    status, out, _ = parity(csv(frame.to_csv(index=False)), "--json", "--plot", picture)
+    report = json.loads(out)
+    used = {result["model"]: result["columns"] for result in report["results"]}
+    assert status == 0
+    assert used.pop("mixed") == ["a", "b", "rare", "town"]
+    assert used == {model: ["a", "b"] for model in ("gaussian", "kde", "logistic", "svc")}
+    assert all(
+        word in " ".join(report["notes"]) for word in ("'name'", "'town'", "'rare'", "30 row")
+    )
+    assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+def test_labels_are_not_markup(parity, csv):
+    out = parity(csv(CLEAN.replace("Yes", "[red]\x1b[2J[/x]")), "--models", "gaussian")[1]
+    assert r"[red]\x1b[2J[/x]" in out
