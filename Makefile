@@ -1,0 +1,59 @@
+# Every target sets up what it needs in .venv. Only Python 3.11+ and Rust must be installed.
+
+PYTHON ?= python3
+export VIRTUAL_ENV := $(CURDIR)/.venv
+BIN := $(VIRTUAL_ENV)/bin
+export PYO3_PYTHON := $(BIN)/python
+UPSTREAM := sklearn.tests.test_naive_bayes sklearn.linear_model.tests.test_logistic \
+	sklearn.svm.tests.test_svm sklearn.svm.tests.test_sparse
+
+.PHONY: parity test lint develop upstream oldest packages bench
+
+# Install, and print the parity report. Pass options as ARGS="data.csv --target label".
+parity: $(BIN)/python
+	$(BIN)/pip install --quiet ".[cli]"
+	$(BIN)/ferrofit parity $(ARGS)
+
+test: lint
+	cargo test --locked
+	$(BIN)/pytest -q
+
+lint: develop
+	cargo fmt --check
+	cargo clippy --locked --all-targets --features python -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+
+develop: .venv/dev-installed
+	$(BIN)/maturin develop --release --locked --quiet
+
+# scikit-learn's own tests, run against our estimators.
+upstream: develop
+	PYTHONPATH=tests/upstream $(BIN)/pytest -q -c /dev/null --rootdir . -p swap_estimators \
+		--disable-warnings --pyargs $(UPSTREAM)
+
+# The estimator checks on the oldest libraries that pyproject.toml allows.
+oldest: develop
+	$(PYTHON) -m venv --clear build/oldest
+	build/oldest/bin/pip install --quiet scikit-learn==1.6.0 numpy==1.26.0 scipy==1.11.3 \
+		narwhals==2.0.1 threadpoolctl==3.2.0 pandas==2.2.0 matplotlib pytest hypothesis
+	PYTHONPATH=python build/oldest/bin/pytest -q tests/test_ecosystem.py tests/test_inputs.py
+
+# The wheel, the sdist and the git URL, each installed and run outside the checkout.
+packages: .venv/dev-installed
+	PYTHON=$(PYTHON) bash .ci/packages
+
+bench: develop
+	$(BIN)/pip install --quiet --group bench
+	cargo bench --locked
+	$(BIN)/python benches/compare.py $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/dev-installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet "pip>=25.1"
+	$(BIN)/pip install --quiet --group dev
+	touch $@
