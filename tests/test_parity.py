@@ -104,6 +104,7 @@ def test_a_slow_reference_gets_a_sample(parity, monkeypatch):
         (CLEAN.replace(",", ", "), {}),
         (CLEAN.replace("\n", "\n\n,,\n"), {}),
         (CLEAN.replace("\n", ",,,\n"), {}),
+        ("\n \n" + CLEAN, {}),
         (FRAME.to_csv(), {}),
         (CLEAN.replace("Yes", "YES", 2).replace("No\n", "no \n", 1), {}),
         (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
@@ -111,7 +112,7 @@ def test_a_slow_reference_gets_a_sample(parity, monkeypatch):
         (CLEAN, {"encoding": "utf-16"}),
         ("My table\n\n" + CLEAN, {"skip_rows": 2}),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_files_as_people_save_them(csv, text, dialect):
     table = read_table(csv(text, dialect.get("encoding", "utf-8")), Dialect(**dialect), "kind", [])

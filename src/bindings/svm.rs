@@ -69,11 +69,9 @@ pub struct MachineArrays<'py>(
 pub fn scaled_gamma(py: Python, data: Training) -> PyResult<f64> {
     let mut holder = None;
     let data = data.view(&mut holder)?;
-    run(py, |_| {
-        Kernel::scaled_gamma(
-            &data.weighted_rows().as_ref().map_or(data.x, |rows| data.x.select(rows)),
-        )
-    })
+    let rows = data.weighted_rows();
+    let x = rows.as_ref().map_or(data.x, |rows| data.x.select(rows));
+    run(py, |context| Kernel::scaled_gamma(&x, context))
 }
 
 /// The machines, the steps that each took, and whether all converged.

@@ -43,9 +43,18 @@ pub(super) struct Term {
 
 impl<'a> KernelRows<'a> {
     /// Keys must be below the number of `targets`, unless `budget`, in bytes, is zero.
-    pub fn new(points: &'a Points<'a>, targets: &[usize], budget: usize) -> Result<Self> {
+    pub fn new(
+        points: &'a Points<'a>,
+        targets: &[usize],
+        budget: usize,
+        context: &Context,
+    ) -> Result<Self> {
         let block = |rows| Ok(Block { targets: points.targets(rows)?, rows: Vec::new() });
-        let blocks = targets.chunks(points.block_len()).map(block).collect::<Result<Vec<_>>>()?;
+        let blocks = context.map(
+            is_worth_threads(targets.len() * points.cycles()),
+            targets.chunks(points.block_len()),
+            block,
+        )?;
         // The allocator adds about a cache line to each piece.
         let row_bytes = (targets.len().div_ceil(LANES) + 2 * blocks.len()) * size_of::<Lanes>();
         let capacity = if points.is_worth_caching() { budget / row_bytes.max(1) } else { 0 };

@@ -143,7 +143,7 @@ impl Solver<'_> {
                         let rows: Vec<usize> =
                             variables.iter().map(|variable| variable.row).collect();
                         let budget = self.settings.budget.saturating_sub(8 * size * size);
-                        none.insert(KernelRows::new(self.points, &rows, budget)?)
+                        none.insert(KernelRows::new(self.points, &rows, budget, self.context)?)
                     }
                 };
                 working = choose_working_set(variables, working, size, (top, bottom));
@@ -195,7 +195,11 @@ impl Solver<'_> {
 
         let (rows, mut slopes): (Vec<usize>, Vec<f64>) =
             outside.iter().map(|&i| (variables[i].row, variables[i].slope)).unzip();
-        KernelRows::new(self.points, &rows, 0)?.add(&terms, &mut slopes, self.context)?;
+        KernelRows::new(self.points, &rows, 0, self.context)?.add(
+            &terms,
+            &mut slopes,
+            self.context,
+        )?;
         outside.iter().zip(slopes).for_each(|(&index, slope)| variables[index].slope = slope);
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::error::{
 use crate::linalg::{Moments, dot};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::response::{Respond, Response};
-use crate::runtime::Context;
+use crate::runtime::{Blocks, Context};
 
 const FOLDS: usize = 5;
 
@@ -150,9 +150,11 @@ struct Trainer<'a> {
 
 pub(crate) fn train(data: &Dataset, params: &SvcParams, context: &Context) -> Result<Training> {
     let trainer = Trainer::new(data, params)?;
+    let blocks = Blocks::new(data.rows(), data.x.values_per_row() + 20, 0);
+    context.for_each(true, blocks.iter(), |rows| data.x.ensure_finite(rows, false))?;
     let kernel = match params.kernel {
         Some(kernel) => kernel,
-        None => Kernel::Rbf { gamma: Kernel::scaled_gamma(&data.x)? },
+        None => Kernel::Rbf { gamma: Kernel::scaled_gamma(&data.x, context)? },
     };
     if kernel == Kernel::Precomputed {
         ensure_size("a row of the precomputed kernel", data.n_features(), data.rows())?;
@@ -206,7 +208,6 @@ impl<'a> Trainer<'a> {
         ensure_positive("tol", params.tol)?;
         ensure_positive("cache_size", params.cache_size)?;
         ensure_memory("a model for each pair of classes", &[200, pair_count(data.n_classes())])?;
-        data.x.ensure_finite(0..data.rows(), false)?;
         let class_weights =
             params.class_weights.clone().unwrap_or_else(|| vec![1.0; data.n_classes()]);
         ensure_size("the array of class weights", class_weights.len(), data.n_classes())?;
@@ -334,7 +335,7 @@ impl<'a> Trainer<'a> {
             .map(|&(source, weight)| Term { key: 0, source, weight })
             .collect();
         let mut decisions = vec![solution.intercept; tested.len()];
-        KernelRows::new(points, &tested, 0)?.add(&terms, &mut decisions, context)?;
+        KernelRows::new(points, &tested, 0, context)?.add(&terms, &mut decisions, context)?;
         let outcome = |(&row, decision)| Outcome {
             decision,
             is_first: self.data.class(row) == first,

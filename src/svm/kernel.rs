@@ -3,6 +3,7 @@
 use crate::error::{Error, Result, ensure_non_negative, ensure_parameter};
 use crate::linalg::Moment;
 use crate::matrix::Matrix;
+use crate::runtime::Context;
 use crate::simd::*;
 
 /// The similarity of two rows `x` and `y`.
@@ -24,9 +25,12 @@ pub enum Kernel {
 
 impl Kernel {
     /// scikit-learn's `gamma="scale"`: one over the number of columns times the variance of all cells.
-    pub fn scaled_gamma(x: &Matrix) -> Result<f64> {
+    pub fn scaled_gamma(x: &Matrix, context: &Context) -> Result<f64> {
         let (mut all, mut scratch) = (Moment::default(), Vec::new());
         for row in 0..x.rows() {
+            if row % 256 == 0 {
+                context.check()?;
+            }
             let values = match x.sparse() {
                 Some(sparse) => sparse.row(x.stored_row(row)).1,
                 None => x.read_rows(row..row + 1, &mut scratch),

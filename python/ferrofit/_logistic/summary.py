@@ -9,7 +9,7 @@ import numpy as np
 
 from ferrofit import _ferrofit
 from ferrofit._extras import needs_extra
-from ferrofit._logistic.regression import LogisticRegression
+from ferrofit._logistic.regression import LogisticBase, LogisticRegression
 from ferrofit._targets import training_set
 from ferrofit._validation import Floats, check_features, column_labels
 
@@ -156,16 +156,16 @@ def logistic_summary(
     x0          2.1972    1.633    1.3455  0.17846  -1.0034   5.3978           9
     log-likelihood -4.4987, AIC 12.9974, BIC 13.1562
     """
-    if not isinstance(model, LogisticRegression):
+    if not isinstance(model, LogisticBase):
         raise TypeError(
             f"model must be a ferrofit.LogisticRegression(C=np.inf), not {type(model).__name__} "
             f"from {type(model).__module__}."
         )
     model._check_fitted()
-    if model._penalty()[0] != math.inf:
+    if not isinstance(model, LogisticRegression) or model._penalty()[0] != math.inf:
         raise ValueError(
             "The model is penalised, so its estimates are biased and these standard errors would "
-            "mislead. Fit it with C=np.inf."
+            "mislead. Fit a LogisticRegression with C=np.inf."
         )
     classes = model.classes_.tolist()
     if reference is not None and reference not in classes:

@@ -1,9 +1,11 @@
 """Reads a CSV into features and labels, saying what it leaves out and refusing what is unclear."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -87,12 +89,15 @@ def _read_cells(path: Path, dialect: Dialect) -> pd.DataFrame:
     if dialect.skip_rows < 0:
         raise ValueError(f"--skip-rows must not be negative, but it is {dialect.skip_rows}.")
     try:
+        text = io.StringIO(path.read_text(encoding=dialect.encoding))
+        # pandas sniffs the separator from the first line that it is given, even an empty one.
+        empty_rows = len(list(takewhile(str.isspace, islice(text, dialect.skip_rows, None))))
+        text.seek(0)
         cells = pd.read_csv(
-            path,
+            text,
             sep={r"\t": "\t", "tab": "\t"}.get(dialect.sep or "", dialect.sep),
             engine="python",
-            encoding=dialect.encoding,
-            skiprows=dialect.skip_rows,
+            skiprows=dialect.skip_rows + empty_rows,
             header=None,
             dtype=str,
             keep_default_na=False,

@@ -177,7 +177,12 @@ impl Estimate<'_> {
 
     pub fn build_aids(&self, context: &Context) -> Result<Aids<'static>> {
         self.check()?;
-        ensure_memory("the density tables", &[self.samples.data.len() / 2])?;
+        let values =
+            self.samples.places.iter().fold(0, |sum: usize, place| sum.saturating_add(place[1]));
+        ensure_memory(
+            "the density tables",
+            &[values.min(self.samples.count() * self.samples.data.len()) / 2],
+        )?;
         let (mut data, mut ends) = (Vec::new(), Vec::new());
         context.map_fold(
             is_worth_threads(40 * self.samples.data.len()),
