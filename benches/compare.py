@@ -38,7 +38,8 @@ class Row(NamedTuple):
 
     def label(self) -> str:
         variant = self.ours.removeprefix("ferrofit").replace(" ", ", ")
-        return f"{self.model}: {self.data}, {self.work}{variant}"
+        rival = ", against ferroml" if self.peers == ["ferroml"] else ""
+        return f"{self.model}: {self.data}, {self.work}{variant}{rival}"
 
 
 BOTH, LOGISTIC = "fit + predict_proba", "LogisticRegression"
@@ -53,7 +54,7 @@ ROWS = [
     Row("KernelNB", "banana", BOTH, ["SciPy"], 150, 500),
     Row("KernelNB", "banana", BOTH, ["SciPy"], 10, 25, "ferrofit rtol=0"),
     Row("KernelNB", "tall-10", BOTH, ["KDEpy"], 5, 12),
-    Row(LOGISTIC, "banana", "fit", [*BINARY, "lbfgs", "snapml"], 8, 15),
+    Row(LOGISTIC, "banana", "fit", [*BINARY, "lbfgs"], 8, 15),
     Row(LOGISTIC, "cancer", "fit", BINARY, 5, 12),
     Row(LOGISTIC, "digits", "fit", ["newton-cholesky", "newton-cg"], 3, 10),
     Row(LOGISTIC, "tall", "fit", ["newton-cholesky", "glum"], 5, 12),
@@ -69,6 +70,13 @@ ROWS = [
     Row("SVC", "mid", "predict", SVMS, 2, 4),
     Row("SVC", "mnist", "fit", SVMS, 2, 4),
     Row("SVC", "mnist", "predict", SVMS, 2.5, 5),
+]
+# ferroml, also in Rust, is the fastest peer on small data. It gets rows of its own, so that the
+# ratios to the libraries that people switch from stay visible.
+ROWS += [
+    row._replace(peers=["ferroml"])
+    for row in ROWS
+    if row.data in ("banana", "cancer") and row.model in ("GaussianNB", LOGISTIC)
 ]
 
 
@@ -162,11 +170,13 @@ def least_seconds(row: Row, data: workloads.Workload, ours: Entry) -> float:
     return max(size / bandwidth, operations / rate)
 
 
-def measure(row: Row, scratch: Path) -> publish.Measurement:
+def measure(row: Row, scratch: Path) -> publish.Measurement | None:
     data, worker = workloads.load(row.data, scratch), worker_for("ferrofit", CORES)
     evidence = worker.ask("prepare", row.model, row.ours, row.data, row.work, 0, scratch)
     ours = Entry("ferrofit", worker, evidence, [])
     peers = list(prepare_peers(row, data, ours, scratch))
+    if not peers:
+        return None
     running = peers
     for _ in range(ROUNDS):
         for entry in (ours, *running):
@@ -207,23 +217,20 @@ def kde_growth(scratch: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="run the rows whose label contains this")
-    parser.add_argument("--write", action="store_true", help="update the performance page")
+    parser.add_argument("--write", action="store_true", help="update those rows in the docs")
     options = parser.parse_args()
-    if options.write and options.only:
-        parser.error("--write needs the whole table")
     with tempfile.TemporaryDirectory() as folder:
         measurements = []
         for row in (row for row in ROWS if options.only in row.label()):
             print(row.label(), file=sys.stderr, flush=True)
-            measurements.append(measure(row, Path(folder)))
-            print(
-                f"  {measurements[-1].ratio():.1f}x, must {row.must}", file=sys.stderr, flush=True
-            )
+            if measurement := measure(row, Path(folder)):
+                measurements.append(measurement)
+                print(f"  {measurement.ratio():.1f}x, must {row.must}", file=sys.stderr, flush=True)
         growth = kde_growth(Path(folder)) if options.only in "KernelNB" else None
     text = publish.table(measurements, growth, machine_limits())
     print(text)
     if options.write:
-        publish.write(text, measurements)
+        publish.write(text, is_whole=not options.only)
 
 
 if __name__ == "__main__":

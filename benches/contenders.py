@@ -31,13 +31,14 @@ def _skglm(rows: int, tol: float) -> Any:
     return import_module("skglm").SparseLogisticRegression(alpha=1 / rows, tol=tol / 100)
 
 
-def _snapml(rows: int, tol: float) -> Any:
-    from os import environ
+class Ferroml:
+    """ferroml's estimators, which want labels as floats."""
 
-    threads = int(environ["OMP_NUM_THREADS"])
-    # Its intercept is penalised, which a large scaling all but undoes.
-    settings = {"fit_intercept": True, "intercept_scaling": 10.0, "dual": False, "max_iter": 300}
-    return import_module("snapml").LogisticRegression(tol=tol, n_jobs=threads, **settings)
+    def __init__(self, module: str, name: str, **params: Any) -> None:
+        self.make, self.params = getattr(import_module(f"ferroml.{module}"), name), params
+
+    def fit(self, X: Any, y: Any) -> Any:
+        return self.make(**self.params).fit(X, y.astype(float))
 
 
 class PeerKernelNB:
@@ -77,6 +78,7 @@ CONTENDERS: dict[str, dict[str, Factory]] = {
     "GaussianNB": {
         "ferrofit": _plain("ferrofit", "GaussianNB"),
         "scikit-learn": _plain("sklearn.naive_bayes", "GaussianNB"),
+        "ferroml": lambda rows, tol: Ferroml("naive_bayes", "GaussianNB"),
     },
     "KernelNB": {
         "ferrofit": _plain("ferrofit", "KernelNB"),
@@ -91,11 +93,10 @@ CONTENDERS: dict[str, dict[str, Factory]] = {
         "lbfgs": _logistic(_LINEAR),
         "newton-cholesky": _logistic(_LINEAR, solver="newton-cholesky"),
         "newton-cg": _logistic(_LINEAR, solver="newton-cg"),
-        "liblinear": _logistic(_LINEAR, solver="liblinear", l1_ratio=1, intercept_scaling=100),
         "intelex": _logistic("sklearnex.linear_model", solver="newton-cg"),
         "glum": _glum,
         "skglm": _skglm,
-        "snapml": _snapml,
+        "ferroml": lambda rows, tol: Ferroml("linear", "LogisticRegression", l2_penalty=1, tol=tol),
     },
     "LogisticRegressionCV": {
         "ferrofit": _plain("ferrofit", "LogisticRegressionCV"),

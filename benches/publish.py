@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from workloads import ROOT
 
-PEERS = ["scikit-learn-intelex", "glum", "skglm", "KDEpy", "snapml"]
+PEERS = ["scikit-learn-intelex", "glum", "skglm", "KDEpy", "ferroml"]
 
 
 class Measurement(NamedTuple):
@@ -91,30 +91,39 @@ def table(
     return "\n".join([*lines, "", _setting(limits)])
 
 
-def write(text: str, measurements: list[Measurement]) -> None:
+def _rows(text: str) -> dict[tuple[str, str], str]:
+    """The lines of a table, header included, by their work and their targets."""
+    lines = [line for line in text.splitlines() if line.startswith("|")]
+    return {(line.split("|")[1], line.split("|")[5]): line for line in lines}
+
+
+def write(text: str, is_whole: bool) -> None:
     page = ROOT / "docs/performance.md"
-    start, end = "<!-- written by benches/compare.py -->", "<!-- end -->"
-    before, rest = page.read_text().split(start)
-    page.write_text(f"{before}{start}\n{text}\n{end}{rest.split(end)[1]}")
-    _chart([m for m in measurements if "fit" in m.label and "SciPy" not in m.peer_name])
+    start, end = "<!-- written by benches/compare.py -->\n", "\n<!-- end -->"
+    before, rest = page.read_text(encoding="utf-8").split(start)
+    old, after = rest.split(end)
+    if not is_whole:
+        text = "\n".join((_rows(old) | _rows(text)).values()) + old[old.index("\n\n") :]
+    page.write_text(f"{before}{start}{text}{end}{after}", encoding="utf-8")
+    cells = [line.strip("| ").split(" | ") for line in _rows(text).values()]
+    _chart([row for row in cells[2:] if "fit" in row[0] and "SciPy" not in row[2]])
 
 
-def _chart(measurements: list[Measurement]) -> None:
+def _chart(rows: list[list[str]]) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8.5, 4.2), layout="constrained")
+    figure = Figure(figsize=(8.5, 4.8), layout="constrained")
     ax = figure.subplots()
-    families = list(dict.fromkeys(m.label.split(":")[0] for m in measurements))
-    colours = [f"C{families.index(m.label.split(':')[0])}" for m in measurements]
-    bars = ax.barh(
-        [m.label for m in measurements], [m.ratio() for m in measurements], color=colours
-    )
-    labels = [f"{_times(m.ratio())} {m.peer_name.split()[0]}" for m in measurements]
+    works, ratios = [row[0] for row in rows], [row[3].split("**")[1] for row in rows]
+    families = [work.split(":")[0] for work in works]
+    colours = [f"C{list(dict.fromkeys(families)).index(family)}" for family in families]
+    bars = ax.barh(works, [float(ratio[:-1]) for ratio in ratios], color=colours)
+    labels = [f"{ratio} {row[2].split()[0]}" for ratio, row in zip(ratios, rows, strict=True)]
     ax.bar_label(bars, labels, padding=3, fontsize=8)
     ax.axvline(1, color="0.2", linewidth=0.8)
     ax.invert_yaxis()
     ax.margins(x=0.22, y=0.01)
     ax.tick_params(labelsize=8)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_xlabel("times as fast as the fastest peer")
+    ax.set_xlabel("times as fast as the named peer")
     figure.savefig(ROOT / "docs/speed.png", dpi=110)
