@@ -131,6 +131,22 @@ fn gather<S: Simd, T: Element>(
     load(simd, &gathered)
 }
 
+/// Eight adjacent rows. With their width known, the gather compiles to a few shuffles.
+#[inline(always)]
+fn narrow<S: Simd, T: Element, const COLUMNS: usize>(
+    simd: S,
+    panel: &mut [Lanes],
+    values: &[T],
+    map: impl Map,
+) {
+    let values = &values[..LANES * COLUMNS];
+    for column in 0..COLUMNS {
+        panel[column].set(
+            map.one(column, gather(simd, &values[column..], [0, 1, 2, 3, 4, 5, 6, 7], COLUMNS)),
+        );
+    }
+}
+
 #[inline(always)]
 fn by_rows<S: Simd, T: Element>(
     simd: S,
@@ -147,8 +163,18 @@ fn by_rows<S: Simd, T: Element>(
     for group in 0..out.groups() {
         let (stored, panel) = (stored_rows(x, &rows, group), &mut out.group_mut(group)[..columns]);
         if columns < 4 {
-            for (column, lanes) in panel.iter_mut().enumerate() {
-                lanes.set(map.one(column, gather(simd, &values[column..], stored, columns)));
+            let are_adjacent = !x.is_selection() && stored[LANES - 1] == stored[0] + LANES - 1;
+            let adjacent = &values[stored[0] * columns..];
+            match columns {
+                1 if are_adjacent => narrow::<S, T, 1>(simd, panel, adjacent, map),
+                2 if are_adjacent => narrow::<S, T, 2>(simd, panel, adjacent, map),
+                3 if are_adjacent => narrow::<S, T, 3>(simd, panel, adjacent, map),
+                _ => {
+                    for (column, lanes) in panel.iter_mut().enumerate() {
+                        lanes
+                            .set(map.one(column, gather(simd, &values[column..], stored, columns)));
+                    }
+                }
             }
             continue;
         }
