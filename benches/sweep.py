@@ -1,6 +1,6 @@
 """Shapes beyond the speed table, beside scikit-learn: a search for cliffs. Also checks growth.
 
-Usage: python benches/sweep.py [MODEL]
+Usage: python benches/sweep.py [MODEL | growth]
 """
 
 import functools
@@ -27,6 +27,7 @@ SHAPES = [
     (5000, 10, 10),
     (5000, 300, 30),
     (20_000, 100, 100),
+    (100_000, 3, 2),
     (100_000, 2, 5),
     (100_000, 500, 2),
     (1_000_000, 10, 10),
@@ -93,7 +94,7 @@ def growth() -> None:
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    for name in MODELS.keys() & (sys.argv[1:] or MODELS):
+    for name in (name for name in MODELS if name in (sys.argv[1:] or MODELS)):
         for shape in SHAPES:
             if name != "SVC" or (shape[0] <= 5000 and np.prod(shape) < 4e7):
                 race(name, *make_data(*shape), "{:,} x {:,}, {} classes".format(*shape))
