@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from ferrofit import _ferrofit
@@ -200,7 +200,6 @@ class SVC(Classifier):
         self._training_rows = X if callable(self.kernel) else None
         cells = self._cells(X, reset=True)
         if self._kernel == "precomputed" and cells.shape[0] != cells.shape[1]:
-            assert_all_finite(cells, input_name="X")
             raise ValueError(
                 "Precomputed matrix must be a square matrix. "
                 f"Input is a {cells.shape[0]}x{cells.shape[1]} matrix."
@@ -236,6 +235,9 @@ class SVC(Classifier):
         if self._training_rows is None:
             if self._kernel == "precomputed" and sparse.issparse(X):
                 raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
+            if self._kernel == "precomputed":
+                # scikit-learn reports a NaN before a wrong shape.
+                check_array(X, input_name="X")
             return check_features(self, X, reset=reset, accept_sparse=True)
         if reset:
             self.__dict__.pop("feature_names_in_", None)
