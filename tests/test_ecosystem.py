@@ -21,10 +21,13 @@ from sklearn.utils.estimator_checks import (
 
 
 def exemptions(estimator):
-    """scikit-learn exempts its own SVC from these, since its gamma="scale" ignores weights."""
+    """scikit-learn exempts its own SVC and LogisticRegression from these two checks."""
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    reason = "weights are not repeats in gamma='scale'"
-    return dict.fromkeys(checks, reason) if isinstance(estimator, ferrofit.SVC) else {}
+    if isinstance(estimator, ferrofit.SVC):
+        return dict.fromkeys(checks, "weights are not repeats in gamma='scale'")
+    if getattr(estimator, "solver", None) == "liblinear" and sklearn.__version__.startswith("1.6"):
+        return dict.fromkeys(checks, "the check gives a two-class model's two fits other labels")
+    return {}
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -95,6 +95,8 @@ def _from_series(series: Any) -> Column:
     dtype, label = series.dtype, series.name
     if dtype.is_numeric():
         return Column(label, np.asarray(series.cast(nw.Float64).to_numpy(), np.float64), False)
+    if dtype == nw.Unknown:
+        return _from_array(label, series.to_numpy())
     is_null = series.is_null().to_numpy()
     if (
         dtype not in (nw.String, nw.Categorical, nw.Enum, nw.Boolean, nw.Object)
