@@ -252,7 +252,7 @@ impl<'a> Solver<'a> {
         let floor = if is_unpenalised { 1e-9 * null_loss } else { 0.0 };
         let settings =
             Settings { tolerance: params.tol * params.tol, floor, max_iterations: params.max_iter };
-        self.objective.keeps_sums = penalty.is_smooth();
+        self.objective.prepare_for(&penalty);
 
         let mut start = match (warm_start, self.resume.take()) {
             (Some(model), _) => model
@@ -315,7 +315,7 @@ impl<'a> Solver<'a> {
             self.plan.rehearsal_thinning,
             self.context,
         );
-        sample.keeps_sums = penalty.is_smooth();
+        sample.prepare_for(penalty);
         let settings = Settings { tolerance: 1.0, floor: 0.0, max_iterations: 8 };
         Ok(minimize(&mut sample, penalty, null.0.to_vec(), null, settings, self.context)?.point)
     }

@@ -5,7 +5,7 @@ use super::preconditioner::Preconditioner;
 use super::rows::{Quantity, Query, Rows};
 use crate::error::Result;
 use crate::linalg::mirror_lower;
-use crate::optim::{Evaluation, Loss, Quadratic};
+use crate::optim::{Evaluation, Loss, Penalty, Quadratic};
 use crate::runtime::Context;
 
 /// Which curvature to use, from rough costs in passes over the data.
@@ -13,6 +13,8 @@ use crate::runtime::Context;
 pub(super) struct Plan {
     /// Form the whole Hessian from one row in this many, if at all.
     pub hessian_thinning: Option<usize>,
+    /// The same for an L1 penalty, where the alternative, sweeping over columns, costs far more.
+    lasso_thinning: Option<usize>,
     /// First solve the problem on one row in this many.
     pub rehearsal_thinning: usize,
     /// The thinning of a block preconditioner and its cost, if there is room for one.
@@ -42,6 +44,8 @@ impl Plan {
         let has_room = !frame.is_sparse && len * width <= 8e6;
         Self {
             hessian_thinning: (is_affordable && !frame.is_sparse).then_some(thinning as usize),
+            lasso_thinning: (cost <= 400.0 && len <= 1500.0 && !frame.is_sparse)
+                .then_some(thinning as usize),
             rehearsal_thinning: (n / (80.0 * len)).min(32.0) as usize,
             blocks: has_room.then_some((block_thinning as usize, block_cost)),
         }
@@ -56,7 +60,7 @@ pub(super) struct Objective<'a> {
     /// Estimate the loss itself from one row in this many.
     thinning: usize,
     /// Whether steps keep each column's sum over the classes, which the softmax ignores.
-    pub keeps_sums: bool,
+    keeps_sums: bool,
     /// The last point evaluated, and the sums there.
     last: Option<(Vec<f64>, Vec<f64>)>,
     preconditioner: Option<Preconditioner>,
@@ -81,6 +85,14 @@ impl<'a> Objective<'a> {
             last: None,
             preconditioner: None,
             products_since_blocks: 0,
+        }
+    }
+
+    /// Adapts to the penalty. An L1 part does not ignore a shift of all classes, as the rest does.
+    pub fn prepare_for(&mut self, penalty: &Penalty) {
+        self.keeps_sums = penalty.is_smooth();
+        if !self.keeps_sums && self.plan.hessian_thinning.is_none() {
+            (self.plan.hessian_thinning, self.last) = (self.plan.lasso_thinning, None);
         }
     }
 

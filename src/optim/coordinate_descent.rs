@@ -25,10 +25,12 @@ pub(super) fn step(
     context: &Context,
 ) -> Result<Step> {
     let (working, has_every_violator) = working_set(penalty, point, gradient);
-    let (mut hessian, accuracy): (Box<dyn Quadratic>, _) = match loss.hessian(point)? {
-        // Sweeps over an explicit matrix cost little beside a pass over the data.
-        Some(whole) => (Box::new(Explicit::new(&whole, point.len(), &working)), 1e-12),
-        None => (loss.restricted_hessian(point, &working)?, 0.1 * accuracy),
+    let whole = loss.hessian(point)?;
+    // Sweeps over a small explicit matrix cost little beside a pass over the data.
+    let accuracy = if whole.is_some() && point.len() <= 128 { 1e-12 } else { 0.1 * accuracy };
+    let mut hessian: Box<dyn Quadratic> = match whole {
+        Some(whole) => Box::new(Explicit::new(&whole, point.len(), &working)),
+        None => loss.restricted_hessian(point, &working)?,
     };
     let is_unpenalised =
         |&index: &usize| penalty.lasso[working[index]] + penalty.ridge[working[index]] == 0.0;
