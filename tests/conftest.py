@@ -9,6 +9,7 @@ import matplotlib
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+from sklearn.base import clone
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -17,6 +18,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture
+def model(request):
+    """The estimator from `helpers.each`, copied so that no test sees another's fit."""
+    return clone(request.param)
 
 
 @pytest.fixture(scope="session")

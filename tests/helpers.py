@@ -3,7 +3,6 @@
 import ferrofit
 import numpy as np
 import pytest
-from sklearn.base import clone
 
 X4, Y4 = np.array([[0.0], [1], [4], [5]]), np.array([0, 0, 1, 1])
 X8, Y8 = np.array([[0.0]] * 4 + [[1.0]] * 4), np.array([0, 0, 0, 1, 0, 1, 1, 1])
@@ -21,8 +20,9 @@ ESTIMATORS = [
 
 def each(estimators):
     """Run a test on a new copy of each estimator, which it receives as `model`."""
-    copies = [clone(estimator) for estimator in estimators]
-    return pytest.mark.parametrize("model", copies, ids=lambda model: type(model).__name__)
+    return pytest.mark.parametrize(
+        "model", estimators, indirect=True, ids=lambda model: type(model).__name__
+    )
 
 
 def blobs(rows=200, features=5, classes=3, seed=0, spread=0.7):
