@@ -2,8 +2,9 @@
 
 PYTHON ?= python3
 export VIRTUAL_ENV := $(CURDIR)/.venv
-BIN := $(VIRTUAL_ENV)/bin
-export PYO3_PYTHON := $(BIN)/python
+# Relative, because make cannot take a space in a target.
+BIN := .venv/bin
+export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 UPSTREAM := sklearn.tests.test_naive_bayes sklearn.linear_model.tests.test_logistic \
 	sklearn.svm.tests.test_svm sklearn.svm.tests.test_sparse
 
