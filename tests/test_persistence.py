@@ -1,6 +1,7 @@
 import copy
 import io
 import json
+import os
 import pickle
 import zipfile
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
@@ -67,7 +69,8 @@ def test_a_round_trip_keeps_every_bit(route, name, tmp_path):
     "labels", [LABELS.astype(object), LABELS == "ant", 1.0 * (LABELS == "ant")]
 )
 def test_other_parameters_and_labels(model, X, labels, tmp_path):
-    restored = through_file(model.fit(X, labels), tmp_path / "model")
+    model = clone(model).fit(X, labels)
+    restored = through_file(model, tmp_path / "model")
     assert_array_equal(restored.predict(X), model.predict(X), strict=True)
 
 
@@ -199,3 +202,11 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         with pytest.raises(error):
             ferrofit.save(bad, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
+def test_save_does_not_replace_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(OSError, match="Not a regular file"):
+        ferrofit.save(ferrofit.GaussianNB().fit(ARRAY, LABELS), pipe)
+    assert pipe.is_fifo()

@@ -3,8 +3,6 @@
 import json
 import math
 import os
-import secrets
-import shutil
 import zipfile
 from pathlib import Path
 from typing import IO, Any
@@ -12,29 +10,17 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ferrofit._files import replacing
+
 _HEADER = "header.json"
 
 
 def write_archive(path: Path, header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
-    """Write beside `path`, and then rename, so that a failure leaves the old file."""
-    path = path.resolve()
-    draft = path.with_name(f".ferrofit-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, allow_nan=False))
-                for name, array in arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, allow_nan=False))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
 
 
 def read_archive(file: IO[bytes]) -> tuple[Any, dict[str, NDArray[Any]]]:
