@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from ferrofit.__main__ import main
+from ferrofit._parity.cells import Dialect
 from ferrofit._parity.contests import CONTESTS
-from ferrofit._parity.table import Dialect, read_table
+from ferrofit._parity.table import read_table
 from helpers import blobs
 
 X, Y = blobs(60, 2, 2, spread=2)
@@ -19,7 +20,9 @@ HEADER, FIRST, *REST = CLEAN.splitlines(keepends=True)
 
 
 @pytest.fixture
-def parity(capsys):
+def parity(capsys, monkeypatch):
+    monkeypatch.setattr("ferrofit._parity.compare._timed", lambda call: (1.0, call()))
+
     def run(*arguments):
         status = main(["parity", *map(str, arguments)])
         return status, *capsys.readouterr()
@@ -50,9 +53,8 @@ def test_with_no_arguments():
     assert "[4/4]" in result.stderr
 
 
-@pytest.mark.parametrize("name", ["quality", "from_spreadsheet"])
-def test_the_published_tables(parity, data_file, name, tmp_path):
-    status, out, _ = parity(data_file(name), "--json", "--save-split", tmp_path)
+def test_the_published_tables(parity, data_file, tmp_path):
+    status, out, _ = parity(data_file("quality"), "--json", "--save-split", tmp_path)
     report = json.loads(out)
     assert (status, report["positive"]) == (0, "Good")
     published = [(735, 682, 117, 66), (708, 695, 104, 93), (717, 678, 121, 84), (781, 790, 9, 20)]
@@ -62,9 +64,16 @@ def test_the_published_tables(parity, data_file, name, tmp_path):
     assert [scores[key] for key in ("accuracy", "precision", "recall", "f1")] == pytest.approx(
         rates
     )
-    assert ("18 unnamed" in report["notes"][0]) == (name == "from_spreadsheet")
     for part in ("train", "test"):
         assert pd.read_csv(tmp_path / f"{part}.csv").equals(pd.read_csv(data_file(part)))
+
+
+def test_a_spreadsheet_with_unused_columns_and_a_stray_cell(csv):
+    lines = [line + "," * 18 for line in CLEAN.splitlines()]
+    lines[20] += "stray"
+    table = read_table(csv("\r\n".join(lines)), Dialect(), None, [])
+    assert table.features.assign(Kind=table.labels.tolist()).equals(FRAME)
+    assert table.notes == ["Left out 18 unnamed column(s), with 1 filled cell(s)."]
 
 
 def test_the_positive_class_can_be_chosen(parity, data_file):
@@ -111,8 +120,14 @@ def test_a_slow_reference_gets_a_sample(parity, monkeypatch):
         (CLEAN, {"encoding": "cp1252"}),
         (CLEAN, {"encoding": "utf-16"}),
         ("My table\n\n" + CLEAN, {"skip_rows": 2}),
+        (CLEAN.replace(",", "|"), {}),
+        (CLEAN.replace(",", "::"), {"sep": "::"}),
+        (FRAME.to_csv(index=False, sep=" "), {}),
+        (FRAME.to_csv(index=False, quoting=1).replace(",", ", "), {}),
+        (HEADER + (FIRST + "".join(REST)).replace("\n", ",\n"), {}),
+        ("\ufeff" + CLEAN, {"encoding": "utf-8"}),
     ],
-    ids=range(15),
+    ids=range(21),
 )
 def test_files_as_people_save_them(csv, text, dialect):
     table = read_table(csv(text, dialect.get("encoding", "utf-8")), Dialect(**dialect), "kind", [])
@@ -143,13 +158,64 @@ def test_files_as_people_save_them(csv, text, dialect):
         (CLEAN, ["--positive", "Maybe"], ["'Maybe'", "'Yes'"]),
         (CLEAN, ["--models", "forest"], ["'forest'", "'svc'"]),
         (CLEAN, ["--test-size", 0.001], ["--test-size"]),
+        (FRAME.to_csv(index_label=False), [], ["one name short", "row names"]),
+        (CLEAN + '"1,200",1,No\n', [], ["'1,200', which is not a number. If ',' separates thou"]),
+        (CLEAN + '"1,200,000.5",1,No\n', [], ["separates thousands, remove it.\n"]),
+        (CLEAN + '",1,No\n' + FIRST, [], ["quotes from line 62"]),
+        (CLEAN, ["--plot", "picture.foo"], ["--plot", "'.foo'", "png"]),
     ],
-    ids=range(20),
+    ids=range(25),
 )
 def test_bad_input_gets_one_line(parity, csv, text, arguments, mentions):
     status, out, error = parity(csv(text), *arguments)
     assert (status, out, error.count("\n")) == (2, "", 1)
     assert [mention for mention in mentions if mention not in error] == []
+
+
+@pytest.mark.parametrize("decimal", ".,")
+def test_commas_in_the_names_are_no_separator(csv, decimal):
+    frame = FRAME.set_axis(["weight, kg", "size, cm", "k"], axis=1)
+    text = frame.to_csv(index=False, sep=";", decimal=decimal)
+    assert read_table(csv(text), Dialect(decimal=decimal), None, []).features.equals(
+        frame.iloc[:, :2]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "note", "labels"),
+    [
+        ('a,t,k\n1,",0\n2,x,1\n3,",1\n' + "4,x,0\n" * 2 + "5,y,1\n", "lines '2-4'", [1, 0, 0, 1]),
+        ("1,2,No\n" + "3,4,No\n5,6,Yes\n" * 2, "looks like data", ["No", "Yes"] * 2),
+        ("red,No\n" + "red,No\ntan,Yes\n" * 2, "looks like data", ["No", "Yes"] * 2),
+        ("sign,k\n" + "+,0\n-,1\n" * 2, "'sign', '-' counts as a gap", [0, 1] * 2),
+        ("area,k\n" + "NA,0\nEU,1\nAS,1\n" * 2, "'area', 'NA' counts as a gap", [0, 1, 1] * 2),
+        ("a,k\n" + "1,0\n2,1\n3,?\n" * 2, "2 row(s) with no 'k': '?'", [0, 1] * 2),
+        ("a,k\n" + "1,+\n2,-\n" * 2, "'-' counts as a class", ["+", "-"] * 2),
+    ],
+    ids=range(7),
+)
+def test_a_doubtful_reading_gets_a_note(csv, text, note, labels):
+    table = read_table(csv(text), Dialect(), None, [])
+    assert table.labels.tolist() == labels
+    assert [note in given for given in table.notes] == [True]
+
+
+def test_a_saved_split_is_replaced_openly_and_whole(parity, csv, tmp_path, monkeypatch):
+    folder, to_csv = tmp_path / "split", pd.DataFrame.to_csv
+    arguments = [csv(CLEAN), "--models", "gaussian", "--save-split", folder]
+    assert "replaced" not in parity(*arguments)[2]
+    assert f"replaced {folder / 'train.csv'} and {folder / 'test.csv'}" in parity(*arguments)[2]
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+
+    def fail_on_the_test_rows(frame, file, **options):
+        to_csv(frame, file, **options)
+        if len(frame) == 12:
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(pd.DataFrame, "to_csv", fail_on_the_test_rows)
+    status, _, error = parity(*arguments, "--seed", 1)
+    assert (status, "test.csv" in error) == (2, True)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
 def test_a_missing_file(parity, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,19 +11,20 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedShuffleSplit
 
+from ferrofit._files import replacing
+from ferrofit._parity.cells import Dialect
 from ferrofit._parity.compare import Split, compare, plain_columns
 from ferrofit._parity.contests import CONTESTS
 from ferrofit._parity.report import Report, print_report
-from ferrofit._parity.table import Dialect, Table, bundled_table, find_name, read_table
+from ferrofit._parity.table import Table, bundled_table, find_name, read_table
 from ferrofit._runtime import environment
 
 
 def run(options: Namespace) -> int:
     if options.plot:
-        from ferrofit._parity.figure import draw
+        from ferrofit._parity.figure import check_path, draw
 
-        if not options.plot.parent.is_dir():
-            raise ValueError(f"--plot: the folder {str(options.plot.parent)!r} does not exist.")
+        check_path(options.plot)
     table = _load(options)
     classes, codes = np.unique(table.labels.to_numpy(), return_inverse=True)
     classes = classes.tolist()
@@ -138,5 +140,10 @@ def _save_split(table: Table, split: Split, folder: Path, source: Path | None) -
         raise ValueError(f"--save-split would overwrite {source.name}; choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     whole = pd.concat([table.features, table.labels], axis=1)
-    for path, rows in paths.items():
-        whole.iloc[rows].to_csv(path, index=False)
+    old = [str(path) for path in paths if path.exists()]
+    # Both are written before either is renamed, so that the halves belong to one split.
+    with ExitStack() as drafts:
+        for path, rows in paths.items():
+            whole.iloc[rows].to_csv(drafts.enter_context(replacing(path)), index=False)
+    if old:
+        print("--save-split replaced", " and ".join(old), file=sys.stderr)

@@ -10,7 +10,17 @@ from ferrofit._figures import literal
 from ferrofit._parity.report import Report, ratio
 
 with needs_extra("plot"):
+    from matplotlib.backend_bases import FigureCanvasBase
     from matplotlib.figure import Figure
+
+
+def check_path(path: Path) -> None:
+    """Refuse what `draw` would, before the long run."""
+    if not path.parent.is_dir():
+        raise ValueError(f"--plot: the folder {str(path.parent)!r} does not exist.")
+    formats = sorted(FigureCanvasBase.get_supported_filetypes())
+    if path.suffix[1:].lower() not in ("", *formats):
+        raise ValueError(f"--plot cannot write {path.suffix!r}; use one of {', '.join(formats)}.")
 
 
 def draw(report: Report, path: Path) -> None:

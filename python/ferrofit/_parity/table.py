@@ -1,11 +1,8 @@
-"""Reads a CSV into features and labels, saying what it leaves out and refusing what is unclear."""
+"""Types columns as features and labels, saying what it leaves out and refusing what is unclear."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,22 +10,15 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
+from ferrofit._parity.cells import LAYOUT_HINT, Dialect, listed, read_cells
+
 Series: TypeAlias = "pd.Series[Any]"
 
-_GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "--", "."]
+_GAP_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null"]
+#: These are gaps too, except among labels that are text, such as "+" and "-".
+_GAP_MARKS = ["?", "-", "--", "."]
 #: Digits with a currency, a percent sign, or marks between them that `float` does not read.
 _NUMBER_LIKE = r"[^\w]{0,3}\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[^\w]?"
-_LAYOUT_HINT = (
-    "If a title is above the header, pass --skip-rows N; or name the separator with --sep."
-)
-
-
-@dataclass(frozen=True)
-class Dialect:
-    sep: str | None = None
-    decimal: str = "."
-    encoding: str = "utf-8-sig"
-    skip_rows: int = 0
 
 
 @dataclass
@@ -52,24 +42,17 @@ def find_name(wanted: str, names: Iterable[Any], flag: str) -> Any:
     exact = [name for name in names if str(name) == wanted]
     matches = exact or [n for n in names if str(n).casefold() == wanted.strip().casefold()]
     if len(matches) != 1:
-        raise ValueError(f"{flag} {wanted!r} must be one of {_listed(names, 30)}.")
+        raise ValueError(f"{flag} {wanted!r} must be one of {listed(names, 30)}.")
     return matches[0]
-
-
-def _listed(names: Sequence[Any], most: int = 5) -> str:
-    return ", ".join(map(repr, names[:most])) + ", ..." * (len(names) > most)
 
 
 def read_table(path: Path, dialect: Dialect, target: str | None, ignored: Sequence[str]) -> Table:
     notes: list[str] = []
-    cells = _name_columns(_read_cells(path, dialect), notes)
+    cells = read_cells(path, dialect, notes)
     target = cells.columns[-1] if target is None else find_name(target, cells.columns, "--target")
     left_out = {find_name(name, cells.columns, "--ignore") for name in ignored}
 
-    is_unlabelled = cells[target].str.casefold().isin(_GAPS[:-4])
-    if is_unlabelled.any():
-        notes.append(f"Left out {is_unlabelled.sum()} row(s) with no {target!r}.")
-        cells = cells[~is_unlabelled]
+    cells = cells[~_is_unlabelled(cells[target], dialect.decimal, notes)]
     columns = {
         name: _read_column(cells[name], dialect.decimal, notes)
         for name in cells.columns
@@ -80,59 +63,29 @@ def read_table(path: Path, dialect: Dialect, target: str | None, ignored: Sequen
         {name: values for name, values in columns.items() if values is not None}
     )
     if features.empty:
-        raise ValueError(f"No column besides {target!r} can serve as a feature. {_LAYOUT_HINT}")
+        raise ValueError(f"No column besides {target!r} can serve as a feature. {LAYOUT_HINT}")
     return Table(path.name, features.reset_index(drop=True), labels.reset_index(drop=True), notes)
 
 
-def _read_cells(path: Path, dialect: Dialect) -> pd.DataFrame:
-    """Every cell as stripped text, without the empty rows."""
-    if dialect.skip_rows < 0:
-        raise ValueError(f"--skip-rows must not be negative, but it is {dialect.skip_rows}.")
-    try:
-        text = io.StringIO(path.read_text(encoding=dialect.encoding))
-        # pandas sniffs the separator from the first line that it is given, even an empty one.
-        empty_rows = len(list(takewhile(str.isspace, islice(text, dialect.skip_rows, None))))
-        text.seek(0)
-        cells = pd.read_csv(
-            text,
-            sep={r"\t": "\t", "tab": "\t"}.get(dialect.sep or "", dialect.sep),
-            engine="python",
-            skiprows=dialect.skip_rows + empty_rows,
-            header=None,
-            dtype=str,
-            keep_default_na=False,
+def _is_unlabelled(text: Series, decimal: str, notes: list[str]) -> Series:
+    is_gap, is_mark = text.str.casefold().isin(_GAP_WORDS), text.isin(_GAP_MARKS)
+    numbers = _parse_numbers(text[~is_gap & ~is_mark], decimal)
+    if numbers.notna().all() and numbers.nunique() > 1:
+        is_gap |= is_mark
+    elif is_mark.any():
+        notes.append(
+            f"In {text.name!r}, {_spellings(text[is_mark])} counts as a class. Empty the cell if "
+            "it means no label."
         )
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"{path.name} is not {dialect.encoding} text ({error}). Pass its --encoding, such as "
-            "cp1252 or utf-16; save a workbook as CSV first."
-        ) from None
-    except (ValueError, csv.Error, re.error) as error:
-        raise ValueError(f"Cannot read {path.name} as a table: {error}. {_LAYOUT_HINT}") from None
-    cells = cells.fillna("").apply(lambda column: column.str.strip().str.normalize("NFC"))
-    return pd.DataFrame(cells[(cells != "").any(axis=1)])
+    if is_gap.any():
+        notes.append(
+            f"Left out {is_gap.sum()} row(s) with no {text.name!r}: {_spellings(text[is_gap])}."
+        )
+    return is_gap
 
 
-def _name_columns(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    if len(cells) < 2:
-        raise ValueError("The file has no rows below a header. Check the file, and --skip-rows.")
-    header, body = cells.iloc[0], cells.iloc[1:]
-    names, is_named = header[header != ""].tolist(), (header != "").to_numpy()
-    # One full column without a name is an exported index. More mean that this is no header.
-    is_filled = ((body != "").mean() > 0.5).to_numpy()
-    if len(names) < 2 or np.count_nonzero(is_filled[1:] & ~is_named[1:]) >= len(names):
-        raise ValueError(f"The header, {_listed(names)}, does not name the columns. {_LAYOUT_HINT}")
-    if sum(bool(re.fullmatch(r"-?\d*[.,]\d+", name)) for name in names) > len(names) / 2:
-        raise ValueError(
-            f"The first row, {_listed(names)}, is data. Add a header, or lower --skip-rows."
-        )
-    for name in header[is_named & header.duplicated()]:
-        raise ValueError(f"Two columns are named {name!r}; rename one. {_LAYOUT_HINT}")
-    if not is_named.all():
-        stray = int((body.loc[:, ~is_named] != "").to_numpy().sum())
-        notes.append(f"Left out {sum(~is_named)} unnamed column(s), with {stray} filled cell(s).")
-    body = body.loc[:, is_named].set_axis(names, axis=1)
-    return body[(body != "").any(axis=1)]
+def _spellings(text: Series) -> str:
+    return listed(text.unique().tolist())
 
 
 def _parse_numbers(text: Series, decimal: str) -> Series:
@@ -148,7 +101,8 @@ def _parse_numbers(text: Series, decimal: str) -> Series:
 
 
 def _read_column(text: Series, decimal: str, notes: list[str]) -> "Series | None":
-    name, present = text.name, text[~text.str.casefold().isin(_GAPS)]
+    is_gap = text.str.casefold().isin(_GAP_WORDS + _GAP_MARKS)
+    name, present = text.name, text[~is_gap]
     if present.empty:
         notes.append(f"Left out {name!r}: it is empty.")
         return None
@@ -159,7 +113,12 @@ def _read_column(text: Series, decimal: str, notes: list[str]) -> "Series | None
     if numbers.notna().sum() + unread.str.fullmatch(_NUMBER_LIKE).sum() > len(present) / 2:
         value, other = unread.iloc[0], "," if decimal == "." else "."
         cure = f"Correct the cell, or pass --ignore {name!r}."
-        if _parse_numbers(unread[:1], other).notna().all() and other in value:
+        is_decimal = other in value and _parse_numbers(unread[:1], other).notna().all()
+        grouped = rf"[-+]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{decimal}]\d+)?"
+        if unread.str.fullmatch(grouped).all():
+            cure = f"If {other!r} separates thousands, remove it."
+            cure += f" If it is the decimal mark, pass --decimal {other}." if is_decimal else ""
+        elif is_decimal:
             cure = f"If {other!r} is the decimal mark, pass --decimal {other}; remove it otherwise."
         elif value.casefold() == str(name).casefold():
             cure = "The header is repeated there; delete that row."
@@ -170,6 +129,10 @@ def _read_column(text: Series, decimal: str, notes: list[str]) -> "Series | None
     if categories.nunique() > max(20, len(present) // 2):
         notes.append(f"Left out {name!r}: its text is nearly all different, like names or IDs.")
         return None
+    if len(marks := text[is_gap & (text != "")]):
+        notes.append(
+            f"In {name!r}, {_spellings(marks)} counts as a gap. Rename it if it is a category."
+        )
     return categories.reindex(text.index)
 
 
@@ -191,12 +154,12 @@ def _read_labels(text: Series, decimal: str, notes: list[str]) -> Series:
     if len(counts) > max(20, len(labels) // 5):
         raise ValueError(
             f"Column {text.name!r} has {len(counts)} different values, such as {text.iloc[0]!r}, "
-            f"so it does not hold classes. Name the labels with --target. {_LAYOUT_HINT}"
+            f"so it does not hold classes. Name the labels with --target. {LAYOUT_HINT}"
         )
     if len(counts) < 2:
         raise ValueError(
             f"Column {text.name!r} has fewer than two classes; choose another --target. "
-            f"{_LAYOUT_HINT}"
+            f"{LAYOUT_HINT}"
         )
     for label in counts.index[counts < 2]:
         raise ValueError(
