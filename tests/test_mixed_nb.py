@@ -156,3 +156,56 @@ def test_a_poisson_rate_of_zero_rules_out_any_count():
 def test_refusals_name_the_column(frame, params, message):
     with pytest.raises(ValueError, match=message):
         MixedNB(**params).fit(frame, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("trained", "asked"),
+    [(["0", "1", "3+"], [0, 1]), ([0, 1, 3], ["0", "1"]), (pd.cut([0, 1, 3], 3), [0, 1])],
+)
+def test_cells_of_another_type_than_the_categories_warn(trained, asked):
+    model = MixedNB(distributions="categorical").fit(pd.DataFrame({"kids": trained}), [0, 1, 1])
+    with pytest.warns(UserWarning, match="'kids' holds .* Convert the column"):
+        model.predict(pd.DataFrame({"kids": asked}))
+
+
+@pytest.mark.parametrize("cells", [[1.0, 2.0, "?", 4.0], ["1.5", "2", "?", "4"]])
+def test_stray_text_among_numbers_warns_unless_declared(cells):
+    frame, y = pd.DataFrame({"dose": cells, "kids": ["0", "1", "2", "3+"]}), [0, 0, 1, 1]
+    with pytest.warns(UserWarning, match=r"'dose' is mostly numbers, but '\?'"):
+        MixedNB().fit(frame, y)
+    MixedNB(distributions={"dose": "categorical"}).fit(frame, y)
+
+
+def test_an_integer_name_means_the_same_column_everywhere():
+    frame = pd.DataFrame([[0.0, 0, 0], [0, 0, 0]], columns=[1, 2, 3])
+    model = MixedNB(distributions={2: "poisson"}, bounds={1: (0, None)}, bandwidth=1.0)
+    with pytest.warns(UserWarning, match="the column named 1"):
+        model.fit(frame, [0, 1])
+    # Reflection doubles the density at a bound.
+    expected = [2 * stats.norm.pdf(0), 1, stats.norm.pdf(0)]
+    assert_allclose(np.exp(model.feature_log_likelihood(frame)[0, 0]), expected)
+
+
+IDS = [2**60, 2**60 + 1]
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.array([IDS]).T,
+        pd.DataFrame({"id": IDS}),
+        pd.DataFrame({"id": [*IDS, None]}, dtype="Int64"),
+        pl.DataFrame({"id": [*IDS, None]}),
+    ],
+)
+def test_long_integers_stay_different_categories(X):
+    model = MixedNB(distributions="categorical", priors=[0.5, 0.5]).fit(X, [0, 1, 1][: len(X)])
+    assert list(model.categories_.values()) == [IDS]
+    assert_allclose(model.predict_proba(X)[:2, 0], [2 / 3, 1 / 3])
+
+
+@pytest.mark.parametrize(("trained", "asked"), [(float, np.int64), (np.int64, float)])
+def test_long_integers_match_their_floats(trained, asked):
+    X = np.array([[2**60 + 1], [2**61 + 1]])
+    model = MixedNB(distributions="categorical").fit(X.astype(trained), [0, 1])
+    assert_allclose(model.predict_proba(X.astype(asked))[:, 0], [2 / 3, 1 / 3])

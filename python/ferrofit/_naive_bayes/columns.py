@@ -1,7 +1,9 @@
 """Reads a table of mixed types, one column at a time."""
 
-from collections.abc import Iterable
+import math
+import warnings
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ _CATEGORY_TYPES = (str, bool, np.bool_)
 @dataclass(frozen=True)
 class Column:
     label: Any
-    #: Floats with NaN for a gap, or objects with None.
+    #: Numbers with NaN for a gap, or objects with None.
     values: NDArray[Any]
     holds_categories: bool
 
@@ -50,17 +52,75 @@ class Column:
         found = {value for value in self._distinct(rows)[0] if not _is_gap(value)}
         return sorted(found, key=lambda value: (isinstance(value, str), value))
 
-    def codes(self, categories: Iterable[Any]) -> Floats:
+    def codes(self, categories: list[Any]) -> Floats:
         """Each cell's position among `categories`, or NaN if it is not there."""
-        positions = {category: position for position, category in enumerate(categories)}
         distinct, numbers = self._distinct(slice(None))
+        self._warn_of_other_types(distinct, categories)
+        if {int, float} <= {*map(type, categories), *map(type, distinct)}:
+            # A long integer can match a float only once it is rounded in the same way.
+            categories, distinct = (
+                [float(v) if type(v) is int else v for v in side] for side in (categories, distinct)
+            )
+        positions = {category: position for position, category in enumerate(categories)}
         return np.array([positions.get(value, np.nan) for value in distinct], dtype=float)[numbers]
 
-    def _distinct(self, rows: NDArray[np.bool_] | slice) -> tuple[list[Any], NDArray[np.uint32]]:
-        distinct, numbers = number_values(
-            (self.values if self.holds_categories else self.numbers())[rows]
+    def _warn_of_other_types(self, distinct: list[Any], categories: list[Any]) -> None:
+        known = set(map(_sort_of, _one_of_each_type(categories)))
+        for value in _one_of_each_type(distinct):
+            if known and _sort_of(value) not in known:
+                warnings.warn(
+                    f"Column {self.label!r} holds {value!r}, but its categories are "
+                    f"{' and '.join(sorted(known))}, such as {categories[0]!r}, so such cells "
+                    "count as missing. Convert the column to the type that it had in training.",
+                    stacklevel=2,
+                )
+                return
+
+    def warn_of_stray_text(self, categories: list[Any]) -> None:
+        """Warn if a few cells of text have made categories of a column of numbers."""
+        stray = [value for value in categories if not _reads_as_number(value)]
+        count = len(categories) - len(stray)
+        # A short scale, such as "0", "1" and "3+", is meant as categories.
+        is_scale = (
+            count <= 10 and sum(isinstance(v, str) and v.isdigit() for v in categories) == count
         )
+        if 0 < len(stray) < count and not is_scale:
+            warnings.warn(
+                f"Column {self.label!r} is mostly numbers, but {stray[0]!r} makes it categorical. "
+                "Make such cells NaN and the column numeric, or declare it 'categorical' in "
+                "distributions.",
+                stacklevel=2,
+            )
+
+    def _distinct(self, rows: NDArray[np.bool_] | slice) -> tuple[list[Any], NDArray[np.uint32]]:
+        values = self.values
+        if not self.holds_categories and not _loses_digits(floats := self.numbers()):
+            values = floats
+        distinct, numbers = number_values(values[rows])
         return [v.item() if isinstance(v, np.generic) else v for v in distinct.tolist()], numbers
+
+
+def _loses_digits(numbers: Floats) -> bool:
+    """Whether different integers may have become the same float."""
+    return bool(np.any(np.abs(numbers) >= 2**53))
+
+
+def _reads_as_number(value: Any) -> bool:
+    try:
+        return not isinstance(value, bool) and math.isfinite(float(value))
+    except (TypeError, ValueError):
+        return False
+
+
+def _one_of_each_type(values: list[Any]) -> list[Any]:
+    return list({type(value): value for value in values if not _is_gap(value)}.values())
+
+
+def _sort_of(value: Any) -> str:
+    """Values of different sorts are never equal."""
+    if isinstance(value, str):
+        return "text"
+    return "numbers" if isinstance(value, Number) else type(value).__name__
 
 
 def _is_gap(value: Any) -> bool:
@@ -94,12 +154,15 @@ def _from_series(series: Any) -> Column:
 
     dtype, label = series.dtype, series.name
     if dtype.is_numeric():
-        return Column(label, np.asarray(series.cast(nw.Float64).to_numpy(), np.float64), False)
+        numbers = np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
+        if not (dtype.is_integer() and _loses_digits(numbers)):
+            return Column(label, numbers, False)
     if dtype == nw.Unknown:
         return _from_array(label, series.to_numpy())
     is_null = series.is_null().to_numpy()
     if (
         dtype not in (nw.String, nw.Categorical, nw.Enum, nw.Boolean, nw.Object)
+        and not dtype.is_integer()
         and not is_null.all()
     ):
         raise _unsupported(label, dtype)

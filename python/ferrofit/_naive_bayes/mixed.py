@@ -1,5 +1,6 @@
 """Naive Bayes with a distribution of its own for each column."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -29,7 +30,8 @@ class MixedNB(NaiveBayes):
     ----------
     distributions : dict or str, default=None
         ``{column name or index: kind}`` for the columns that should differ from the above, or
-        one kind for all. The kinds are "gaussian", "kde", "categorical" and "poisson".
+        one kind for all. The kinds are "gaussian", "kde", "categorical" and "poisson". An integer
+        that names a column means that column, here and in `bounds`.
     alpha : float, default=1.0
         Added to the count of every category (Laplace smoothing).
     priors : array-like of shape (n_classes,), default=None
@@ -126,7 +128,14 @@ class MixedNB(NaiveBayes):
             labels[position]: columns[position].categories(counted)
             for position in self._positions("categorical")
         }
-        bounds = self._kde_bounds(labels)
+        names = [column.label for column in columns]
+        if not isinstance(self.distributions, str):
+            declared = {
+                column_position(k, names, "distributions") for k in self.distributions or ()
+            }
+            for position in sorted({*self._positions("categorical")} - declared):
+                columns[position].warn_of_stray_text(self.categories_[labels[position]])
+        bounds = self._kde_bounds(names)
         sets = {kind: data._replace(X=self._cells(columns, kind)) for kind in self._kinds()}
 
         self._gaussian = self._kde = None
@@ -152,6 +161,14 @@ class MixedNB(NaiveBayes):
         return kinds
 
     def _kde_bounds(self, labels: list[Any]) -> Floats:
+        for key in self.bounds if isinstance(self.bounds, Mapping) else ():
+            # KernelNB reads such a key as a position, so either may be meant.
+            if key in labels and key in range(len(labels)) and labels.index(key) != key:
+                warnings.warn(
+                    f"In bounds, {key} means the column named {key}, not the one at that position. "
+                    "To leave no doubt, name the columns with strings, or give a list of pairs.",
+                    stacklevel=2,
+                )
         bounds, own = resolve_bounds(self.bounds, labels), self._positions("kde")
         is_shared = not isinstance(self.bounds, Mapping) and np.all(bounds == bounds[0]) and own
         for position in np.flatnonzero(np.isfinite(bounds).any(axis=1)):
