@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from ferrofit import LogisticRegression, LogisticRegressionCV
@@ -6,7 +7,7 @@ from helpers import blobs
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
 CS = [3.0, 0.001, 0.05]
@@ -36,10 +37,38 @@ def test_the_future_defaults_and_shapes():
     X, y = blobs()
     model = LogisticRegressionCV(l1_ratios=[0, 0.5, 1], Cs=4).fit(X, y)
     assert model.scoring == "neg_log_loss"
-    assert model.score(X, y) == get_scorer("neg_log_loss")(model, X, y)
     assert type(model.C_) is type(model.l1_ratio_) is float
     assert model.scores_.shape == model.n_iter_.shape == (5, 3, 4)
     assert model.coefs_paths_.shape == (5, 3, 4, 3, 6)
+
+
+@pytest.mark.parametrize(("classes", "kept"), [(3, [0, 1, 2]), (3, [0, 2]), (2, [0]), (2, [1])])
+def test_score_is_the_negated_log_loss_even_if_y_lacks_a_class(classes, kept):
+    X, y = blobs(classes=classes)
+    rows = np.isin(y, kept)
+    reference = linear_model.LogisticRegression(C=0.5, solver="newton-cg", tol=1e-10).fit(X, y)
+    expected = log_loss(y[rows], reference.predict_proba(X[rows]), labels=range(classes))
+    score = LogisticRegressionCV(Cs=[0.5]).fit(X, y).score(X[rows], y[rows])
+    assert score == pytest.approx(-expected)
+
+
+def test_a_fold_that_tests_no_weight_has_no_vote():
+    X, y = blobs(spread=2)
+    folds, weights = list(StratifiedKFold(3).split(X, y)), np.ones(len(y))
+    weights[folds[0][1]] = 0
+    model, expected = (
+        LogisticRegressionCV(Cs=[1e-4, 1], cv=cv, refit=False).fit(X, y, weights)
+        for cv in (folds, folds[1:])
+    )
+    assert model.C_ == 1
+    assert_allclose(model.coef_, expected.coef_)
+
+
+def test_a_gap_is_named_by_its_column():
+    X, y = blobs(features=2)
+    X[150, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 150, column 'b'"):
+        LogisticRegressionCV().fit(pd.DataFrame(X, columns=["a", "b"]), y)
 
 
 def test_legacy_shapes():

@@ -1,12 +1,11 @@
 """Logistic regression with its penalty chosen by cross-validation."""
 
-import inspect
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import get_config, metrics
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn import get_config
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
@@ -19,6 +18,7 @@ from ferrofit._logistic.regression import (
     LogisticRegression,
     resolve_l1_ratio,
 )
+from ferrofit._logistic.scoring import LOG_LOSS, SCORER_NAME, scorer_for
 from ferrofit._parameters import (
     ARRAY,
     BOOLEAN,
@@ -32,21 +32,19 @@ from ferrofit._parameters import (
     one_of,
 )
 from ferrofit._targets import TrainingSet, check_weights, training_set
-from ferrofit._validation import Compressed, Floats, as_floats, as_indices, check_features
+from ferrofit._validation import (
+    Compressed,
+    Floats,
+    as_floats,
+    as_indices,
+    check_features,
+    column_labels,
+    naming_columns,
+)
 
-_LOG_LOSS = "neg_log_loss"
-_PROBABILITY_METRICS = {
-    "neg_brier_score": "brier_score_loss",
-    "d2_brier_score": "d2_brier_score",
-    "d2_log_loss_score": "d2_log_loss_score",
-}
 _SPLITTER = Rule(
     "a splitter or an iterable of splits",
     lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
-)
-_SCORER_NAME = Rule(
-    "a name from sklearn.metrics.get_scorer_names()",
-    lambda name: isinstance(name, str) and name in (_LOG_LOSS, "warn", *get_scorer_names()),
 )
 
 
@@ -106,7 +104,7 @@ class LogisticRegressionCV(LogisticBase):
         "l1_ratios": ARRAY | NONE | one_of("warn"),
         "cv": NONE | integer(2) | _SPLITTER,
         "penalty": one_of("l1", "l2", "elasticnet", "deprecated"),
-        "scoring": NONE | CALLABLE | _SCORER_NAME,
+        "scoring": NONE | CALLABLE | SCORER_NAME,
         "refit": BOOLEAN,
         "use_legacy_attributes": BOOLEAN | one_of("warn"),
         **SOLVER_RULES,
@@ -121,7 +119,7 @@ class LogisticRegressionCV(LogisticBase):
         cv: Any = None,
         dual: bool = False,
         penalty: str = "deprecated",
-        scoring: Any = _LOG_LOSS,
+        scoring: Any = LOG_LOSS,
         solver: str = "lbfgs",
         tol: float = 1e-4,
         max_iter: int = 100,
@@ -183,10 +181,15 @@ class LogisticRegressionCV(LogisticBase):
             raise ValueError("cv yields no splits; if it is a generator, make it a list.")
 
         data = self._with_class_weights(data)
-        paths, scores = self._fit_paths(data, folds, score_params.get("sample_weight"))
-        if self._scoring() != _LOG_LOSS:
-            scores = self._score_paths(paths, rows, labels, folds, score_params)
-        self._choose(data, paths, scores)
+        given = score_params.get("sample_weight")
+        test_weights = as_floats(check_weights(1.0 if given is None else given, len(labels)))
+        # A fold that tests no weight scores every setting alike, so it gets no say.
+        judges = [n for n, (_, test) in enumerate(folds) if test_weights[test].any()] or slice(None)
+        with naming_columns(column_labels(self)):
+            paths, scores = self._fit_paths(data, folds, test_weights)
+            if self._scoring() != LOG_LOSS:
+                scores = self._score_paths(paths, rows, labels, folds, score_params)
+            self._choose(data, paths[judges], scores[judges])
         self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1].copy()
         self.scores_: Any = scores
         if self.use_legacy_attributes and self.use_legacy_attributes != "warn":
@@ -206,7 +209,7 @@ class LogisticRegressionCV(LogisticBase):
         self.l1_ratios_ = np.array([resolve_l1_ratio(self.penalty, ratio) for ratio in ratios])
 
     def _fit_paths(
-        self, data: TrainingSet, folds: list[tuple[Any, Any]], test_weights: Any
+        self, data: TrainingSet, folds: list[tuple[Any, Any]], test_weights: Floats
     ) -> tuple[Floats, Floats]:
         """The parameters and the negated log loss, by fold, ratio and C."""
         # Strong penalties come first, so that each fit is a good start for the next.
@@ -217,9 +220,7 @@ class LogisticRegressionCV(LogisticBase):
         scores, steps, endings = np.empty(shape), np.empty(shape, dtype=np.int32), set()
         results = _ferrofit.logistic_paths(
             data,
-            as_floats(
-                check_weights(1.0 if test_weights is None else test_weights, len(data.codes))
-            ),
+            test_weights,
             [(as_indices(train), as_indices(test)) for train, test in folds],
             objectives,
             bool(self.verbose),
@@ -251,26 +252,12 @@ class LogisticRegressionCV(LogisticBase):
                 for name, value in params.items()
             }
             X_test, y_test = X[test], y[test]
-            scorer = self._fold_scorer(y_test)
+            scorer = scorer_for(self._scoring(), self.classes_, y_test)
             for r, c in np.ndindex(scores.shape[1:]):
                 model.set_params(C=self.Cs_[c], l1_ratio=self.l1_ratios_[r])
                 model._set_weights(paths[fold, r, c, :, :-1], paths[fold, r, c, :, -1])
                 scores[fold, r, c] = scorer(model, X_test, y_test, **own)
         return scores
-
-    def _fold_scorer(self, y_test: NDArray[Any]) -> Any:
-        """Metrics of probabilities must be told the classes when a fold lacks some."""
-        name = self._scoring()
-        if name not in list(_PROBABILITY_METRICS) or len(set(y_test)) == len(self.classes_):
-            return get_scorer(name)
-        metric = getattr(metrics, _PROBABILITY_METRICS[name])
-        known = {"labels": self.classes_, "pos_label": self.classes_[-1]}
-        return metrics.make_scorer(
-            metric,
-            greater_is_better=not name.startswith("neg_"),
-            response_method="predict_proba",
-            **{key: known[key] for key in known.keys() & inspect.signature(metric).parameters},
-        )
 
     def _choose(self, data: TrainingSet, paths: Floats, scores: Floats) -> None:
         if np.isnan(scores).any():
@@ -307,7 +294,7 @@ class LogisticRegressionCV(LogisticBase):
         self.C_, self.l1_ratio_ = np.full(len(keys), self.C_), np.full(len(keys), self.l1_ratio_)
 
     def _scoring(self) -> Any:
-        return _LOG_LOSS if self.scoring == "warn" else self.scoring or "accuracy"
+        return LOG_LOSS if self.scoring == "warn" else self.scoring or "accuracy"
 
     def _route(
         self, method: str, sample_weight: Any, params: dict[str, Any]
@@ -344,7 +331,7 @@ class LogisticRegressionCV(LogisticBase):
             Higher is better.
         """
         score_params = self._route("score", sample_weight, params)[1]
-        return float(get_scorer(self._scoring())(self, X, y, **score_params))
+        return float(scorer_for(self._scoring(), self.classes_, y)(self, X, y, **score_params))
 
     def get_metadata_routing(self) -> Any:
         """Describe how metadata reaches the splitter and the scorer.
