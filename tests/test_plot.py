@@ -3,10 +3,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from ferrofit import plot
-from helpers import blobs
+from helpers import blobs, each
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import integrate, stats
 
 #: Matplotlib would fail to typeset the first, and would hide the second from a legend.
 NAMES = [r"$\nope$", "_hidden", "c", "d"]
@@ -36,9 +36,31 @@ def test_densities_of_every_kind_add_up_to_one():
     axes = pyplot.subplots(2, 2)[1]
     plot.densities(ferrofit.MixedNB(distributions={"c": "poisson"}).fit(table, Y), table, ax=axes)
     grid, density = axes[0, 0].lines[0].get_data()
-    assert density.sum() * (grid[1] - grid[0]) == pytest.approx(1, abs=0.01)
+    assert integrate.trapezoid(density, grid) == pytest.approx(1, abs=0.01)
     for panel in axes[1]:
         assert sum(bar.get_height() for bar in panel.containers[2]) == pytest.approx(1, abs=0.01)
+
+
+@each([ferrofit.GaussianNB(var_smoothing=0), ferrofit.KernelNB()])
+def test_a_narrow_class_is_drawn_whole(model):
+    values = ARRAY[:, :1] * np.array([[1e-3], [1], [1e3]])[CODES]
+    for line in plot.densities(model.fit(values, CODES))[0].lines:
+        grid, density = line.get_data()
+        assert integrate.trapezoid(density, grid) == pytest.approx(1, abs=0.01)
+
+
+def test_one_feature_by_name_and_labels_in_a_column():
+    model = ferrofit.GaussianNB().fit(X, Y)
+    [panel] = plot.densities(model, X, pd.DataFrame({"y": Y}), features="_hidden")
+    assert (panel.get_xlabel(), len(panel.containers)) == ("_hidden", 3)
+    with pytest.raises(ValueError, match="features is empty"):
+        plot.densities(model, features=[])
+
+
+def test_evidence_for_a_series_that_holds_an_interval():
+    table = pd.DataFrame({"band": pd.cut([1, 1, 9, 9], 2), "town": ["a", "a", "b", "b"]})
+    bars = plot.evidence(ferrofit.MixedNB().fit(table, [0, 0, 1, 1]), table.iloc[0]).containers[0]
+    assert_allclose([bar.get_width() for bar in bars], np.log([3, 3, 1]))
 
 
 @pytest.mark.parametrize("row", [X.iloc[[5]], X.iloc[5]])

@@ -101,3 +101,10 @@ def test_other_data_is_refused():
 def test_separation_is_refused(values):
     with pytest.raises(ValueError, match="separated"):
         summarise(column(values), Y4)
+
+
+def test_a_gap_is_named_by_its_column():
+    frame = pd.DataFrame({"dose": X8[:, 0]})
+    model = LogisticRegression(C=np.inf).fit(frame, Y8)
+    with pytest.raises(ValueError, match="NaN at row 4, column 'dose'"):
+        logistic_summary(model, frame.mask(frame > 0), Y8)

@@ -23,3 +23,15 @@ def add_legend(ax: Axes, handles: list[Any], labels: list[Any], **options: Any) 
     legend = ax.legend(handles, ["?"] * len(labels), **options)
     for entry, label in zip(legend.get_texts(), labels, strict=True):
         entry.set_text(literal(label))
+
+
+def label_rows(ax: Axes, names: list[str]) -> None:
+    ax.set_yticks(range(len(names)), map(literal, names))
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.axvline(0, color="0.4", linewidth=0.8)
+
+
+def require(model: Any, kind: type, description: str) -> None:
+    if not isinstance(model, kind):
+        raise TypeError(f"This plot needs {description} from ferrofit, not {type(model).__name__}.")
+    getattr(model, "_check_fitted", bool)()

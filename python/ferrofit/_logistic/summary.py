@@ -10,8 +10,9 @@ import numpy as np
 from ferrofit import _ferrofit
 from ferrofit._extras import needs_extra
 from ferrofit._logistic.regression import LogisticBase, LogisticRegression
+from ferrofit._names import term_names
 from ferrofit._targets import training_set
-from ferrofit._validation import Floats, check_features, column_labels
+from ferrofit._validation import Floats, check_features, column_labels, naming_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,10 +105,6 @@ class LogisticSummary:
         )
 
 
-def term_names(model: Any) -> list[str]:
-    return [name if isinstance(name, str) else f"x{name}" for name in column_labels(model)]
-
-
 def logistic_summary(
     model: LogisticRegression,
     X: Any,
@@ -175,14 +172,15 @@ def logistic_summary(
     data = model._with_class_weights(training_set(X, y, sample_weight, model.classes_)[0])
     has_intercept = bool(model.fit_intercept)
     terms = term_names(model) + ["intercept"] * has_intercept
-    try:
-        table, log_likelihood, aic, bic = _ferrofit.logistic_infer(
-            data, model._weights(X.shape[1]), has_intercept, position, bool(robust), alpha
-        )
-    except ValueError as error:
-        if "linear combination" not in str(error):
-            raise
-        raise _collinearity([terms[i % len(terms)] for i in vars(error)["columns"]]) from None
+    with naming_columns(column_labels(model)):
+        try:
+            table, log_likelihood, aic, bic = _ferrofit.logistic_infer(
+                data, model._weights(X.shape[1]), has_intercept, position, bool(robust), alpha
+            )
+        except ValueError as error:
+            if "linear combination" not in str(error):
+                raise
+            raise _collinearity([terms[i % len(terms)] for i in vars(error)["columns"]]) from None
 
     # Rust puts the intercept last.
     order = np.roll(np.arange(len(terms)), int(has_intercept))

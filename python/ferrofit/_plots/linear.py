@@ -1,0 +1,185 @@
+"""Pictures of logistic regressions."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ferrofit._extras import needs_extra
+from ferrofit._figures import add_legend, label_rows, literal, one_axes, require
+from ferrofit._logistic.cv import LogisticRegressionCV
+from ferrofit._logistic.linear import LinearClassifier
+from ferrofit._logistic.sgd import SGDLogisticRegression
+from ferrofit._logistic.summary import COLUMNS, LogisticSummary
+from ferrofit._names import term_names
+
+with needs_extra("plot"):
+    from matplotlib.axes import Axes
+
+_MOST_NAMED = 10
+
+
+def coefficients(summary: LogisticSummary, *, ax: Axes | None = None) -> Axes:
+    """Draw logistic coefficients with their confidence intervals, leaving out intercepts.
+
+    Parameters
+    ----------
+    summary : LogisticSummary
+        The result of `ferrofit.logistic_summary`.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import ferrofit.plot
+    >>> X, y = [[0]] * 4 + [[1]] * 4, [0, 0, 0, 1, 0, 1, 1, 1]
+    >>> model = ferrofit.LogisticRegression(C=float("inf")).fit(X, y)
+    >>> ferrofit.plot.coefficients(ferrofit.logistic_summary(model, X, y)).get_xlabel()
+    'log odds against 0, with 95% interval'
+    """
+    require(summary, LogisticSummary, "the result of logistic_summary")
+    classes, first = summary._classes(), int(summary._has_intercept)
+    tables = summary._table.reshape(len(classes), -1, len(COLUMNS))[:, first:]
+    names = [term for _, term in summary._rows[first : first + tables.shape[1]]]
+    ax = one_axes(ax, 1.3 + len(names) * (0.15 + 0.15 * len(classes)))
+    handles = []
+    for number, table in enumerate(tables):
+        rows = np.arange(len(names)) + 0.6 * ((number + 0.5) / len(classes) - 0.5)
+        margins = table[:, COLUMNS.index("ci_high")] - table[:, 0]
+        handles.append(
+            ax.errorbar(table[:, 0], rows, xerr=margins, fmt="o", markersize=4, capsize=3)
+        )
+    add_legend(ax, handles, classes)
+    label_rows(ax, names)
+    level = f"{100 * (1 - summary._alpha):g}%"
+    ax.set_xlabel(literal(f"log odds against {summary._reference}, with {level} interval"))
+    return ax
+
+
+def _score_of(model: LinearClassifier, label: Any) -> tuple[int, Any]:
+    """Which set of coefficients belongs to a class, and that class. By default, the last."""
+    classes = model.classes_.tolist()[-len(model.intercept_) :]
+    if label is not None and label not in classes:
+        raise ValueError(f"label={label!r} has no coefficients; choose among {classes}.")
+    score = len(classes) - 1 if label is None else int(classes.index(label))
+    return score, classes[score]
+
+
+def regularization_path(
+    model: LogisticRegressionCV, *, label: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Draw each coefficient, averaged over the folds, against `C`, and mark the chosen `C`.
+
+    Parameters
+    ----------
+    model : LogisticRegressionCV
+        A fitted model. The path is that of its chosen `l1_ratio`.
+    label : class, optional
+        Whose coefficients to draw, beyond two classes. By default, the last class's.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import ferrofit.plot
+    >>> model = ferrofit.LogisticRegressionCV(l1_ratios=[1]).fit(*load_iris(return_X_y=True))
+    >>> ferrofit.plot.regularization_path(model).get_xscale()
+    'log'
+    """
+    require(model, LogisticRegressionCV, "a LogisticRegressionCV")
+    if isinstance(model.coefs_paths_, dict):
+        raise ValueError("regularization_path needs a fit with use_legacy_attributes=False.")
+    (score, owner), order = _score_of(model, label), np.argsort(model.Cs_)
+    ratio = np.abs(model.l1_ratios_ - model.l1_ratio_).argmin()
+    path = model.coefs_paths_[:, ratio].mean(axis=0)[order, score, : model.n_features_in_]
+    named, names = np.argsort(-np.abs(path[-1]))[:_MOST_NAMED], term_names(model)
+    ax = one_axes(ax)
+    if path.shape[1] > _MOST_NAMED:
+        ax.plot(model.Cs_[order], np.delete(path, named, axis=1), color="0.8", linewidth=0.8)
+    handles = [*ax.plot(model.Cs_[order], path[:, named]), ax.axvline(model.C_, color="k", ls=":")]
+    labels = [*(names[feature] for feature in named), f"chosen C = {model.C_:.3g}"]
+    add_legend(ax, handles, labels, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
+    ax.set(xscale="log", xlabel="C", ylabel=literal(f"coefficient for {owner}"))
+    return ax
+
+
+def loss_curve(model: SGDLogisticRegression, *, ax: Axes | None = None) -> Axes:
+    """Draw the training loss against the epoch.
+
+    Parameters
+    ----------
+    model : SGDLogisticRegression
+        A fitted model.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import ferrofit.plot
+    >>> model = ferrofit.SGDLogisticRegression().fit([[0], [1]], [0, 1])
+    >>> ferrofit.plot.loss_curve(model).get_xlabel()
+    'epoch'
+    """
+    require(model, SGDLogisticRegression, "an SGDLogisticRegression")
+    ax, losses = one_axes(ax), model.loss_curve_
+    ax.plot(range(1, len(losses) + 1), losses)
+    scale = "log" if 0 < 100 * min(losses) < max(losses) else "linear"
+    ax.set(xlabel="epoch", ylabel="mean log loss", yscale=scale)
+    return ax
+
+
+def weights_image(
+    model: LinearClassifier,
+    shape: tuple[int, int] | None = None,
+    *,
+    label: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the coefficients of a model of pixels as an image: red for a class, blue against it.
+
+    Parameters
+    ----------
+    model : LogisticRegression, LogisticRegressionCV or SGDLogisticRegression
+        A fitted model.
+    shape : (rows, columns), optional
+        The shape of an image. By default, a square.
+    label : class, optional
+        Whose coefficients to draw, beyond two classes. By default, the last class's.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> import ferrofit.plot
+    >>> model = ferrofit.LogisticRegression().fit(*load_digits(return_X_y=True))
+    >>> ferrofit.plot.weights_image(model, label=3).get_title()
+    'Weights for 3'
+    """
+    require(model, LinearClassifier, "a logistic regression")
+    features, (score, owner) = model.n_features_in_, _score_of(model, label)
+    shape = shape or (math.isqrt(features), math.isqrt(features))
+    if math.prod(shape) != features:
+        raise ValueError(f"{features} features do not fill {shape}; pass shape=(rows, columns).")
+    weights, ax = model._weights(features)[0][score].reshape(shape), one_axes(ax)
+    limit = np.abs(weights).max() or 1.0
+    ax.figure.colorbar(ax.imshow(weights, cmap="RdBu_r", vmin=-limit, vmax=limit), ax=ax)
+    ax.set(title=literal(f"Weights for {owner}"), xticks=[], yticks=[])
+    return ax
