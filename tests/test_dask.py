@@ -4,6 +4,7 @@ import os
 import pickle
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import ferrofit
@@ -22,6 +23,8 @@ from sklearn.exceptions import ConvergenceWarning
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
+        # The sampling profiler slows every round trip.
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
@@ -31,7 +34,8 @@ def client():
 def awkward_blocks(X, y):
     """Sorted by class, so that blocks lack classes, and with empty blocks."""
     order, rows = np.argsort(y), (0, 7, len(y) // 2, 0, len(y) - len(y) // 2 - 7)
-    return da.from_array(X[order], (rows, 2)), da.from_array(y[order], len(y) // 3)
+    columns = (X.shape[1] + 1) // 2
+    return da.from_array(X[order], (rows, columns)), da.from_array(y[order], len(y) // 3)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +78,27 @@ def test_any_model_predicts_lazily():
     lazy = ferrofit.dask.predict(model, da.from_array(X, ((0, 50, 150), 2)))
     assert isinstance(lazy, da.Array)
     assert_array_equal(lazy.compute(), model.predict(X))
+
+
+def test_lazy_predictions_ignore_a_later_fit():
+    X = np.array([[0.0], [1], [40], [41]])
+    model, rows = ferrofit.GaussianNB().fit(X, [0, 0, 1, 1]), da.from_array(X, 2)
+    classes, chances = ferrofit.dask.predict(model, rows), ferrofit.dask.predict_proba(model, rows)
+    model.fit(X, [1, 1, 0, 0])
+    assert_array_equal(classes.compute(), [0, 0, 1, 1])
+    assert_allclose(chances.compute()[:, 1], [0, 0, 1, 1])
+
+
+def test_a_gap_is_placed_in_its_block():
+    X, y = blobs(30, 2)
+    frame, model = pd.DataFrame(X, columns=["a", "b"]), ferrofit.LogisticRegression()
+    model.fit(frame, y)
+    frame.loc[23, "b"] = np.nan
+    lazy = dd.from_pandas(frame.assign(y=y), 3)
+    with pytest.raises(ValueError, match="row 3 of block 2, column 'b'"):
+        ferrofit.dask.fit(model, lazy[["a", "b"]], lazy.y)
+    with pytest.raises(ValueError, match="row 3 of block 2"):
+        ferrofit.dask.predict(model, lazy[["a", "b"]]).compute()
 
 
 def test_a_worker_killed_in_the_middle_of_a_fit(tmp_path, client):

@@ -4,6 +4,8 @@ The work runs on whichever scheduler Dask is set to use. Rows stay on the worker
 size depends on the model alone, come back.
 """
 
+import copy
+import re
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
@@ -18,7 +20,14 @@ from ferrofit._extras import needs_extra
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._naive_bayes.gaussian import GaussianNB, class_moments, merge_moments
 from ferrofit._targets import class_weights, training_set
-from ferrofit._validation import Floats, Matrix, as_floats, check_features, column_labels
+from ferrofit._validation import (
+    Floats,
+    Matrix,
+    as_floats,
+    check_features,
+    column_labels,
+    naming_columns,
+)
 
 with needs_extra("dask"):
     import dask.array as da
@@ -83,7 +92,7 @@ def predict(model: Any, X: Any) -> Any:
     Parameters
     ----------
     model : estimator
-        Any fitted classifier.
+        Any fitted classifier. It is copied, so a later fit does not change the result.
     X : dask array or data frame of shape (n_samples, n_features)
         The rows to classify.
 
@@ -101,7 +110,7 @@ def predict(model: Any, X: Any) -> Any:
     [0, 0, 1, 1]
     """
     check_is_fitted(model)
-    return _map_rows(model.predict, X, np.asarray(model.classes_)[:0])
+    return _map_rows(copy.deepcopy(model).predict, X, np.asarray(model.classes_)[:0])
 
 
 def predict_proba(model: Any, X: Any) -> Any:
@@ -110,7 +119,7 @@ def predict_proba(model: Any, X: Any) -> Any:
     Parameters
     ----------
     model : estimator
-        Any fitted classifier that has `predict_proba`.
+        Any fitted classifier that has `predict_proba`. It is copied, as in `predict`.
     X : dask array or data frame of shape (n_samples, n_features)
         The rows to classify.
 
@@ -128,7 +137,7 @@ def predict_proba(model: Any, X: Any) -> Any:
     (1000, 2)
     """
     check_is_fitted(model)
-    return _map_rows(model.predict_proba, X, np.empty((0, len(model.classes_))))
+    return _map_rows(copy.deepcopy(model).predict_proba, X, np.empty((0, len(model.classes_))))
 
 
 def _row_blocks(collection: Any, name: str) -> list[Any]:
@@ -150,11 +159,24 @@ def _map_rows(method: Callable[[Any], Any], X: Any, empty: NDArray[Any]) -> Any:
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
     answers = [
         da.from_delayed(
-            delayed(_answer)(shared, block, empty), (rows, *empty.shape[1:]), meta=empty
+            delayed(_in_block)(number, _answer, shared, block, empty),
+            (rows, *empty.shape[1:]),
+            meta=empty,
         )
-        for block, rows in zip(blocks, lengths, strict=True)
+        for number, (block, rows) in enumerate(zip(blocks, lengths, strict=True))
     ]
     return da.concatenate(answers)
+
+
+def _in_block(number: int, work: Callable[..., Any], *arguments: Any) -> Any:
+    """Do the work, and say in an error that its row number counts from the start of the block."""
+    try:
+        return work(*arguments)
+    except ValueError as error:
+        message, found = re.subn(r"at row \d+", rf"\g<0> of block {number}", str(error), count=1)
+        if found:
+            raise ValueError(message) from None
+        raise
 
 
 def _answer(method: Callable[[Any], Any], block: Any, empty: NDArray[Any]) -> Any:
@@ -211,7 +233,8 @@ def _survey(X: Any, y: Any, missing_allowed: bool) -> _Survey | None:
     if X.shape[0] == y.shape[0] == 0:
         return None
     data, classes = training_set(_cells(X), y)
-    return _Survey(classes, *class_moments(data, missing_allowed=missing_allowed))
+    with naming_columns(list(getattr(X, "columns", range(X.shape[1])))):
+        return _Survey(classes, *class_moments(data, missing_allowed=missing_allowed))
 
 
 def _merge(first: _Survey, second: _Survey) -> _Survey:
@@ -231,27 +254,35 @@ def _block_sum(X: Any, y: Any, request: tuple[Any, ...]) -> Floats | None:
     return _ferrofit.logistic_sum(data if weights is None else data.reweighted(weights), message)
 
 
-@atomic
-def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
-    is_logistic = isinstance(estimator, LogisticRegression)
-    if isinstance(estimator, LogisticRegression):
-        C, l1_ratio = estimator._penalty()
-        if l1_ratio > 0 and np.isfinite(C):
-            raise ValueError(
-                "An L1 penalty cannot be fitted block by block: coordinate descent reads whole "
-                "columns. Set l1_ratio=0."
-            )
-    blocks = _paired_blocks(X, y)
-    survey = _total([delayed(_survey)(*block, not is_logistic) for block in blocks], _merge)
+def _describe(estimator: Any, X: Any, blocks: list[Any], *, missing_allowed: bool) -> _Survey:
+    """Survey every block, and record the columns and the classes on the estimator."""
+    parts = [
+        delayed(_in_block)(n, _survey, *block, missing_allowed) for n, block in enumerate(blocks)
+    ]
+    survey: _Survey | None = _total(parts, _merge)
     if survey is None:
         raise ValueError("X has no rows, but at least one is required.")
     survey = survey.covering(survey.classes)  # A fresh copy is aligned.
     template = np.empty((0, survey.moments.shape[1])) if isinstance(X, da.Array) else X._meta
     validate_data(estimator, template, skip_check_array=True)
     estimator.classes_ = survey.classes
+    return survey
+
+
+@atomic
+def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
     if isinstance(estimator, GaussianNB):
+        survey = _describe(estimator, X, _paired_blocks(X, y), missing_allowed=True)
         return estimator._adopt(survey.moments, survey.totals, column_labels(estimator))
 
+    C, l1_ratio = estimator._penalty()
+    if l1_ratio > 0 and np.isfinite(C):
+        raise ValueError(
+            "An L1 penalty cannot be fitted block by block: coordinate descent reads whole "
+            "columns. Set l1_ratio=0."
+        )
+    blocks = _paired_blocks(X, y)
+    survey = _describe(estimator, X, blocks, missing_allowed=False)
     objective = estimator._objective(C, l1_ratio)
     weights = class_weights(estimator.class_weight, survey.classes, survey.totals)
     shared: tuple[Any, Any] = survey.classes, None if estimator.class_weight is None else weights
