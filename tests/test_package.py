@@ -2,6 +2,9 @@
 
 import doctest
 import inspect
+import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +13,7 @@ import ferrofit
 import ferrofit.dask
 import ferrofit.plot
 import pytest
+from ferrofit._extras import needs_extra
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parent.parent
@@ -39,8 +43,9 @@ def check_examples(text, name):
 def test_docstring_examples(thing, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert check_examples(inspect.getdoc(thing), thing.__name__) > 0
-    for parameter in inspect.signature(thing).parameters:
-        assert parameter in thing.__doc__
+    section = re.search(r"Parameters\n-+\n(.*?)\n\n\w+\n-+\n", inspect.getdoc(thing), re.DOTALL)
+    entries = re.findall(r"^\w[\w, ]*", section[1], re.MULTILINE) if section else []
+    assert set(re.findall(r"\w+", " ".join(entries))) == set(inspect.signature(thing).parameters)
 
 
 @pytest.mark.parametrize(
@@ -54,9 +59,16 @@ def test_manual_examples(page, tmp_path, monkeypatch):
 
 
 def test_the_stubs_match_the_extension(tmp_path):
-    command = [sys.executable, "-m", "mypy.stubtest", "--mypy-config-file", ROOT / "pyproject.toml"]
+    # Beside an empty package, so that mypy does not read pandas and matplotlib as well.
+    (package := tmp_path / "stubs" / "ferrofit").mkdir(parents=True)
+    (package / "__init__.pyi").touch()
+    shutil.copy(ROOT / "python/ferrofit/_ferrofit.pyi", package)
     result = subprocess.run(
-        [*command, "ferrofit._ferrofit"], cwd=ROOT, capture_output=True, text=True
+        [sys.executable, "-m", "mypy.stubtest", "ferrofit._ferrofit"],
+        cwd=tmp_path,
+        env={**os.environ, "MYPYPATH": str(package.parent)},
+        capture_output=True,
+        text=True,
     )
     assert result.returncode == 0, result.stdout
 
@@ -75,3 +87,8 @@ def test_a_missing_extra_gives_one_line(run_python):
     assert (predicted, status) == ("[1]", "2")
     for line, extra in [(cli, "cli"), (plot, "plot"), (dask, "dask")]:
         assert line.endswith(f'pip install ".[{extra}]"')
+
+
+def test_a_broken_extra_is_not_called_missing():
+    with pytest.raises(ImportError, match="undefined symbol"), needs_extra("plot"):
+        raise ImportError("undefined symbol", name="matplotlib")

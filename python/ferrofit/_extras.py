@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import into one line that says what to install."""
+    """Turn a missing module into one line that says what to install."""
     try:
         yield
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         missing = error.name or f"a dependency of the {extra} extra"
         raise ImportError(
             f'{missing} is not installed; in the ferrofit checkout, run: pip install ".[{extra}]"'
