@@ -4,7 +4,6 @@ import os
 import pickle
 from pathlib import Path
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import ferrofit
@@ -23,8 +22,6 @@ from sklearn.exceptions import ConvergenceWarning
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
-        # The sampling profiler slows every round trip.
-        dask.config.set({"distributed.worker.profile.enabled": False}),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
