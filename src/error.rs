@@ -1,4 +1,4 @@
-//! The one error type, and the guard that turns a hopeless allocation into it.
+//! The one error type, and the checks that raise it.
 
 /// The result of every fallible operation in this crate.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -112,21 +112,4 @@ pub(crate) fn ensure_parameter(
     holds: bool,
 ) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Parameter { name, requirement, value }) }
-}
-
-/// Fails if the system will not grant as many 8-byte words as the product of `factors`.
-///
-/// Rust aborts the process when an allocation fails, so work whose memory can outgrow its input
-/// asks here first. The trial reservation touches no page.
-pub(crate) fn ensure_memory(purpose: &'static str, factors: &[usize]) -> Result<()> {
-    const ALWAYS_GRANTED: f64 = 4e6;
-    let bytes = factors.iter().fold(8.0, |bytes, &factor| bytes * factor as f64);
-    if bytes <= ALWAYS_GRANTED {
-        return Ok(());
-    }
-    let mut trial = Vec::<u8>::new();
-    let granted = trial.try_reserve_exact(bytes as usize);
-    // Otherwise the optimiser removes the unused allocation and assumes that it succeeded.
-    std::hint::black_box(&trial);
-    granted.map_err(|_| Error::Memory { purpose, bytes })
 }

@@ -31,6 +31,7 @@ mod error;
 mod linalg;
 mod logistic;
 mod matrix;
+mod memory;
 mod naive_bayes;
 mod optim;
 mod response;

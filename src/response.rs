@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, ensure_memory, ensure_size};
+use crate::error::{Result, ensure_size};
 use crate::matrix::Matrix;
+use crate::memory::ensure_memory;
 use crate::runtime::{Blocks, Context, spans};
 use crate::simd::*;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Response {
-    /// The number of the most probable class, the first if several tie.
+    /// The most probable class, the first if several tie. Its number is the *bits* of the answer,
+    /// so that an array of integers can receive it in place.
     Class,
     /// The model's own scores: joint log probabilities or decision values.
     Scores,
@@ -33,8 +35,13 @@ impl Response {
     pub fn write(self, scores: &mut Panels, out: &mut [f64]) {
         vectorized!(simd => match self {
             Self::Class => {
-                for (group, out) in out.chunks_mut(LANES).enumerate() {
-                    out.copy_from_slice(&best_class(simd, scores.group(group)).as_slice()[..out.len()]);
+                let (whole, rest) = out.as_chunks_mut();
+                for (group, out) in whole.iter_mut().enumerate() {
+                    best_class(simd, scores.group(group)).store_array(out);
+                }
+                if !rest.is_empty() {
+                    let classes = best_class(simd, scores.group(whole.len()));
+                    rest.copy_from_slice(&classes.as_slice()[..rest.len()]);
                 }
             }
             Self::Scores => scores.write_rows(out),
@@ -61,7 +68,10 @@ pub(crate) fn largest<S: Simd>(simd: S, scores: &[Lanes]) -> Vector<S> {
 fn best_class<S: Simd>(simd: S, scores: &[Lanes]) -> Vector<S> {
     let (mut best, mut best_score) = (splat(simd, 0.0), scores[0].get(simd));
     for (class, score) in scores.iter().enumerate().skip(1) {
-        best = score.get(simd).simd_gt(best_score).select(splat(simd, class as f64), best);
+        best = score
+            .get(simd)
+            .simd_gt(best_score)
+            .select(splat(simd, f64::from_bits(class as u64)), best);
         best_score = best_score.max(score.get(simd));
     }
     best
@@ -160,7 +170,7 @@ impl<Model: Respond> Classifier for Model {
         Ok(self
             .collect(x, Response::Class, context)?
             .into_iter()
-            .map(|class| class as u32)
+            .map(|class| class.to_bits() as u32)
             .collect())
     }
 

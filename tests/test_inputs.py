@@ -263,3 +263,25 @@ def test_attributes_of_the_wrong_shape_raise(model, name):
     setattr(model, name, getattr(model, name)[:-1])
     with pytest.raises(ValueError, match=r"shape|size"):
         model.predict(X)
+
+
+@each([ferrofit.GaussianNB(), ferrofit.LogisticRegression()])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_tiny_prediction_follows_every_edit_as_a_large_one_does(model, dtype, classes):
+    X, y = blobs(3000, 4, classes)
+    X, name = X.astype(dtype), "theta_" if isinstance(model, ferrofit.GaussianNB) else "coef_"
+    model.fit(X, y).predict(X[:2])
+    getattr(model, name)[0, 1] += 1
+    for convert in (np.asarray, np.asfortranarray, np.float32, np.ndarray.tolist):
+        setattr(model, name, convert(getattr(model, name)))
+        for method in (model.predict, model.predict_proba, model.predict_log_proba):
+            assert_array_equal(method(X[:2]), method(X)[:2], strict=True)
+
+
+@each(ESTIMATORS)
+def test_a_tiny_prediction_warns_of_missing_column_names(model):
+    X, y = blobs()
+    model.fit(pd.DataFrame(X).add_prefix("x"), y)
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        model.predict(X[:1])

@@ -187,7 +187,8 @@ def test_density_does_not_leak_past_a_bound():
 def test_bounds_sum_every_reflection(bandwidth, bounds, size):
     values, queries = 2 + np.random.default_rng(0).beta(1, 4, size), np.linspace(2, 3, 41)
     mirror = 2 if bounds[0] else 3
-    shifts = 2.0 * np.arange(-300, 301) if all(bounds) else np.zeros(1)
+    farthest = int(5 * bandwidth) + 2  # Ten bandwidths away, a kernel is below 1e-21.
+    shifts = 2.0 * np.arange(-farthest, farthest + 1) if all(bounds) else np.zeros(1)
     images = np.add.outer(np.r_[values, 2 * mirror - values], shifts).ravel()
     exact = exact_log_density(images, queries, bandwidth) + np.log(len(images) / size)
     for ours in log_densities(one_class(values, bandwidth=bandwidth, bounds=bounds), queries):

@@ -103,6 +103,24 @@ def test_defaults_reach_the_optimum(data):
     assert objective(LogisticRegression().fit(X, y), X, y) <= best * (1 + 1e-8)
 
 
+@pytest.mark.parametrize("closeness", [1e-2, 1e-3, 1e-4, 1e-5])
+@pytest.mark.parametrize("shape", [(500, 6, 2), (40_000, 6, 2), (900, 5, 3), (3000, 70, 9)])
+def test_nearly_collinear_columns_need_more_than_single_precision(shape, closeness):
+    X, y = blobs(*shape, spread=0.2)
+    mixed = np.c_[X[:, 0], X[:, :1] + closeness * X[:, 1:3], X[:, 3:]]
+    # Without a penalty, mixing the columns changes no probability.
+    best = objective(tight_reference(X, y, C=np.inf), X, y, np.inf)
+    ours = objective(LogisticRegression(C=np.inf).fit(mixed, y), mixed, y, np.inf)
+    assert ours == pytest.approx(best, rel=1e-8)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-40, 1e40, 1e200])
+def test_weights_beyond_the_range_of_single_precision(unit):
+    X, y = blobs(301, 5, 3)
+    model = LogisticRegression(C=1 / unit).fit(X, y, np.full(301, unit))
+    assert_allclose(model.coef_, tight_reference(X, y).coef_, atol=1e-7)
+
+
 @pytest.mark.parametrize("label", [0, 1])
 def test_a_huge_outlier_does_not_stop_the_solver(label):
     X, y = outlier()

@@ -176,13 +176,13 @@ def test_stray_text_among_numbers_warns_unless_declared(cells):
     MixedNB(distributions={"dose": "categorical"}).fit(frame, y)
 
 
-def test_an_integer_name_means_the_same_column_everywhere():
+def test_an_integer_in_bounds_that_is_also_a_name_is_a_position():
     frame = pd.DataFrame([[0.0, 0, 0], [0, 0, 0]], columns=[1, 2, 3])
-    model = MixedNB(distributions={2: "poisson"}, bounds={1: (0, None)}, bandwidth=1.0)
-    with pytest.warns(UserWarning, match="the column named 1"):
+    model = MixedNB(distributions={1: "poisson"}, bounds={1: (0, None)}, bandwidth=1.0)
+    with pytest.warns(UserWarning, match="not the one named 1"):
         model.fit(frame, [0, 1])
     # Reflection doubles the density at a bound.
-    expected = [2 * stats.norm.pdf(0), 1, stats.norm.pdf(0)]
+    expected = [1, 2 * stats.norm.pdf(0), stats.norm.pdf(0)]
     assert_allclose(np.exp(model.feature_log_likelihood(frame)[0, 0]), expected)
 
 

@@ -58,6 +58,20 @@ def test_wide_data_whether_sparse_or_dense(kernel, density):
             assert_allclose(model.decision_function(queries), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("offset", [0, 1e7])
+@pytest.mark.parametrize("classes", [2, 7])
+def test_dense_rows_that_are_mostly_zeros(offset, classes):
+    X, y = blobs(333, 200, classes)
+    X[X < 0.8] = 0
+    shifted = X + offset * (np.arange(200) == 3)
+    X = shifted - offset * (np.arange(200) == 3)
+    params = {"gamma": 0.005, "tol": 1e-9, "decision_function_shape": "ovo"}
+    model, theirs = SVC(**params).fit(shifted, y), svm.SVC(**params).fit(X, y)
+    assert_allclose(model.decision_function(shifted), theirs.decision_function(X), atol=1e-5)
+    alone, together = model.decision_function(shifted[:5]), model.decision_function(shifted)[:5]
+    assert_allclose(alone, together, rtol=0, atol=1e-12)
+
+
 @settings(max_examples=80)
 @given(
     rows=st.sampled_from([2, 9, 150, 1500]),

@@ -38,7 +38,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The fitted attributes to store, besides the classes and the columns."""
         raise NotImplementedError
 
-    def _respond(self, X: Any, response: Response) -> Floats:
+    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
+        """A table with a row for each of `X`, or for "class" a vector of class numbers."""
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
@@ -72,7 +73,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        numbers = self._respond(X, "class").ravel().astype(np.intp)
+        numbers = self._respond(X, "class")
         return np.asarray(self.classes_).take(numbers)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_array, check_random_state
@@ -299,7 +300,7 @@ class SVC(Classifier):
             raise ValueError(f"dual_coef_ has the shape {table.shape}, but it must have {shape}.")
         return table
 
-    def _respond(self, X: Any, response: Response) -> Floats:
+    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
         self._check_fitted()
         if self.break_ties and self.decision_function_shape == "ovo" and response != "scores":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
@@ -318,16 +319,12 @@ class SVC(Classifier):
             as_indices(self.support_),
             as_indices(self.n_support_),
             self._dense_dual_coef(),
-            self._table("intercept_", (pairs := classes * (classes - 1) // 2,)),
+            self._table("intercept_", (classes * (classes - 1) // 2,)),
             as_floats(np.array([self.probA_, self.probB_]).T),
             self._calibration,
         )
-        per_class = self.decision_function_shape == "ovr" and classes > 2
-        width = {"class": 1, "scores": classes if per_class else pairs}.get(response, classes)
-        out = np.empty((cells.shape[0], width))
-        question = (response, per_class, bool(self.break_ties))
-        _ferrofit.svc_respond(self._kernel_spec(), machines, vectors, cells, question, out)
-        return out
+        question = (response, self.decision_function_shape == "ovr", bool(self.break_ties))
+        return _ferrofit.svc_respond(self._kernel_spec(), machines, vectors, cells, question)
 
     def decision_function(self, X: Any) -> Floats:
         """Compute how far each row lies on either side of the boundaries.

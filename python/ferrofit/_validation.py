@@ -122,6 +122,11 @@ def column_labels(estimator: Any) -> list[Any]:
     return list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
 
 
+def term_names(estimator: Any) -> list[str]:
+    """The columns as tables and plots name them."""
+    return [name if isinstance(name, str) else f"x{name}" for name in column_labels(estimator)]
+
+
 def column_position(key: Any, labels: Sequence[Any], parameter: str) -> int:
     """Find a column by its name or its position."""
     if key in labels:

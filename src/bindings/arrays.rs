@@ -10,7 +10,6 @@ use numpy::{PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::response::Response;
 use crate::{Dataset, Error, Matrix, Order, Sparse};
 
 pub type Floats<'py> = PyReadonlyArrayDyn<'py, f64>;
@@ -36,20 +35,6 @@ pub fn choice<T: Copy>(what: &str, name: &str, options: &[(&str, T)]) -> PyResul
     found
         .map(|option| option.1)
         .ok_or_else(|| PyValueError::new_err(format!("unknown {what} {name:?}")))
-}
-
-pub fn response(name: &str) -> PyResult<Response> {
-    use Response::*;
-    choice(
-        "response",
-        name,
-        &[
-            ("proba", Probabilities),
-            ("class", Class),
-            ("scores", Scores),
-            ("log_proba", LogProbabilities),
-        ],
-    )
 }
 
 #[derive(FromPyObject)]
@@ -121,6 +106,14 @@ impl<'py> FromPyObject<'_, 'py> for Input<'py> {
 }
 
 impl Input<'_> {
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::F64(x) => x.shape()[0],
+            Self::F32(x) => x.shape()[0],
+            Self::Sparse(compressed) => compressed.shape.0,
+        }
+    }
+
     /// The matrix. A sparse one is checked, and kept in `holder` while it is in use.
     pub fn view<'a>(&'a self, holder: &'a mut Option<Sparse<'a>>) -> PyResult<Matrix<'a>> {
         let order = |is_c_order| if is_c_order { Order::RowMajor } else { Order::ColumnMajor };

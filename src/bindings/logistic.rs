@@ -2,11 +2,12 @@
 
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, Indices, Input, Output, Training, flat, response, to_array};
+use super::answer::answer;
+use super::arrays::{Array, Floats, Indices, Input, Training, flat, to_array};
 use super::call::{run, run_reporting};
 use crate::logistic::inference::{Request, infer};
 use crate::logistic::path::{Fold, cross_validate};
-use crate::response::Respond;
+use crate::response::{Respond, Response};
 use crate::{
     Convergence, Intercept, LinearModel, LogisticParams, LogisticRegression, SgdLogisticRegression,
     SgdParams,
@@ -60,17 +61,17 @@ pub fn fitted(py: Python<'_>, fit: LogisticRegression) -> Fitted<'_> {
 }
 
 #[pyfunction]
-pub fn linear_respond(
-    py: Python,
+pub fn linear_respond<'py>(
+    py: Python<'py>,
     weights: Weights,
     x: Input,
-    kind: &str,
-    mut out: Output,
-) -> PyResult<()> {
+    response: Response,
+) -> PyResult<Bound<'py, PyAny>> {
     let mut holder = None;
-    let (model, x, response, out) =
-        (weights.view()?, x.view(&mut holder)?, response(kind)?, out.as_slice_mut()?);
-    run(py, |context| model.respond(&x, response, out, context))
+    let (model, x) = (weights.view()?, x.view(&mut holder)?);
+    answer(py, response, [x.rows(), model.width(response)], |out| {
+        run(py, |context| model.respond(&x, response, out, context))
+    })
 }
 
 #[pyfunction]

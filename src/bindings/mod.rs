@@ -1,5 +1,6 @@
 //! The extension module `ferrofit._ferrofit`. Its functions take and return plain arrays.
 
+mod answer;
 mod arrays;
 mod call;
 mod gaussian;
@@ -8,6 +9,7 @@ mod labels;
 mod logistic;
 mod naive_bayes;
 mod remote;
+mod shortcut;
 mod svm;
 mod threads;
 
@@ -24,6 +26,7 @@ mod _ferrofit {
         logistic::{linear_respond, logistic_fit, logistic_infer, logistic_paths, sgd_fit},
         naive_bayes::{bayes_explain, bayes_respond, categorical_fit, class_priors, poisson_fit},
         remote::{logistic_fit_remote, logistic_sum},
+        shortcut::{gaussian_shortcut, linear_shortcut},
         svm::{scaled_gamma, svc_fit, svc_respond},
         threads::{set_thread_limit, stop_workers, thread_limit, vector_level},
     };

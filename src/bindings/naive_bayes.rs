@@ -4,13 +4,15 @@ use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::arrays::{Array, Floats, Indices, Input, Output, Training, flat, response, to_array};
+use super::answer::answer;
+use super::arrays::{Array, Floats, Indices, Input, Output, Training, flat, to_array};
 use super::call::run;
 use super::kde::EstimateArrays;
 use crate::naive_bayes::discrete::{Categoricals, Poissons};
 use crate::naive_bayes::gaussian::Gaussians;
 use crate::naive_bayes::kde::{Aids, Estimate};
 use crate::naive_bayes::{Densities, posterior};
+use crate::response::Response;
 use crate::{Context, Matrix};
 
 /// A family's name and then its arrays, as a tuple.
@@ -91,16 +93,17 @@ fn with_parts(
 }
 
 #[pyfunction]
-pub fn bayes_respond(
-    py: Python,
+pub fn bayes_respond<'py>(
+    py: Python<'py>,
     parts: Vec<(Family, Input)>,
     priors: Floats,
-    kind: &str,
-    mut out: Output,
-) -> PyResult<()> {
-    let (priors, response, out) = (flat(&priors)?, response(kind)?, out.as_slice_mut()?);
-    with_parts(py, &parts, |parts, context| {
-        posterior::respond(parts, priors, response, out, context)
+    response: Response,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (priors, rows) = (flat(&priors)?, parts.first().map_or(0, |(_, x)| x.rows()));
+    answer(py, response, [rows, response.width(priors.len(), priors.len())], |out| {
+        with_parts(py, &parts, |parts, context| {
+            posterior::respond(parts, priors, response, out, context)
+        })
     })
 }
 

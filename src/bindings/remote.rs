@@ -112,7 +112,10 @@ pub fn logistic_sum<'py>(
         is_sparse: false,
     };
     let quantity = choice("quantity", name, &quantities(*score))?;
-    let query =
-        Query { quantity, point: flat(point)?, direction: flat(direction)?, thinning: *thinning };
+    let query = Query {
+        direction: flat(direction)?,
+        thinning: *thinning,
+        ..Query::new(quantity, flat(point)?)
+    };
     Ok(to_array(py, run(py, |context| Batch::new(data, &frame, context).sum(&query))?))
 }

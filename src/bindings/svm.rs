@@ -2,12 +2,12 @@
 
 use pyo3::prelude::*;
 
-use super::arrays::{
-    Array, Floats, Indices, Input, Output, Training, choice, flat, response, to_array,
-};
+use super::answer::answer;
+use super::arrays::{Array, Floats, Indices, Input, Training, choice, flat, to_array};
 use super::call::{run, run_reporting};
-use crate::svm::fit::train;
+use crate::response::Response;
 use crate::svm::model::{Machines, Voting};
+use crate::svm::training::train;
 use crate::{Calibration, Kernel, SvcParams};
 
 /// The kernel's name, gamma, coef0 and degree.
@@ -112,15 +112,14 @@ pub fn svc_fit<'py>(
 }
 
 #[pyfunction]
-pub fn svc_respond(
-    py: Python,
+pub fn svc_respond<'py>(
+    py: Python<'py>,
     kernel: KernelSpec,
     arrays: MachineArrays,
     vectors: Option<Input>,
     x: Input,
-    question: (String, bool, bool),
-    mut out: Output,
-) -> PyResult<()> {
+    question: (Response, bool, bool),
+) -> PyResult<Bound<'py, PyAny>> {
     let MachineArrays(support, counts, coefficients, intercepts, sigmoids, calibration_name) =
         &arrays;
     let machines = Machines {
@@ -132,16 +131,14 @@ pub fn svc_respond(
         sigmoids: flat(sigmoids)?.as_chunks().0.into(),
         calibration: calibration(calibration_name)?,
     };
-    let (kind, per_class, break_ties) = question;
+    let (response, per_class, break_ties) = question;
     let (mut vector_holder, mut holder) = (None, None);
     let vectors = match &vectors {
         Some(vectors) => Some(vectors.view(&mut vector_holder)?),
         None => None,
     };
-    let (x, question, out) = (
-        x.view(&mut holder)?,
-        (response(&kind)?, Voting { per_class, break_ties }),
-        out.as_slice_mut()?,
-    );
-    run(py, |context| machines.respond(vectors.as_ref(), &x, question, out, context))
+    let (x, voting) = (x.view(&mut holder)?, Voting { per_class, break_ties });
+    answer(py, response, [x.rows(), machines.width(response, voting)], |out| {
+        run(py, |context| machines.respond(vectors.as_ref(), &x, (response, voting), out, context))
+    })
 }

@@ -1,7 +1,7 @@
 //! The Cholesky factorisation, eight rows at a time.
 
 use super::products::pair_many;
-use super::{add_scaled, dot_with};
+use super::{Precision, add_scaled, dot_with};
 use crate::error::{Error, Result};
 use crate::runtime::{Context, spans};
 use crate::simd::*;
@@ -34,6 +34,20 @@ impl Cholesky {
             }
         }
         Ok(factor)
+    }
+
+    /// Factors a sum of [`super::add_gram`]s. In single precision it is [`Error::Collinear`] if
+    /// rounding may have spoiled a pivot.
+    pub fn of_gram(
+        matrix: Vec<f64>,
+        size: usize,
+        precision: Precision,
+        context: &Context,
+    ) -> Result<Self> {
+        match precision {
+            Precision::Single => Self::new(matrix, size, 1e-4, context),
+            Precision::Double => Self::damped(&matrix, size, context),
+        }
     }
 
     /// Factors `matrix` with its diagonal raised by as little as makes it positive definite.

@@ -1,12 +1,14 @@
 //! Products, factorisations and column statistics, all sequential unless given a context.
 
 mod cholesky;
+mod cross_products;
 mod moments;
 mod products;
 
 pub(crate) use cholesky::Cholesky;
+pub(crate) use cross_products::{Precision, add_cross_products, add_gram};
 pub(crate) use moments::{Moment, Moments};
-pub(crate) use products::{Part, add_cross_products, distances, products};
+pub(crate) use products::{distances, products, sparse_products};
 
 use crate::simd::*;
 

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use fearless_simd::f64x4;
 
-use crate::error::{Error, Result, ensure_memory};
+use crate::error::{Error, Result};
 use crate::matrix::Dataset;
+use crate::memory::ensure_memory;
 use crate::runtime::{Blocks, Context, spans};
 use crate::simd::*;
 
@@ -40,8 +41,18 @@ impl Moment {
     pub fn of_values(values: &[f64]) -> Self {
         let Some(&origin) = values.first() else { return Self::default() };
         let weight = values.len() as f64;
-        let mean = origin + values.iter().map(|value| value - origin).sum::<f64>() / weight;
-        let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / weight;
+        let sums_about = |centre: f64| {
+            vectorized!(simd => {
+                let (mut sum, mut squares) = (splat(simd, 0.0), splat(simd, 0.0));
+                for values in values.chunks(LANES) {
+                    let deviations = load_padded(simd, values, centre) - centre;
+                    (sum, squares) = (sum + deviations, deviations.mul_add(deviations, squares));
+                }
+                (sum.reduce_sum(), squares.reduce_sum())
+            })
+        };
+        let mean = origin + sums_about(origin).0 / weight;
+        let variance = sums_about(mean).1 / weight;
         Self { weight, mean, variance }
     }
 
@@ -105,11 +116,14 @@ impl Moments {
 /// and a constant column has a variance of exactly zero.
 fn shifted_sums(data: &Dataset, rows: Range<usize>, context: &Context) -> Result<Vec<Moment>> {
     let columns = data.n_features();
-    let mut heaviest = vec![(0.0, rows.start); data.n_classes()];
+    let (mut heaviest, mut found) = (vec![(0.0, rows.start); data.n_classes()], 0);
     for row in rows.clone() {
         let (weight, best) = (data.weight(row), &mut heaviest[data.class(row)]);
         if weight > best.0 {
-            *best = (weight, row);
+            (*best, found) = ((weight, row), found + 1);
+            if found == data.n_classes() && !data.is_weighted() {
+                break;
+            }
         }
     }
     let mut scratch = Vec::new();
@@ -117,9 +131,10 @@ fn shifted_sums(data: &Dataset, rows: Range<usize>, context: &Context) -> Result
         .iter()
         .map(|&(_, row)| Sums::about(data.x.read_rows(row..row + 1, &mut scratch)))
         .collect();
+    let mut reader = RowReader::default();
     for tile in spans(rows, tile_rows(columns)) {
         context.check()?;
-        let values = data.x.read_rows(tile.clone(), &mut scratch);
+        let values = reader.read(&data.x, tile.clone());
         vectorized!(simd => {
             for (row, values) in tile.zip(values.chunks_exact(columns)) {
                 classes[data.class(row)].add(simd, values, data.weight(row));
@@ -129,16 +144,20 @@ fn shifted_sums(data: &Dataset, rows: Range<usize>, context: &Context) -> Result
     Ok(classes.iter().flat_map(|sums| (0..columns).map(|column| sums.moment(column))).collect())
 }
 
-/// For each run of four columns: the origin, the sum of deviations, and the sum of their squares.
+/// Four columns' origins, sums of deviations, and sums of their squares.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+struct Run([[f64; 4]; 3]);
+
 struct Sums {
-    runs: Vec<[[f64; 4]; 3]>,
+    runs: Vec<Run>,
     weight: f64,
     columns: usize,
 }
 
 impl Sums {
     fn about(origin: &[f64]) -> Self {
-        let run = |run| [Self::read_run(origin, run), [0.0; 4], [0.0; 4]];
+        let run = |run| Run([Self::read_run(origin, run), [0.0; 4], [0.0; 4]]);
         Self {
             runs: (0..origin.len().div_ceil(4)).map(run).collect(),
             weight: 0.0,
@@ -161,7 +180,7 @@ impl Sums {
         #[inline(always)]
         fn add_run<S: Simd>(
             simd: S,
-            [origin, sum, squares]: &mut [[f64; 4]; 3],
+            Run([origin, sum, squares]): &mut Run,
             x: [f64; 4],
             weight: f64,
         ) {
@@ -182,7 +201,7 @@ impl Sums {
 
     fn moment(&self, column: usize) -> Moment {
         let lane = column - (column / 4 * 4).min(self.columns.saturating_sub(4));
-        let [origin, sum, squares] = self.runs[column / 4].map(|values| values[lane]);
+        let [origin, sum, squares] = self.runs[column / 4].0.map(|values| values[lane]);
         if self.weight == 0.0 {
             // Weightless rows add nothing, unless a cell of theirs is not finite.
             return Moment::of_value(sum, 0.0);

@@ -1,6 +1,6 @@
-//! The two matrix products that the models need, register-blocked and reading [`Panels`] in place.
+//! Each row of a tile against some vectors: dot products and distances, blocked in registers.
 
-use crate::runtime::spans;
+use crate::matrix::Sparse;
 use crate::simd::*;
 
 /// Sets column `k` of `out` to the dot product of each row of `tile` with `vectors[k]`.
@@ -21,25 +21,41 @@ fn pair_up<S: Simd, const DISTANCE: bool>(
     out: &mut Panels,
 ) {
     out.reshape(tile.rows(), vectors.len());
-    for group in 0..tile.groups() {
-        let (panel, mut vectors, mut out) = (tile.group(group), vectors, out.group_mut(group));
-        while !vectors.is_empty() {
-            // Six vectors' sums fill twelve of AVX2's sixteen registers.
-            let done = match vectors.len() {
-                1 => store(out, [pair_one::<S, DISTANCE>(simd, panel, vectors[0])]),
-                2 | 3 => store(out, pair_many::<S, 2, DISTANCE>(simd, panel, vectors)),
-                4 | 5 | 8 => store(out, pair_many::<S, 4, DISTANCE>(simd, panel, vectors)),
-                _ => store(out, pair_many::<S, 6, DISTANCE>(simd, panel, vectors)),
-            };
-            (vectors, out) = (&vectors[done..], &mut out[done..]);
-        }
+    let mut first = 0;
+    while first < vectors.len() {
+        // Six vectors' sums fill twelve of AVX2's sixteen registers.
+        first += match vectors.len() - first {
+            1 => pair_groups::<S, 1, DISTANCE>(simd, tile, vectors, first, out),
+            2 | 3 => pair_groups::<S, 2, DISTANCE>(simd, tile, vectors, first, out),
+            4 | 5 | 8 => pair_groups::<S, 4, DISTANCE>(simd, tile, vectors, first, out),
+            _ => pair_groups::<S, 6, DISTANCE>(simd, tile, vectors, first, out),
+        };
     }
 }
 
+/// Pairs every group with `N` of the vectors from `first`, and returns `N`.
 #[inline(always)]
-fn store<S: Simd, const N: usize>(out: &mut [Lanes], sums: [Vector<S>; N]) -> usize {
+fn pair_groups<S: Simd, const N: usize, const DISTANCE: bool>(
+    simd: S,
+    tile: &Panels,
+    vectors: &[&[f64]],
+    first: usize,
+    out: &mut Panels,
+) -> usize {
+    let (columns, mut cut) = (tile.columns(), [&[][..]; N]);
     for k in 0..N {
-        out[k].set(sums[k]);
+        cut[k] = &vectors[first + k][..columns];
+    }
+    for (panel, out) in tile.padded_groups().zip(out.padded_groups_mut()) {
+        let (panel, out) = (&panel[..columns], &mut out[first..][..N]);
+        if N == 1 {
+            out[0].set(pair_one::<S, DISTANCE>(simd, panel, cut[0]));
+        } else {
+            let sums = pair_many::<S, N, DISTANCE>(simd, panel, &cut);
+            for k in 0..N {
+                out[k].set(sums[k]);
+            }
+        }
     }
     N
 }
@@ -87,92 +103,51 @@ fn pair_one<S: Simd, const DISTANCE: bool>(simd: S, panel: &[Lanes], vector: &[f
     sums[0] + (sums[1] + sums[2])
 }
 
-/// How much of a product is wanted.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Part {
-    Whole,
-    /// The lower triangle. Entries above the diagonal are left with no meaning.
-    Lower,
-}
-
-/// Adds `leftᵀ · right` to the row-major `out`. Spare lanes must be zero on one side.
-pub(crate) fn add_cross_products(left: &Panels, right: &Panels, part: Part, out: &mut [f64]) {
-    /// This many columns of `right` stay in the first-level cache while `left` streams past.
-    const BAND: usize = 12;
-    vectorized!(simd => {
-        for band in spans(0..right.columns(), BAND) {
-            let first = if part == Part::Lower { band.start } else { 0 };
-            for rows in spans(first..left.columns(), 3) {
-                let end = if part == Part::Lower { band.end.min(rows.end) } else { band.end };
-                match rows.len() {
-                    1 => add_strip::<_, 1>(simd, left, right, rows.start, band.start..end, out),
-                    2 => add_strip::<_, 2>(simd, left, right, rows.start, band.start..end, out),
-                    _ => add_strip::<_, 3>(simd, left, right, rows.start, band.start..end, out),
+/// Sets column `k` of `out` to the dot product of each row of `tile` with row `rows[k]` of `sparse`.
+pub(crate) fn sparse_products(tile: &Panels, sparse: &Sparse, rows: &[usize], out: &mut Panels) {
+    #[inline(always)]
+    fn add_up<S: Simd, const GROUPS: usize>(
+        simd: S,
+        (tile, first): (&Panels, usize),
+        (sparse, rows): (&Sparse, &[usize]),
+        out: &mut Panels,
+    ) -> usize {
+        let mut panels = [&[][..]; GROUPS];
+        for group in 0..GROUPS {
+            panels[group] = tile.group(first + group);
+        }
+        for (k, &row) in rows.iter().enumerate() {
+            let mut sums = [splat(simd, 0.0); GROUPS];
+            for (column, value) in sparse.entries(row) {
+                for group in 0..GROUPS {
+                    sums[group] = panels[group][column].get(simd).mul_add(value, sums[group]);
                 }
             }
+            for group in 0..GROUPS {
+                out.at_mut(first + group, k).set(sums[group]);
+            }
+        }
+        GROUPS
+    }
+    out.reshape(tile.rows(), rows.len());
+    let mut first = 0;
+    vectorized!(simd => {
+        while first < tile.groups() {
+            first += match tile.groups() - first {
+                4.. => add_up::<_, 4>(simd, (tile, first), (sparse, rows), out),
+                _ => add_up::<_, 1>(simd, (tile, first), (sparse, rows), out),
+            };
         }
     });
 }
 
-#[inline(always)]
-fn add_strip<S: Simd, const ROWS: usize>(
-    simd: S,
-    left: &Panels,
-    right: &Panels,
-    row: usize,
-    mut columns: std::ops::Range<usize>,
-    out: &mut [f64],
-) {
-    while !columns.is_empty() {
-        columns.start += if columns.start + 4 <= right.columns() {
-            add_block::<S, ROWS, 4>(simd, left, right, row, columns.start, out)
-        } else {
-            add_block::<S, ROWS, 1>(simd, left, right, row, columns.start, out)
-        };
-    }
-}
-
-/// Works in the machine's own vector width, so that twelve sums fit in twelve registers.
-#[inline(always)]
-fn add_block<S: Simd, const ROWS: usize, const COLUMNS: usize>(
-    simd: S,
-    left: &Panels,
-    right: &Panels,
-    row: usize,
-    column: usize,
-    out: &mut [f64],
-) -> usize {
-    let width = S::f64s::LEN;
-    let mut sums = [[S::f64s::splat(simd, 0.0); COLUMNS]; ROWS];
-    for group in 0..left.groups() {
-        let lefts = &left.group(group)[row..][..ROWS];
-        let rights = &right.group(group)[column..][..COLUMNS];
-        for part in 0..LANES / width {
-            for j in 0..COLUMNS {
-                let b = S::f64s::from_slice(simd, &rights[j].0[part * width..][..width]);
-                for i in 0..ROWS {
-                    let a = S::f64s::from_slice(simd, &lefts[i].0[part * width..][..width]);
-                    sums[i][j] = a.mul_add(b, sums[i][j]);
-                }
-            }
-        }
-    }
-    for i in 0..ROWS {
-        let out = &mut out[(row + i) * right.columns() + column..][..COLUMNS];
-        for j in 0..COLUMNS {
-            out[j] += sums[i][j].reduce_sum();
-        }
-    }
-    COLUMNS
-}
-
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::matrix::{Matrix, Order};
 
     /// Small integers keep every sum exact, whatever its order.
-    fn integers(rows: usize, columns: usize) -> (Vec<f64>, Panels) {
+    pub fn integers(rows: usize, columns: usize) -> (Vec<f64>, Panels) {
         let mut rng = fastrand::Rng::with_seed((rows * 100 + columns) as u64);
         let values: Vec<f64> = (0..rows * columns).map(|_| rng.i32(-9..10).into()).collect();
         let mut tile = Panels::default();
@@ -185,34 +160,22 @@ mod tests {
         for (columns, count) in
             (1..9).flat_map(|columns| (1..15).map(move |count| (columns, count)))
         {
-            let ((x, tile), (y, _)) = (integers(19, columns), integers(count, columns));
+            let ((x, tile), (y, _)) = (integers(43, columns), integers(count, columns));
             let vectors: Vec<&[f64]> = y.chunks(columns).collect();
             let (mut dots, mut squares) = (Panels::default(), Panels::default());
             products(&tile, &vectors, &mut dots);
             distances(&tile, &vectors, &mut squares);
+            let (mut same_dots, rows) = (Panels::default(), Vec::from_iter(0..count));
+            sparse_products(&tile, &Sparse::from_dense(&y, columns), &rows, &mut same_dots);
             for (row, x) in x.chunks(columns).enumerate() {
                 for (k, y) in vectors.iter().enumerate() {
                     let pairs = || x.iter().zip(*y);
+                    assert_eq!(same_dots.cell(row, k), dots.cell(row, k));
                     assert_eq!(dots.cell(row, k), pairs().map(|(x, y)| x * y).sum::<f64>());
                     assert_eq!(
                         squares.cell(row, k),
                         pairs().map(|(x, y)| (x - y).powi(2)).sum::<f64>()
                     );
-                }
-            }
-        }
-    }
-
-    #[test]
-    fn cross_products_equal_their_definition() {
-        for (m, n, part) in (1..30).flat_map(|n| [(31 - n, n, Part::Whole), (n, n, Part::Lower)]) {
-            let ((a, left), (b, right)) = (integers(24, m), integers(24, n));
-            let mut out = vec![1.0; m * n];
-            add_cross_products(&left, &right, part, &mut out);
-            for i in 0..m {
-                for j in 0..if part == Part::Lower { i + 1 } else { n } {
-                    let exact: f64 = (0..24).map(|row| a[row * m + i] * b[row * n + j]).sum();
-                    assert_eq!(out[i * n + j], 1.0 + exact);
                 }
             }
         }

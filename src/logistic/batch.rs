@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::columns::{ColumnHessian, Columns};
 use super::frame::Frame;
-use super::loss::{self, Labels};
+use super::loss::{self, Curvature, Labels};
 use super::rows::{Quantity, Query, Rows};
 use super::tile::{Tile, transposed};
-use crate::error::{Result, ensure_memory, ensure_size};
-use crate::linalg::{Part, add_cross_products};
+use crate::error::{Result, ensure_size};
 use crate::matrix::Dataset;
+use crate::memory::ensure_memory;
 use crate::optim::Quadratic;
 use crate::runtime::{Blocks, Context, lock, spans};
 use crate::simd::*;
@@ -21,59 +21,41 @@ pub(crate) struct Batch<'a> {
     context: &'a Context<'a>,
     /// Conjugate gradients ask for many products at one point.
     curvature: Mutex<Option<Arc<Curvature>>>,
-    columns: OnceLock<Columns<'a>>,
+    columns: OnceLock<Result<Columns<'a>>>,
+    /// Making these anew would be a tenth of a small pass.
+    idle_buffers: Mutex<Vec<([Panels; 2], Workspace)>>,
 }
 
-/// What [`loss::differentiate`] gives for every row at `point`, group after group.
-pub(super) struct Curvature {
-    point: Vec<f64>,
-    lanes: Vec<Lanes>,
-    scores: usize,
-}
-
-impl Curvature {
-    pub fn at(&self, row: usize, score: usize) -> f64 {
-        self.lanes[row / LANES * self.scores + score].0[row % LANES]
-    }
-
-    /// The weighted second derivative of a row's loss in one score.
-    fn diagonal(&self, data: &Dataset, row: usize, score: usize) -> f64 {
-        let value = self.at(row, score);
-        if self.scores == 1 { value } else { data.weight(row) * value * (1.0 - value) }
-    }
-
-    fn starting_at(&self, row: usize) -> &[Lanes] {
-        &self.lanes[row / LANES * self.scores..]
-    }
-}
-
-/// One task's buffers, loaded with some rows.
-struct Workspace<'a> {
-    tile: Tile<'a>,
+/// What is known about the rows of a tile.
+#[derive(Default)]
+struct Workspace {
+    rows: Range<usize>,
     labels: Labels,
     scores: Panels,
     curvature: Panels,
+    factors: Vec<Lanes>,
 }
 
-impl Workspace<'_> {
+impl Workspace {
     /// Returns the loss at `point`, and leaves its derivatives in `scores` and `curvature`.
-    fn differentiate(&mut self, point: &[f64]) -> f64 {
-        self.tile.scores(point, &mut self.scores);
+    fn differentiate(&mut self, tile: &Tile, point: &[f64]) -> f64 {
+        tile.scores(point, &mut self.scores);
         loss::differentiate(&mut self.scores, &self.labels, &mut self.curvature)
     }
 
-    fn add_triangles(&mut self, quantity: Quantity, out: &mut [f64]) {
-        let Self { tile, labels, scores: gradients, curvature } = self;
-        let (count, width) = (gradients.columns(), tile.dense().columns());
-        let diagonal = usize::from(quantity == Quantity::GradientProducts || count == 1);
+    fn add_triangles(&mut self, tile: &mut Tile, query: &Query, out: &mut [f64]) {
+        let Self { labels, scores: gradients, curvature, factors, .. } = self;
+        let count = gradients.columns();
+        let diagonal = usize::from(query.quantity == Quantity::GradientProducts || count == 1);
         let pairs = (0..count).flat_map(|k| (0..k + diagonal).map(move |l| (k, l)));
-        for ((k, l), out) in pairs.zip(out.chunks_exact_mut(width * width)) {
-            let factors = |group| {
+        for ((k, l), out) in pairs.zip(out.chunks_exact_mut((query.point.len() / count).pow(2))) {
+            factors.clear();
+            factors.extend((0..gradients.groups()).map(|group| {
                 let weights = labels.weights(group).0;
                 let pair = |table: &Panels, lane: usize| {
                     table.at(group, k).0[lane] * table.at(group, l).0[lane]
                 };
-                match quantity {
+                match query.quantity {
                     Quantity::Hessian if count == 1 => *curvature.at(group, 0),
                     Quantity::Hessian => {
                         Lanes(std::array::from_fn(|lane| weights[lane] * pair(curvature, lane)))
@@ -82,121 +64,144 @@ impl Workspace<'_> {
                         pair(gradients, lane) / weights[lane].max(f64::MIN_POSITIVE)
                     })),
                 }
-            };
-            tile.add_gram(factors, out);
+            }));
+            tile.add_gram(factors, query.precision, out);
         }
     }
 }
 
 impl<'a> Batch<'a> {
     pub fn new(data: Dataset<'a>, frame: &'a Frame, context: &'a Context<'a>) -> Self {
-        Self { data, frame, context, curvature: Mutex::default(), columns: OnceLock::new() }
+        let (curvature, columns, idle_buffers) = Default::default();
+        Self { data, frame, context, curvature, columns, idle_buffers }
+    }
+
+    /// The loss at each of several points, in one pass.
+    pub fn losses(&self, points: &[Vec<f64>]) -> Result<Vec<f64>> {
+        let points: Vec<Vec<f64>> = points.iter().map(|point| self.for_tiles(point)).collect();
+        self.sum_tiles(&self.data, points.len(), |tile, space, sums| {
+            for (sum, point) in sums.iter_mut().zip(&points) {
+                *sum += space.differentiate(tile, point);
+            }
+        })
     }
 
     fn blocks(&self, rows: usize, len: usize) -> Blocks {
-        let per_row = if self.frame.is_sparse {
-            4 * self.data.x.values_per_row()
-        } else {
-            self.frame.width()
-        };
-        let triangles = if self.frame.is_sparse { 0 } else { len / 14 };
-        Blocks::new(
-            rows,
-            per_row * (1 + self.frame.scores / 4) + 30 * self.frame.scores + triangles,
-            len,
-        )
+        let Frame { scores, is_sparse, .. } = *self.frame;
+        let per_row = if is_sparse { 4 * self.data.x.values_per_row() } else { self.frame.width() };
+        let triangles = if is_sparse { 0 } else { len / 14 };
+        Blocks::new(rows, per_row * (1 + scores / 4) + 30 * scores + triangles, len)
     }
 
     fn for_each_tile(
         &self,
         data: &Dataset,
         rows: Range<usize>,
-        mut visit: impl FnMut(&mut Workspace, Range<usize>),
+        len: usize,
+        mut visit: impl FnMut(&mut Tile, &mut Workspace),
     ) -> Result<()> {
-        let tile = Tile::new(data.x, self.frame);
-        let mut space = Workspace {
-            tile,
-            labels: Labels::default(),
-            scores: Panels::default(),
-            curvature: Panels::default(),
-        };
-        let width = if self.frame.is_sparse { 0 } else { self.frame.width() };
-        // With one score, a wide tile is read too few times to be worth spilling out of the cache.
-        let most = if self.frame.scores == 1 && width > 512 { 3 * LANES } else { usize::MAX };
-        for rows in spans(rows, tile_rows(width / 2 + self.frame.scores).min(most)) {
+        let (mut buffers, mut space) = lock(&self.idle_buffers).pop().unwrap_or_default();
+        for rows in spans(rows, self.tile_rows(len)) {
             self.context.check()?;
-            space.tile.load(rows.clone());
             space.labels.load(data, rows.clone());
-            visit(&mut space, rows);
+            space.rows = rows.clone();
+            visit(&mut Tile::load(data.x, rows, self.frame, &mut buffers), &mut space);
         }
+        lock(&self.idle_buffers).push((buffers, space));
         Ok(())
+    }
+
+    /// The rows in a tile, for a sum of `len` numbers.
+    fn tile_rows(&self, len: usize) -> usize {
+        let Frame { scores, is_sparse, .. } = *self.frame;
+        let has_triangles = len > 2 * self.frame.len() + 1;
+        match self.frame.width() {
+            _ if is_sparse => tile_rows(scores),
+            // Triangles end each tile with many horizontal sums, so they want tall tiles.
+            _ if has_triangles => 256,
+            // With one score, a wide tile is read too few times to be worth spilling out of the cache.
+            513.. if scores == 1 && !self.data.x.is_column_major() => 3 * LANES,
+            width => tile_rows(width / 2 + scores),
+        }
     }
 
     fn sum_tiles(
         &self,
         data: &Dataset,
-        quantity: Quantity,
-        add: impl Fn(&mut Workspace, Range<usize>, &mut [f64]) + Sync,
+        len: usize,
+        add: impl Fn(&mut Tile, &mut Workspace, &mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
-        let len = quantity.len(self.frame.scores, self.frame.width());
-        self.context.sum(self.blocks(data.rows(), len), len, |rows, sums| {
-            self.for_each_tile(data, rows, |space, rows| add(space, rows, sums))
+        self.context.sum(self.blocks(data.rows(), len).iter(), len, |rows, sums| {
+            self.for_each_tile(data, rows, len, |tile, space| add(tile, space, sums))
         })
+    }
+
+    fn is_transposed(&self) -> bool {
+        self.frame.is_sparse && self.frame.scores > 1
     }
 
     /// Lays out a table of parameters as tiles read it.
     fn for_tiles(&self, table: &[f64]) -> Vec<f64> {
-        transposed(table, if self.frame.is_sparse { self.frame.scores } else { 1 })
+        if self.is_transposed() { transposed(table, self.frame.scores) } else { table.to_vec() }
     }
 
     /// Undoes [`Self::for_tiles`].
     fn restore_layout(&self, table: &mut [f64]) {
-        if self.frame.is_sparse && self.frame.scores > 1 {
+        if self.is_transposed() {
             table.copy_from_slice(&transposed(table, self.frame.width()));
         }
     }
 
     fn curvature(&self, point: &[f64]) -> Result<Arc<Curvature>> {
-        let mut cached = lock(&self.curvature);
-        if let Some(curvature) = cached.as_ref().filter(|curvature| curvature.point == point) {
-            return Ok(curvature.clone());
+        loop {
+            if let Some(kept) = lock(&self.curvature).as_ref().filter(|kept| kept.is_at(point)) {
+                return Ok(kept.clone());
+            }
+            let gradient = Query::new(Quantity::Gradient, point);
+            self.derivatives(&Query { keeps_curvature: true, ..gradient })?;
         }
-        *cached = None;
-        let (rows, scores, parameters) =
-            (self.data.rows(), self.frame.scores, self.for_tiles(point));
-        ensure_memory("the probabilities of the training rows", &[rows, scores])?;
-        let mut lanes = vec![Lanes::default(); rows.div_ceil(LANES) * scores];
-        self.context.for_each(
-            true,
-            self.blocks(rows, 0).zip_groups(&mut lanes, scores),
-            |(rows, out)| {
-                let mut out = out.chunks_exact_mut(scores);
-                self.for_each_tile(&self.data, rows, |space, _| {
-                    space.differentiate(&parameters);
-                    for (group, out) in (0..space.curvature.groups()).zip(&mut out) {
-                        out.copy_from_slice(space.curvature.group(group));
-                    }
-                })
-            },
-        )?;
-        Ok(cached.insert(Arc::new(Curvature { point: point.to_vec(), lanes, scores })).clone())
     }
 
     fn derivatives(&self, query: &Query) -> Result<Vec<f64>> {
         let sample = (query.thinning > 1).then(|| thinned_rows(&self.data, query.thinning));
         let data = sample.as_ref().map_or(self.data, |rows| self.data.select(rows));
-        let (parameters, len) = (self.for_tiles(query.point), self.frame.len());
-        let mut sums = self.sum_tiles(&data, query.quantity, |space, _, sums| {
-            sums[0] += space.differentiate(&parameters);
-            let (gradient, triangles) = sums[1..].split_at_mut(len);
-            space.tile.add_weighted_rows::<false>(&space.scores, gradient);
-            if query.quantity != Quantity::Gradient {
-                space.add_triangles(query.quantity, triangles);
+        let (scores, parameters) = (self.frame.scores, self.for_tiles(query.point));
+        let keeps_curvature = query.keeps_curvature && sample.is_none();
+        let mut kept = Vec::new();
+        if keeps_curvature {
+            match lock(&self.curvature).take().and_then(Arc::into_inner) {
+                Some(old) => kept = old.lanes,
+                None => {
+                    ensure_memory("the probabilities of the training rows", &[data.rows(), scores])?
+                }
             }
+            kept.resize(data.rows().div_ceil(LANES) * scores, Lanes::default());
+        }
+
+        let len = query.quantity.len(scores, self.frame.width());
+        let blocks = self.blocks(data.rows(), len);
+        let mut parts = blocks.zip_groups(&mut kept, scores).map(|(_, part)| part);
+        let tasks = blocks.iter().map(move |rows| (rows, parts.next().unwrap_or_default()));
+        let mut sums = self.context.sum(tasks, len, |(rows, kept), sums| {
+            let mut kept = kept.chunks_exact_mut(scores);
+            self.for_each_tile(&data, rows, len, |tile, space| {
+                sums[0] += space.differentiate(tile, &parameters);
+                let (gradient, triangles) = sums[1..].split_at_mut(parameters.len());
+                tile.add_weighted_rows::<false>(&space.scores, gradient);
+                if query.quantity != Quantity::Gradient {
+                    space.add_triangles(tile, query, triangles);
+                }
+                for (group, kept) in (0..space.curvature.groups()).zip(&mut kept) {
+                    kept.copy_from_slice(space.curvature.group(group));
+                }
+            })
         })?;
-        self.restore_layout(&mut sums[1..=len]);
+        self.restore_layout(&mut sums[1..=parameters.len()]);
         if sample.is_some() {
             sums.iter_mut().for_each(|sum| *sum *= self.data.rows() as f64 / data.rows() as f64);
+        } else if keeps_curvature {
+            let curvature = Curvature { point: query.point.to_vec(), lanes: kept, scores };
+            *lock(&self.curvature) = Some(Arc::new(curvature));
         }
         Ok(sums)
     }
@@ -204,10 +209,10 @@ impl<'a> Batch<'a> {
     fn hessian_product(&self, query: &Query) -> Result<Vec<f64>> {
         let (curvature, direction) =
             (self.curvature(query.point)?, self.for_tiles(query.direction));
-        let mut sums = self.sum_tiles(&self.data, query.quantity, |space, rows, sums| {
-            space.tile.scores(&direction, &mut space.scores);
-            loss::curve(&mut space.scores, &space.labels, curvature.starting_at(rows.start));
-            space.tile.add_weighted_rows::<false>(&space.scores, sums);
+        let mut sums = self.sum_tiles(&self.data, direction.len(), |tile, space, sums| {
+            tile.scores(&direction, &mut space.scores);
+            loss::curve(&mut space.scores, &space.labels, curvature.starting_at(space.rows.start));
+            tile.add_weighted_rows::<false>(&space.scores, sums);
         })?;
         self.restore_layout(&mut sums);
         Ok(sums)
@@ -215,17 +220,12 @@ impl<'a> Batch<'a> {
 
     fn diagonal(&self, query: &Query) -> Result<Vec<f64>> {
         let (curvature, len) = (self.curvature(query.point)?, self.frame.len());
-        let mut sums = self.sum_tiles(&self.data, query.quantity, |space, rows, sums| {
-            space.scores.reshape(rows.len(), self.frame.scores);
-            space.scores.fill(0.0);
-            for (lane, row) in rows.enumerate() {
-                for score in 0..self.frame.scores {
-                    *space.scores.cell_mut(lane, score) =
-                        curvature.diagonal(&self.data, row, score);
-                }
-            }
-            space.tile.add_weighted_rows::<true>(&space.scores, &mut sums[..len]);
-            space.tile.add_weighted_rows::<false>(&space.scores, &mut sums[len..]);
+        let mut sums = self.sum_tiles(&self.data, 2 * len, |tile, space, sums| {
+            let Workspace { rows, labels, scores: factors, .. } = space;
+            factors.reshape(rows.len(), self.frame.scores);
+            loss::diagonal(factors, labels, curvature.starting_at(rows.start));
+            tile.add_weighted_rows::<true>(factors, &mut sums[..len]);
+            tile.add_weighted_rows::<false>(factors, &mut sums[len..]);
         })?;
         sums.chunks_exact_mut(len).for_each(|table| self.restore_layout(table));
         Ok(sums)
@@ -234,28 +234,23 @@ impl<'a> Batch<'a> {
     /// Takes rows in proportion to their curvature, which near the optimum few of them have.
     fn block(&self, query: &Query, score: usize) -> Result<Vec<f64>> {
         let curvature = self.curvature(query.point)?;
-        let diagonal =
-            || (0..self.data.rows()).map(|row| curvature.diagonal(&self.data, row, score));
-        let quota = diagonal().sum::<f64>() * query.thinning as f64 / self.data.rows() as f64;
-        let (mut chosen, mut roots, mut credit) = (Vec::new(), Vec::new(), 0.5);
-        for (row, value) in diagonal().enumerate().filter(|&(_, value)| value > 0.0) {
+        let diagonal: Vec<f64> =
+            (0..self.data.rows()).map(|row| curvature.diagonal(&self.data, row, score)).collect();
+        let quota = diagonal.iter().sum::<f64>() * query.thinning as f64 / diagonal.len() as f64;
+        let (mut chosen, mut factors, mut credit) = (Vec::new(), Vec::new(), 0.5);
+        for (row, &value) in diagonal.iter().enumerate().filter(|&(_, &value)| value > 0.0) {
             credit += (value / quota).min(1.0);
             if credit >= 1.0 {
                 credit -= 1.0;
+                factors.resize(chosen.len() / LANES + 1, Lanes::default());
+                factors[chosen.len() / LANES].0[chosen.len() % LANES] = value.max(quota);
                 chosen.push(self.data.x.stored_row(row));
-                roots.push(value.max(quota).sqrt());
             }
         }
-        let (x, len) = (self.data.x.select(&chosen), self.frame.width().pow(2));
-        self.context.sum(self.blocks(chosen.len(), len), len, |rows, sums| {
-            let mut tile = Panels::default();
-            for rows in spans(rows, 256) {
-                self.context.check()?;
-                tile.load_scaled(&x, rows.clone(), &self.frame.scaling, self.frame.has_intercept);
-                tile.scale_rows(&roots[rows]);
-                add_cross_products(&tile, &tile, Part::Lower, sums);
-            }
-            Ok(())
+        let len = self.frame.width().pow(2);
+        self.sum_tiles(&self.data.select(&chosen), len, |tile, space, sums| {
+            let groups = space.rows.start / LANES..space.rows.end.div_ceil(LANES);
+            tile.add_gram(&factors[groups], query.precision, sums);
         })
     }
 
@@ -263,11 +258,11 @@ impl<'a> Batch<'a> {
     fn margins(&self, query: &Query) -> Result<Vec<f64>> {
         let (parameters, direction) =
             (self.for_tiles(query.point), self.for_tiles(query.direction));
-        self.sum_tiles(&self.data, query.quantity, |space, rows, sums| {
-            space.differentiate(&parameters);
+        self.sum_tiles(&self.data, 3, |tile, space, sums| {
+            space.differentiate(tile, &parameters);
             let (gradients, changes) = (&space.scores, &mut space.curvature);
-            space.tile.scores(&direction, changes);
-            for (lane, row) in rows.enumerate() {
+            tile.scores(&direction, changes);
+            for (lane, row) in space.rows.clone().enumerate() {
                 for score in 0..self.frame.scores {
                     let (pull, change) = (gradients.cell(lane, score), changes.cell(lane, score));
                     let gain = match self.frame.scores {
@@ -314,7 +309,9 @@ impl Rows for Batch<'_> {
         point: &[f64],
         coordinates: &[usize],
     ) -> Result<Box<dyn Quadratic + '_>> {
-        let columns = self.columns.get_or_init(|| Columns::new(self.data.x, self.frame));
+        let columns =
+            self.columns.get_or_init(|| Columns::new(self.data.x, self.frame, self.context));
+        let columns = columns.as_ref().map_err(Clone::clone)?;
         let curvature = self.curvature(point)?;
         Ok(Box::new(ColumnHessian::new(
             columns,

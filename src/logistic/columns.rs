@@ -1,19 +1,22 @@
 //! The Hessian as coordinate descent needs it, one column of the data at a time.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::batch::Curvature;
 use super::frame::Frame;
-use crate::error::{Result, ensure_memory};
+use super::loss::Curvature;
+use crate::error::Result;
 use crate::matrix::{Dataset, Matrix, Sparse};
+use crate::memory::ensure_memory;
 use crate::optim::Quadratic;
-use crate::runtime::{Context, is_worth_threads};
+use crate::runtime::{Context, is_worth_threads, thread_limit};
 
 /// The data by columns. Dense columns are copied only once they enter a working set.
 pub(super) struct Columns<'a> {
     x: Matrix<'a>,
     frame: &'a Frame,
-    transposed: Option<Sparse<'static>>,
+    /// Sparse data transposed, in bands that each name their first column.
+    bands: Vec<(usize, Sparse<'static>)>,
     dense: Vec<OnceLock<Vec<f64>>>,
 }
 
@@ -24,18 +27,30 @@ enum Column<'a> {
 }
 
 impl<'a> Columns<'a> {
-    pub fn new(x: Matrix<'a>, frame: &'a Frame) -> Self {
-        let transpose =
-            |sparse: &Sparse| sparse.transpose_rows((0..x.rows()).map(|row| x.stored_row(row)));
-        let transposed = x.sparse().filter(|_| frame.is_sparse).map(transpose);
-        let copies = if transposed.is_some() { 1 } else { frame.width() };
-        Self { x, frame, transposed, dense: vec![OnceLock::new(); copies] }
+    pub fn new(x: Matrix<'a>, frame: &'a Frame, context: &Context) -> Result<Self> {
+        let Some(sparse) = x.sparse().filter(|_| frame.is_sparse) else {
+            return Ok(Self {
+                x,
+                frame,
+                bands: Vec::new(),
+                dense: vec![OnceLock::new(); frame.width()],
+            });
+        };
+        let transpose = |columns: Range<usize>| {
+            let rows = (0..x.rows()).map(|row| x.stored_row(row));
+            Ok((columns.start, sparse.transpose_part(rows, columns)))
+        };
+        let threaded = is_worth_threads(8 * sparse.values().len());
+        let bands =
+            context.map(threaded, bands(sparse, thread_limit().min(4)).into_iter(), transpose)?;
+        Ok(Self { x, frame, bands, dense: vec![OnceLock::new()] })
     }
 
     fn get(&self, column: usize) -> Column<'_> {
         let is_intercept = column == self.frame.features();
-        if let Some(transposed) = self.transposed.as_ref().filter(|_| !is_intercept) {
-            let (rows, values) = transposed.row(column);
+        let band = self.bands.iter().rfind(|(first, _)| *first <= column && !is_intercept);
+        if let Some((first, transposed)) = band {
+            let (rows, values) = transposed.row(column - first);
             return Column::Sparse(rows, values);
         }
         let scaling = &self.frame.scaling;
@@ -48,6 +63,19 @@ impl<'a> Columns<'a> {
                 .get_or_init(|| (0..self.x.rows()).map(cell).collect()),
         )
     }
+}
+
+/// Ranges of columns that hold about equally many entries, judged from some rows.
+fn bands(sparse: &Sparse, count: usize) -> Vec<Range<usize>> {
+    let rows = (0..sparse.rows()).step_by(1 + sparse.rows() / 64);
+    let mut sample: Vec<u32> = rows.flat_map(|row| sparse.row(row).0).copied().collect();
+    sample.sort_unstable();
+    let edge = |band: usize| match sample.get(sample.len() * band / count) {
+        _ if band == 0 => 0,
+        Some(&column) => column as usize,
+        None => sparse.columns(),
+    };
+    (0..count).map(|band| edge(band)..edge(band + 1)).collect()
 }
 
 impl Column<'_> {

@@ -3,14 +3,14 @@
 use super::batch::{Batch, thinned_rows};
 use super::frame::{Frame, Intercept, centre_over_classes};
 use super::model::LinearModel;
-use super::objective::{Objective, Plan};
+use super::objective::Objective;
+use super::plan::Plan;
 use super::rows::{Quantity, Query, Rows};
 use super::score_count;
-use crate::error::{
-    Error, Result, ensure_memory, ensure_non_negative, ensure_parameter, ensure_positive,
-};
+use crate::error::{Error, Result, ensure_non_negative, ensure_parameter, ensure_positive};
 use crate::linalg::Moments;
 use crate::matrix::{Dataset, Matrix, Sparse};
+use crate::memory::ensure_memory;
 use crate::optim::{Penalty, Settings, minimize};
 use crate::runtime::Context;
 

@@ -9,9 +9,10 @@ use super::model::LinearModel;
 use super::objective::assemble_hessian;
 use super::rows::{Quantity, Query, Rows};
 use super::score_count;
-use crate::error::{Error, Result, ensure_memory, ensure_parameter};
+use crate::error::{Error, Result, ensure_parameter};
 use crate::linalg::{Cholesky, Moments, add_scaled, dot};
 use crate::matrix::Dataset;
+use crate::memory::ensure_memory;
 use crate::runtime::Context;
 
 /// A term is collinear if the others explain all but this share of its variance.

@@ -32,6 +32,34 @@ impl Labels {
     }
 }
 
+/// What [`differentiate`] gives for every row at `point`, group after group.
+pub(super) struct Curvature {
+    pub point: Vec<f64>,
+    pub lanes: Vec<Lanes>,
+    pub scores: usize,
+}
+
+impl Curvature {
+    /// Compares bits, so that even a point with a NaN equals itself.
+    pub fn is_at(&self, point: &[f64]) -> bool {
+        bytemuck::cast_slice::<f64, u64>(&self.point) == bytemuck::cast_slice::<f64, u64>(point)
+    }
+
+    pub fn at(&self, row: usize, score: usize) -> f64 {
+        self.lanes[row / LANES * self.scores + score].0[row % LANES]
+    }
+
+    /// The weighted second derivative of a row's loss in one score.
+    pub fn diagonal(&self, data: &Dataset, row: usize, score: usize) -> f64 {
+        let value = self.at(row, score);
+        if self.scores == 1 { value } else { data.weight(row) * value * (1.0 - value) }
+    }
+
+    pub fn starting_at(&self, row: usize) -> &[Lanes] {
+        &self.lanes[row / LANES * self.scores..]
+    }
+}
+
 /// Returns the weighted loss, and turns `scores` into its gradient.
 ///
 /// `curvature` receives the weighted second derivative for one score, and the probabilities for
@@ -96,6 +124,20 @@ fn softmax<S: Simd>(
         }
     }
     loss.reduce_sum()
+}
+
+/// Sets `out`, which has its shape, to the Hessian's diagonal, given each group's `curvature`.
+pub(super) fn diagonal(out: &mut Panels, labels: &Labels, curvature: &[Lanes]) {
+    let count = out.columns();
+    vectorized!(simd => {
+        for (group, curvature) in curvature.chunks_exact(count).take(out.groups()).enumerate() {
+            let weight = labels.weights(group).get(simd);
+            for (out, value) in out.group_mut(group).iter_mut().zip(curvature) {
+                let value = value.get(simd);
+                out.set(if count == 1 { value } else { weight * value * (-value + 1.0) });
+            }
+        }
+    });
 }
 
 /// Multiplies changes of the scores by the loss's Hessian, given each group's `curvature`.

@@ -13,6 +13,7 @@ mod loss;
 pub(crate) mod model;
 mod objective;
 pub(crate) mod path;
+mod plan;
 mod preconditioner;
 pub(crate) mod rows;
 pub(crate) mod sgd;

@@ -70,14 +70,20 @@ impl Respond for LinearModel<'_> {
             // A lone score is the lead of the second class over a first whose score is zero.
             let first = usize::from(count == 1 && response != Response::Scores);
             tile.reshape(rows.len(), first + count);
-            for group in 0..tile.groups() {
-                *tile.at_mut(group, 0) = Lanes::default();
-                for (score, intercept) in self.intercepts.iter().enumerate() {
-                    tile.at_mut(group, first + score).0 =
-                        scores.at(group, score).0.map(|z| z + intercept);
+            let is_finite = vectorized!(simd => {
+                let mut probe = splat(simd, 0.0);
+                for group in 0..tile.groups() {
+                    let out = tile.group_mut(group);
+                    out[0].set(splat(simd, 0.0));
+                    let terms = scores.group(group).iter().zip(&*self.intercepts);
+                    for (out, (score, &intercept)) in out[first..].iter_mut().zip(terms) {
+                        out.set(score.get(simd) + intercept);
+                        probe += out.get(simd) * 0.0;
+                    }
                 }
-            }
-            if !tile.is_finite() {
+                probe.reduce_sum() == 0.0
+            });
+            if !is_finite {
                 x.ensure_finite(rows, false)?;
                 return Err(Error::Overflow { what: "a decision value" });
             }

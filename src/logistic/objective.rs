@@ -1,56 +1,16 @@
-//! The log loss as the optimiser sees it, and the choice of method by the problem's shape.
+//! The log loss as the optimiser sees it: exact values and gradients, with cheap curvature.
+//!
+//! Curvature only sets how fast the steps converge. So it is sampled, rounded to single precision
+//! and reused at nearby points, until the optimiser finds that this holds it back.
 
 use super::frame::Frame;
+use super::plan::Plan;
 use super::preconditioner::Preconditioner;
 use super::rows::{Quantity, Query, Rows};
-use crate::error::Result;
-use crate::linalg::mirror_lower;
+use crate::error::{Error, Result};
+use crate::linalg::{Cholesky, Precision, mirror_lower};
 use crate::optim::{Evaluation, Loss, Penalty, Quadratic};
 use crate::runtime::Context;
-
-/// Which curvature to use, from rough costs in passes over the data.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Plan {
-    /// Form the whole Hessian from one row in this many, if at all.
-    pub hessian_thinning: Option<usize>,
-    /// The same for an L1 penalty, where the alternative, sweeping over columns, costs far more.
-    lasso_thinning: Option<usize>,
-    /// First solve the problem on one row in this many.
-    pub rehearsal_thinning: usize,
-    /// The thinning of a block preconditioner and its cost, if there is room for one.
-    blocks: Option<(usize, f64)>,
-}
-
-impl Plan {
-    pub fn new(frame: &Frame, rows: usize) -> Self {
-        let (n, scores, width, len) =
-            (rows as f64, frame.scores as f64, frame.width() as f64, frame.len() as f64);
-        let pass = n * (width * (1.0 + scores / 4.0) + 30.0 * scores);
-        let (triangle, factorisation) =
-            (|rows: f64| rows * width * width / 12.0, |size: f64| size.powi(3) / 30.0);
-
-        let whole = triangle(n) * (scores * (scores - 1.0) / 2.0).max(1.0) / pass;
-        // A sample of m rows makes each Newton step shrink the gap by about len / m.
-        let thinning = (n / (250.0 * len)).min(8.0 * whole).floor();
-        let thinning = if thinning >= 3.0 { thinning } else { 1.0 };
-        let cost = whole / thinning + factorisation(len) / pass;
-        let is_affordable = len <= 64.0 || cost * pass <= 3e5 || (cost <= 20.0 && len <= 1500.0);
-
-        let block_thinning =
-            (n / (5.0 * width)).min(0.3 * scores * triangle(n) / pass).floor().max(1.0);
-        // Most rows have little curvature, and a lone block is built on one thread.
-        let block = 0.4 * triangle(n / block_thinning) + factorisation(width);
-        let block_cost = scores.max(2.0) * block / pass;
-        let has_room = !frame.is_sparse && len * width <= 8e6;
-        Self {
-            hessian_thinning: (is_affordable && !frame.is_sparse).then_some(thinning as usize),
-            lasso_thinning: (cost <= 400.0 && len <= 1500.0 && !frame.is_sparse)
-                .then_some(thinning as usize),
-            rehearsal_thinning: (n / (80.0 * len)).min(32.0) as usize,
-            blocks: has_room.then_some((block_thinning as usize, block_cost)),
-        }
-    }
-}
 
 pub(super) struct Objective<'a> {
     rows: &'a dyn Rows,
@@ -59,12 +19,32 @@ pub(super) struct Objective<'a> {
     plan: Plan,
     /// Estimate the loss itself from one row in this many.
     thinning: usize,
-    /// Whether steps keep each column's sum over the classes, which the softmax ignores.
-    keeps_sums: bool,
-    /// The last point evaluated, and the sums there.
-    last: Option<(Vec<f64>, Vec<f64>)>,
+    precision: Precision,
+    /// Whether the penalty has no L1 part. Steps then keep each column's sum over the classes.
+    is_smooth: bool,
+    last: Option<Evaluated>,
+    /// A sampled Hessian or a diagonal, and where it was taken.
+    estimate: Option<(Evaluated, Quantity, Vec<f64>)>,
     preconditioner: Option<Preconditioner>,
+    products_in_step: usize,
     products_since_blocks: usize,
+}
+
+/// A point, with the loss, its gradient and any triangles there.
+#[derive(Clone)]
+struct Evaluated {
+    point: Vec<f64>,
+    sums: Vec<f64>,
+}
+
+impl Evaluated {
+    /// The curvature of the way to `other`, as a share of the loss. Its root is about how far the
+    /// scores that matter have moved.
+    fn distance(&self, other: &Self) -> f64 {
+        let term =
+            |i: usize| (self.point[i] - other.point[i]) * (self.sums[1 + i] - other.sums[1 + i]);
+        (0..self.point.len()).map(term).sum::<f64>() / self.sums[0].min(other.sums[0])
+    }
 }
 
 impl<'a> Objective<'a> {
@@ -81,37 +61,74 @@ impl<'a> Objective<'a> {
             context,
             plan,
             thinning,
-            keeps_sums: true,
+            precision: Precision::Single,
+            is_smooth: true,
             last: None,
+            estimate: None,
             preconditioner: None,
+            products_in_step: 0,
             products_since_blocks: 0,
         }
     }
 
-    /// Adapts to the penalty. An L1 part does not ignore a shift of all classes, as the rest does.
     pub fn prepare_for(&mut self, penalty: &Penalty) {
-        self.keeps_sums = penalty.is_smooth();
-        if !self.keeps_sums && self.plan.hessian_thinning.is_none() {
-            (self.plan.hessian_thinning, self.last) = (self.plan.lasso_thinning, None);
+        if self.is_smooth != penalty.is_smooth() {
+            (self.is_smooth, self.last, self.estimate) = (!self.is_smooth, None, None);
         }
+    }
+
+    fn hessian_thinning(&self) -> Option<usize> {
+        self.plan.hessian_thinning.or(self.plan.lasso_thinning.filter(|_| !self.is_smooth))
     }
 
     /// The thinning of a Hessian that needs a pass of its own.
     fn separate_thinning(&self) -> Option<usize> {
-        self.plan.hessian_thinning.filter(|&thinning| thinning > self.thinning)
+        self.hessian_thinning().filter(|&thinning| thinning > self.thinning)
     }
 
-    fn sums_at(&mut self, point: &[f64]) -> Result<&[f64]> {
-        let is_fused = self.plan.hessian_thinning.is_some() && self.separate_thinning().is_none();
+    fn query<'b>(&self, quantity: Quantity, point: &'b [f64], thinning: usize) -> Query<'b> {
+        // Only a factorisation can tell whether single precision was enough.
+        let precision = if self.is_smooth { self.precision } else { Precision::Double };
+        let keeps_curvature = self.hessian_thinning().is_none();
+        Query { thinning, precision, keeps_curvature, ..Query::new(quantity, point) }
+    }
+
+    fn evaluated(&mut self, point: &[f64]) -> Result<&Evaluated> {
+        let is_fused = self.hessian_thinning().is_some() && self.separate_thinning().is_none();
         let quantity = if is_fused { Quantity::Hessian } else { Quantity::Gradient };
         let last = match self.last.take() {
-            Some(last) if last.0 == point => last,
-            _ => (
-                point.to_vec(),
-                self.rows.sum(&Query { thinning: self.thinning, ..Query::new(quantity, point) })?,
-            ),
+            Some(last) if last.point == point => last,
+            _ => {
+                let sums = self.rows.sum(&self.query(quantity, point, self.thinning))?;
+                Evaluated { point: point.to_vec(), sums }
+            }
         };
-        Ok(&self.last.insert(last).1)
+        Ok(self.last.insert(last))
+    }
+
+    /// The answer to `query`, or an earlier one from within the `distance`.
+    fn estimated(&mut self, query: Query, distance: f64) -> Result<&[f64]> {
+        let here = self.evaluated(query.point)?.clone();
+        let is_near = |(there, quantity, _): &(Evaluated, Quantity, Vec<f64>)| {
+            *quantity == query.quantity && here.distance(there) <= distance
+        };
+        let estimate = match self.estimate.take().filter(is_near) {
+            Some(estimate) => estimate,
+            None => (here, query.quantity, self.rows.sum(&query)?),
+        };
+        Ok(&self.estimate.insert(estimate).2)
+    }
+
+    /// Does `work` again in double precision, and keeps to that, if single left a pivot too small.
+    fn with_enough_precision<T>(&mut self, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+        match work(self) {
+            Err(Error::Collinear { .. }) => {
+                (self.precision, self.estimate) = (Precision::Double, None);
+                self.last.take_if(|last| last.sums.len() > 1 + last.point.len());
+                work(self)
+            }
+            outcome => outcome,
+        }
     }
 }
 
@@ -135,67 +152,87 @@ pub(super) fn assemble_hessian(sums: &[f64], frame: &Frame) -> Vec<f64> {
 
 impl Loss for Objective<'_> {
     fn evaluate(&mut self, point: &[f64]) -> Result<Evaluation> {
-        let sums = self.sums_at(point)?;
+        let sums = &self.evaluated(point)?.sums;
         Ok(Evaluation { value: sums[0], gradient: sums[1..=point.len()].to_vec() })
     }
 
     fn hessian(&mut self, point: &[f64]) -> Result<Option<Vec<f64>>> {
         let frame = self.frame;
-        let mut hessian = match self.separate_thinning() {
-            _ if self.plan.hessian_thinning.is_none() => return Ok(None),
-            Some(thinning) => assemble_hessian(
-                &self.rows.sum(&Query { thinning, ..Query::new(Quantity::Hessian, point) })?,
-                frame,
-            ),
-            None => assemble_hessian(self.sums_at(point)?, frame),
+        let sums = match self.separate_thinning() {
+            _ if self.hessian_thinning().is_none() => return Ok(None),
+            // So near, the Hessian has changed by less than the error of its sample.
+            Some(thinning) => {
+                self.estimated(self.query(Quantity::Hessian, point, thinning), 4e-3)?
+            }
+            None => &self.evaluated(point)?.sums,
         };
-        // The loss is flat when all classes move together. Curvature there leaves the step as it is.
-        let (width, len) = (frame.width(), frame.len());
-        for column in (0..width).filter(|_| self.keeps_sums && frame.scores > 1) {
-            let parameters = || (column..len).step_by(width);
-            let mean = parameters().map(|i| hessian[i * len + i]).sum::<f64>()
-                / frame.scores.pow(2) as f64;
-            parameters().for_each(|i| parameters().for_each(|j| hessian[i * len + j] += mean));
-        }
-        Ok(Some(hessian))
+        Ok(Some(assemble_hessian(sums, frame)))
+    }
+
+    fn factored_hessian(&mut self, point: &[f64], ridge: &[f64]) -> Result<Option<Cholesky>> {
+        let (scores, width, len) = (self.frame.scores, self.frame.width(), self.frame.len());
+        self.with_enough_precision(|this| {
+            let Some(mut hessian) = this.hessian(point)? else { return Ok(None) };
+            // The loss is flat when all classes move together, so curvature there changes no step.
+            for column in (0..width).filter(|_| scores > 1) {
+                let parameters = || (column..len).step_by(width);
+                let mean =
+                    parameters().map(|i| hessian[i * len + i]).sum::<f64>() / scores.pow(2) as f64;
+                parameters().for_each(|i| parameters().for_each(|j| hessian[i * len + j] += mean));
+            }
+            hessian
+                .iter_mut()
+                .step_by(len + 1)
+                .zip(ridge)
+                .for_each(|(entry, ridge)| *entry += ridge);
+            Cholesky::of_gram(hessian, len, this.precision, this.context).map(Some)
+        })
     }
 
     fn use_exact_hessian(&mut self) -> bool {
-        let was_sampled = self.separate_thinning().is_some();
-        if was_sampled {
-            (self.plan.hessian_thinning, self.last) = (Some(1), None);
+        let Some(thinning) = self.hessian_thinning() else { return false };
+        let was_rough =
+            thinning > self.thinning || (self.is_smooth && self.precision == Precision::Single);
+        if was_rough {
+            self.plan.hessian_thinning = self.plan.hessian_thinning.and(Some(1));
+            self.plan.lasso_thinning = self.plan.lasso_thinning.and(Some(1));
+            (self.precision, self.last) = (Precision::Double, None);
         }
-        was_sampled
+        was_rough
     }
 
     fn hessian_product(&mut self, point: &[f64], direction: &[f64]) -> Result<Vec<f64>> {
-        self.products_since_blocks += 1;
+        self.products_in_step += 1;
         self.rows.sum(&Query { direction, ..Query::new(Quantity::HessianProduct, point) })
     }
 
     fn prepare_preconditioner(&mut self, point: &[f64], ridge: &[f64]) -> Result<()> {
-        // Build blocks once products have cost a fair part of that, so neither choice can go far wrong.
-        let due =
-            self.plan.blocks.filter(|&(_, cost)| self.products_since_blocks as f64 >= 0.5 * cost);
-        if let Some((thinning, _)) = due {
-            (self.preconditioner, self.products_since_blocks) = (None, 0);
-            self.preconditioner = Some(Preconditioner::blocks(
-                self.rows,
-                self.frame,
-                (point, ridge),
-                thinning,
-                self.context,
-            )?);
-        } else if !matches!(self.preconditioner, Some(Preconditioner::Blocks(_))) {
-            self.preconditioner =
-                Some(Preconditioner::diagonal(self.rows, self.frame, point, ridge)?);
+        let products = std::mem::take(&mut self.products_in_step);
+        self.products_since_blocks += products;
+        // Build blocks once slow steps have cost a fair part of that, so neither choice goes far wrong.
+        let is_due = |&(_, cost): &(usize, f64)| {
+            products >= 5 && self.products_since_blocks as f64 >= 0.5 * cost
+        };
+        let due = self.plan.blocks.filter(is_due);
+        if due.is_none() && matches!(self.preconditioner, Some(Preconditioner::Blocks(_))) {
+            return Ok(());
         }
+        self.preconditioner = None;
+        let diagonal = self.estimated(Query::new(Quantity::Diagonal, point), 2e-2)?.to_vec();
+        self.preconditioner = Some(match due {
+            None => Preconditioner::diagonal(diagonal, self.frame, ridge),
+            Some((thinning, _)) => self.with_enough_precision(|this| {
+                this.products_since_blocks = 0;
+                let query = this.query(Quantity::Block(0), point, thinning);
+                Preconditioner::blocks(this.rows, query, &diagonal, this.frame, ridge, this.context)
+            })?,
+        });
         Ok(())
     }
 
     fn precondition(&self, vector: &mut [f64]) -> Result<()> {
         let apply = |preconditioner: &Preconditioner| {
-            preconditioner.apply(vector, self.frame, self.keeps_sums, self.context)
+            preconditioner.apply(vector, self.frame, self.context)
         };
         self.preconditioner.as_ref().map_or(Ok(()), apply)
     }

@@ -3,7 +3,6 @@
 use super::batch::Batch;
 use super::fit::{LogisticParams, LogisticRegression, with_solver};
 use super::frame::Frame;
-use super::rows::{Quantity, Query, Rows};
 use crate::error::{Error, Result};
 use crate::matrix::Dataset;
 use crate::runtime::Context;
@@ -56,15 +55,15 @@ pub(crate) fn cross_validate(
                 },
                 frame => frame,
             };
-            let test_rows = Batch::new(test, frame, context);
-            let visit = |params: &LogisticParams| {
-                let fit = solver.solve(params, None)?;
-                let loss =
-                    test_rows.sum(&Query::new(Quantity::Gradient, &frame.to_point(&fit.model)))?[0];
-                if !loss.is_finite() {
-                    test.x.ensure_finite(0..test.rows(), false)?;
-                    return Err(Error::Overflow { what: "the loss on a test fold" });
-                }
+            let fits = settings.iter().map(|params| solver.solve(params, None));
+            let fits: Vec<LogisticRegression> = fits.collect::<Result<_>>()?;
+            let points: Vec<Vec<f64>> = fits.iter().map(|fit| frame.to_point(&fit.model)).collect();
+            let losses = Batch::new(test, frame, context).losses(&points)?;
+            if !losses.iter().all(|loss| loss.is_finite()) {
+                test.x.ensure_finite(0..test.rows(), false)?;
+                return Err(Error::Overflow { what: "the loss on a test fold" });
+            }
+            let score = |((fit, loss), params): ((_, f64), &LogisticParams)| {
                 let test_loss = if test_weight > 0.0 { loss / test_weight } else { 0.0 };
                 context.progress(format_args!(
                     "fold {} of {}: C = {:.4e}, l1_ratio = {}, test log loss {test_loss:.6}",
@@ -73,9 +72,9 @@ pub(crate) fn cross_validate(
                     params.c,
                     params.l1_ratio
                 ));
-                Ok(PathPoint { fit, test_loss })
+                PathPoint { fit, test_loss }
             };
-            settings.iter().map(visit).collect()
+            Ok(fits.into_iter().zip(losses).zip(settings).map(score).collect())
         })
     })
 }

@@ -14,8 +14,9 @@ pub(super) enum Preconditioner {
 }
 
 impl Preconditioner {
-    pub fn diagonal(rows: &dyn Rows, frame: &Frame, point: &[f64], ridge: &[f64]) -> Result<Self> {
-        let mut inverses = rows.sum(&Query::new(Quantity::Diagonal, point))?;
+    /// `sums` is the answer to [`Quantity::Diagonal`].
+    pub fn diagonal(sums: Vec<f64>, frame: &Frame, ridge: &[f64]) -> Self {
+        let mut inverses = sums;
         let mut means = inverses.split_off(frame.len());
         let (width, features) = (frame.width(), frame.features());
         let floors = floors(&inverses, width);
@@ -33,39 +34,33 @@ impl Preconditioner {
                     ((centred + ridge[column] + floors[column]).recip(), mean);
             }
         }
-        Ok(Self::Diagonal { inverses, means })
+        Self::Diagonal { inverses, means }
     }
 
+    /// Asks `query` of each score's block. `exact` is the answer to [`Quantity::Diagonal`].
     pub fn blocks(
         rows: &dyn Rows,
+        query: Query,
+        exact: &[f64],
         frame: &Frame,
-        (point, ridge): (&[f64], &[f64]),
-        thinning: usize,
+        ridge: &[f64],
         context: &Context,
     ) -> Result<Self> {
         let width = frame.width();
-        let exact = rows.sum(&Query::new(Quantity::Diagonal, point))?;
         let floors = floors(&exact[..frame.len()], width);
         let factor = |score: usize| {
-            let mut block =
-                rows.sum(&Query { thinning, ..Query::new(Quantity::Block(score), point) })?;
+            let mut block = rows.sum(&Query { quantity: Quantity::Block(score), ..query })?;
             for (column, entry) in block.iter_mut().step_by(width + 1).enumerate() {
                 // A column that the sample missed still gets a fair part of its true curvature.
                 let parameter = score * width + column;
                 *entry = entry.max(0.5 * exact[parameter]) + ridge[parameter] + floors[column];
             }
-            Cholesky::damped(&block, width, context)
+            Cholesky::of_gram(block, width, query.precision, context)
         };
         Ok(Self::Blocks(context.map(true, 0..frame.scores, factor)?))
     }
 
-    pub fn apply(
-        &self,
-        vector: &mut [f64],
-        frame: &Frame,
-        keeps_sums: bool,
-        context: &Context,
-    ) -> Result<()> {
+    pub fn apply(&self, vector: &mut [f64], frame: &Frame, context: &Context) -> Result<()> {
         let (width, features) = (frame.width(), frame.features());
         match self {
             Self::Blocks(factors) => {
@@ -90,9 +85,7 @@ impl Preconditioner {
                 }
             }
         }
-        if keeps_sums {
-            centre_over_classes(vector, width, 0..width);
-        }
+        centre_over_classes(vector, width, 0..width);
         Ok(())
     }
 }

@@ -4,6 +4,7 @@
 //! over machines, and their answers added.
 
 use crate::error::{Error, Result};
+use crate::linalg::Precision;
 use crate::optim::Quadratic;
 
 /// A sum over rows. Tables of parameters run score after score.
@@ -35,11 +36,16 @@ pub(crate) struct Query<'a> {
     /// Estimate the sum from one row in this many. For [`Quantity::Block`], rows are chosen by
     /// their curvature, and those that have much are always taken.
     pub thinning: usize,
+    /// The least precision that will do for triangles.
+    pub precision: Precision,
+    /// Whether questions about the curvature at this point will follow, so that it pays to keep it.
+    pub keeps_curvature: bool,
 }
 
 impl<'a> Query<'a> {
     pub fn new(quantity: Quantity, point: &'a [f64]) -> Self {
-        Self { quantity, point, direction: point, thinning: 1 }
+        let (thinning, precision, keeps_curvature) = (1, Precision::Double, false);
+        Self { quantity, point, direction: point, thinning, precision, keeps_curvature }
     }
 }
 

@@ -5,9 +5,10 @@ use super::frame::Frame;
 use super::model::LinearModel;
 use super::rows::{Quantity, Query, Rows};
 use super::score_count;
-use crate::error::{Error, Result, ensure_memory, ensure_parameter, ensure_positive};
+use crate::error::{Error, Result, ensure_parameter, ensure_positive};
 use crate::linalg::{add_scaled, dot_with};
 use crate::matrix::Dataset;
+use crate::memory::ensure_memory;
 use crate::runtime::Context;
 use crate::simd::*;
 

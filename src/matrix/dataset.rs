@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::{Matrix, Sparse, Storage};
-use crate::error::{Error, Result, ensure_memory, ensure_size};
+use crate::error::{Error, Result, ensure_size};
+use crate::memory::ensure_memory;
 
 /// What every model is fitted on: a matrix, a class for each row, and optional weights.
 #[derive(Debug, Clone, Copy)]
@@ -67,10 +68,10 @@ impl<'a> Dataset<'a> {
     #[inline(always)]
     pub(crate) fn labels<const N: usize>(&self, rows: Range<usize>) -> ([f64; N], [f64; N]) {
         let (mut classes, mut weights) = ([0.0; N], [0.0; N]);
-        if rows.len() == N && !self.x.is_selection() {
-            let adjacent = &self.classes[rows.start..][..N];
+        if let Some(first) = self.x.adjacent::<N>(rows.clone()) {
+            let adjacent = &self.classes[first..][..N];
             (0..N).for_each(|i| classes[i] = adjacent[i].into());
-            weights.copy_from_slice(self.weights.map_or(&[1.0; N], |all| &all[rows.start..][..N]));
+            weights.copy_from_slice(self.weights.map_or(&[1.0; N], |all| &all[first..][..N]));
         } else {
             for (i, row) in rows.enumerate().take(N) {
                 (classes[i], weights[i]) = (self.class(row) as f64, self.weight(row));
@@ -108,6 +109,10 @@ impl<'a> Dataset<'a> {
 
     /// The total weight of each class.
     pub(crate) fn class_totals(&self) -> Vec<f64> {
+        if self.n_classes == 2 && !self.is_weighted() && !self.x.is_selection() {
+            let second = self.classes.iter().map(|&class| u64::from(class)).sum::<u64>() as f64;
+            return vec![self.rows() as f64 - second, second];
+        }
         // Runs of one class would wait on a single sum, so rows take turns among four.
         let mut totals = vec![[0.0; 4]; self.n_classes];
         for row in 0..self.rows() {

@@ -122,6 +122,24 @@ impl<'a> Matrix<'a> {
         self.selection.map_or(row, |rows| rows[row])
     }
 
+    /// Where the first of `rows` is stored, if they are `N` and lie one after another.
+    #[inline(always)]
+    pub(crate) fn adjacent<const N: usize>(&self, rows: Range<usize>) -> Option<usize> {
+        let Some(selection) = self.selection else {
+            return (rows.len() == N).then_some(rows.start);
+        };
+        let stored: &[usize; N] = selection[rows].try_into().ok()?;
+        // A fold has no early exit, so it vectorises.
+        (0..N).fold(true, |all, i| all & (stored[i] == stored[0] + i)).then_some(stored[0])
+    }
+
+    pub(crate) fn is_column_major(&self) -> bool {
+        matches!(
+            self.storage,
+            Storage::F64(_, Order::ColumnMajor) | Storage::F32(_, Order::ColumnMajor)
+        )
+    }
+
     pub(crate) fn is_selection(&self) -> bool {
         self.selection.is_some()
     }
@@ -171,38 +189,45 @@ impl<'a> Matrix<'a> {
 
     fn copy_rows(&self, rows: Range<usize>, scratch: &mut Vec<f64>) {
         scratch.resize(rows.len() * self.columns, 0.0);
-        for (row, out) in rows.zip(scratch.chunks_exact_mut(self.columns)) {
-            let row = self.stored_row(row);
-            match self.storage {
-                Storage::F64(values, order) => self.copy_row(values, order, row, out),
-                Storage::F32(values, order) => self.copy_row(values, order, row, out),
-                Storage::Sparse(sparse) => {
-                    out.fill(0.0);
-                    sparse.entries(row).for_each(|(column, value)| out[column] = value);
+        match self.storage {
+            Storage::F64(values, order) => self.copy_dense(values, order, rows, scratch),
+            Storage::F32(values, order) => self.copy_dense(values, order, rows, scratch),
+            Storage::Sparse(sparse) => {
+                scratch.fill(0.0);
+                for (row, out) in rows.zip(scratch.chunks_exact_mut(self.columns)) {
+                    sparse.entries(self.stored_row(row)).for_each(|(column, x)| out[column] = x);
                 }
             }
         }
     }
 
-    #[inline]
-    fn copy_row<T: Copy + Into<f64>>(
+    fn copy_dense<T: Copy + Into<f64>>(
         &self,
         values: &[T],
         order: Order,
-        row: usize,
+        rows: Range<usize>,
         out: &mut [f64],
     ) {
-        match order {
-            Order::RowMajor => {
-                for (out, &value) in out.iter_mut().zip(&values[row * self.columns..]) {
-                    *out = value.into();
-                }
+        let columns = self.columns;
+        for (row, out) in rows.zip(out.chunks_exact_mut(columns)) {
+            let row = self.stored_row(row);
+            match order {
+                Order::RowMajor => copy(values[row * columns..].iter(), out),
+                Order::ColumnMajor => copy(values[row..].iter().step_by(self.stored_rows), out),
             }
-            Order::ColumnMajor => {
-                for (column, out) in out.iter_mut().enumerate() {
-                    *out = values[column * self.stored_rows + row].into();
-                }
-            }
+        }
+    }
+
+    /// Fills `out` with one column, from the row `first` on.
+    pub(crate) fn read_column(&self, first: usize, column: usize, out: &mut [f64]) {
+        let (start, step) = match self.is_column_major() {
+            true => (column * self.stored_rows + first, 1),
+            false => (first * self.columns + column, self.columns),
+        };
+        match (self.storage, self.selection) {
+            (Storage::F64(values, _), None) => copy(values[start..].iter().step_by(step), out),
+            (Storage::F32(values, _), None) => copy(values[start..].iter().step_by(step), out),
+            _ => (first..).zip(out).for_each(|(row, out)| *out = self.get(row, column)),
         }
     }
 
@@ -230,4 +255,9 @@ impl<'a> Matrix<'a> {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn copy<'a, T: Copy + Into<f64> + 'a>(values: impl Iterator<Item = &'a T>, out: &mut [f64]) {
+    out.iter_mut().zip(values).for_each(|(out, &value)| *out = value.into());
 }

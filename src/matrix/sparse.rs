@@ -1,8 +1,10 @@
 //! Compressed sparse rows, checked once so that no kernel needs to doubt an index.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use crate::error::{Error, Result, ensure_memory};
+use crate::error::{Error, Result};
+use crate::memory::{ensure_memory, zeros};
 
 /// A sparse matrix whose rows hold their columns in rising order, each at most once.
 #[derive(Debug, Clone)]
@@ -34,6 +36,25 @@ impl<'a> Sparse<'a> {
             indices.iter().zip(indices.iter().skip(1)).fold(true, |rising, (a, b)| rising & (a < b))
         });
         Ok(if is_canonical { sparse } else { sparse.canonical() })
+    }
+
+    /// The cells of a row-major table that are not zero.
+    pub(crate) fn from_dense(cells: &[f64], columns: usize) -> Sparse<'static> {
+        let count = cells.iter().filter(|&&cell| cell != 0.0).count();
+        let (mut offsets, mut indices, mut values) =
+            (vec![0], vec![0; count + 1], vec![0.0; count + 1]);
+        let mut len = 0;
+        for row in cells.chunks_exact(columns) {
+            // Writing every cell, and keeping some, has no branch to mispredict.
+            for (column, &cell) in row.iter().enumerate() {
+                (indices[len], values[len]) = (column as u32, cell);
+                len += usize::from(cell != 0.0);
+            }
+            offsets.push(len);
+        }
+        indices.pop();
+        values.pop();
+        Sparse::owned(offsets, indices, values, columns)
     }
 
     fn check_structure(&self) -> Result<()> {
@@ -79,26 +100,34 @@ impl<'a> Sparse<'a> {
 
     /// Swaps rows and columns. Read CSC arrays with [`Sparse::from_rows`], then call this.
     pub fn transpose(&self) -> Sparse<'static> {
-        self.transpose_rows(0..self.rows())
+        self.transpose_part(0..self.rows(), 0..self.columns)
     }
 
-    /// The transpose of the given rows alone, which become columns 0, 1, 2 and so on.
-    pub(crate) fn transpose_rows(
+    /// The transpose of the given rows and columns alone, each numbered from zero.
+    pub(crate) fn transpose_part(
         &self,
         rows: impl Iterator<Item = usize> + Clone,
+        columns: Range<usize>,
     ) -> Sparse<'static> {
-        let mut offsets = vec![0; self.columns + 1];
-        for &column in rows.clone().flat_map(|row| self.row(row).0) {
-            offsets[column as usize + 1] += 1;
+        let entries = |row| {
+            let (indices, values) = self.row(row);
+            let [start, end] = [columns.start, columns.end]
+                .map(|edge| indices.partition_point(|&index| (index as usize) < edge));
+            let places = indices[start..end].iter().map(|&index| index as usize - columns.start);
+            places.zip(&values[start..end])
+        };
+        let mut offsets = vec![0; columns.len() + 1];
+        for row in rows.clone() {
+            entries(row).for_each(|(column, _)| offsets[column + 1] += 1);
         }
         // Each slot first holds the start of the previous column, and advances to its end.
         let mut total = 0;
         for offset in &mut offsets[1..] {
             total += std::mem::replace(offset, total);
         }
-        let (mut indices, mut values, mut count) = (vec![0; total], vec![0.0; total], 0);
+        let (mut indices, mut values, mut count) = (zeros(total), zeros(total), 0);
         for row in rows {
-            for (column, value) in self.entries(row) {
+            for (column, &value) in entries(row) {
                 let next = &mut offsets[column + 1];
                 (indices[*next], values[*next]) = (count, value);
                 *next += 1;
@@ -166,5 +195,20 @@ impl<'a> Sparse<'a> {
             sums[0] += value * dense[index as usize];
         }
         (sums[0] + sums[1]) + (sums[2] + sums[3])
+    }
+
+    /// Adds a row, or its squares, times `factor` to a dense vector.
+    #[inline(never)]
+    pub(crate) fn add_row<const SQUARED: bool>(&self, row: usize, factor: f64, dense: &mut [f64]) {
+        let (indices, values) = self.row(row);
+        let mut add = |indices: &[u32], values: &[f64]| {
+            for (&index, &value) in indices.iter().zip(values) {
+                dense[index as usize] += if SQUARED { factor * value } else { factor } * value;
+            }
+        };
+        let ((index_runs, last_indices), (value_runs, last_values)) =
+            (indices.as_chunks::<4>(), values.as_chunks::<4>());
+        index_runs.iter().zip(value_runs).for_each(|(indices, values)| add(indices, values));
+        add(last_indices, last_values);
     }
 }

@@ -1,9 +1,10 @@
 //! Categorical and Poisson distributions, for columns of labels and of counts.
 
 use super::Densities;
-use crate::error::{Error, Result, ensure_memory, ensure_non_negative, ensure_size};
+use crate::error::{Error, Result, ensure_non_negative, ensure_size};
 use crate::linalg::Moments;
 use crate::matrix::Dataset;
+use crate::memory::ensure_memory;
 use crate::runtime::Context;
 
 /// The log probability of every category of every feature under each class.

@@ -31,8 +31,8 @@ impl Default for GaussianNbParams {
 /// Gaussian naive Bayes, as scikit-learn defines it.
 #[derive(Debug, Clone)]
 pub struct GaussianNb {
-    densities: Gaussians,
-    priors: Vec<f64>,
+    pub(crate) densities: Gaussians,
+    pub(crate) priors: Vec<f64>,
 }
 
 impl GaussianNb {

@@ -13,6 +13,7 @@ pub(crate) use newton::{Settings, minimize};
 pub(crate) use quadratic::Quadratic;
 
 use crate::error::Result;
+use crate::linalg::Cholesky;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Evaluation {
@@ -26,6 +27,9 @@ pub(crate) trait Loss {
 
     /// The whole Hessian, or `None` if there are too many parameters for that to pay.
     fn hessian(&mut self, point: &[f64]) -> Result<Option<Vec<f64>>>;
+
+    /// That Hessian with `ridge` on its diagonal, factored.
+    fn factored_hessian(&mut self, point: &[f64], ridge: &[f64]) -> Result<Option<Cholesky>>;
 
     /// Stops approximating the Hessian. Returns whether that changes anything.
     fn use_exact_hessian(&mut self) -> bool;

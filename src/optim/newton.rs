@@ -3,7 +3,7 @@
 use super::conjugate_gradient::{self, System};
 use super::{Evaluation, Loss, Penalty, coordinate_descent};
 use crate::error::{Error, Result};
-use crate::linalg::{Cholesky, add_scaled, dot};
+use crate::linalg::{add_scaled, dot};
 use crate::runtime::Context;
 
 /// Relative differences in the objective below this may be rounding.
@@ -94,20 +94,22 @@ pub(crate) fn minimize(
         // Gains have been shrinking at this rate, so the gap after the step should too.
         let rate = last_gain.map_or(1.0, |last| (gain / last).min(1.0));
         let is_small = gain <= tolerance * value && gain * rate <= 1e-4 * tolerance * value;
+        // Far from the optimum the log loss flattens out, so an exact Newton step is too short.
+        let is_exact = penalty.is_smooth() && !step.is_costly;
+        let first_length = if is_exact { 1.0 + (4.0 * gain / value).clamp(0.0, 0.5) } else { 1.0 };
         if step.is_complete && (is_small || gain <= 1e-16 * value) {
             (converged, takes_last_step) = (true, true);
         } else if let Some((mut next, length)) =
-            line_search(loss, penalty, &here, &last_step, slope)?
+            line_search(loss, penalty, &here, &last_step, slope, first_length)?
         {
-            let is_mispredicted = (value - next.at.value - gain).abs() > 0.4 * gain + NOISE * value;
-            if length < 1.0
-                || is_mispredicted
-                || (rate > 0.1 && gain < 1e-4 * value && last_gain.is_some())
-            {
+            let excess = (value - next.at.value - gain) / (0.4 * gain + NOISE * value);
+            let is_mispredicted = excess < -1.0 || (excess > 1.0 && gain < 0.02 * value);
+            let is_slow = rate > 0.1 && gain < 1e-4 * value && last_gain.is_some();
+            if length < 1.0 || is_mispredicted || is_slow {
                 loss.use_exact_hessian();
             }
-            last_gain = (length == 1.0).then_some(gain);
-            if length == 1.0 && step.is_costly {
+            last_gain = (length >= 1.0).then_some(gain);
+            if length >= 1.0 && step.is_costly {
                 next = go_further(loss, penalty, next, &last_step, slope)?;
             }
             converged = next.at.value <= settings.floor;
@@ -141,10 +143,8 @@ fn find_step(
         return coordinate_descent::step(loss, penalty, point, gradient, accuracy, context);
     }
     let mut downhill: Vec<f64> = gradient.iter().map(|slope| -slope).collect();
-    if let Some(mut hessian) = loss.hessian(point)? {
-        let diagonal = hessian.iter_mut().step_by(point.len() + 1);
-        diagonal.zip(&penalty.ridge).for_each(|(entry, ridge)| *entry += ridge);
-        Cholesky::damped(&hessian, point.len(), context)?.solve(&mut downhill);
+    if let Some(hessian) = loss.factored_hessian(point, &penalty.ridge)? {
+        hessian.solve(&mut downhill);
         return Ok(Step { change: downhill, is_complete: true, is_costly: false });
     }
     loss.prepare_preconditioner(point, &penalty.ridge)?;
@@ -177,15 +177,16 @@ impl System for NewtonSystem<'_> {
     }
 }
 
-/// Backtracks from the full step until the objective falls enough (Armijo's rule).
+/// Backtracks along the step until the objective falls enough (Armijo's rule).
 fn line_search(
     loss: &mut dyn Loss,
     penalty: &Penalty,
     here: &Position,
     step: &[f64],
     slope: f64,
+    first_length: f64,
 ) -> Result<Option<(Position, f64)>> {
-    let mut length = 1.0;
+    let mut length = first_length;
     for _ in 0..40 {
         let mut point = here.point.clone();
         add_scaled(&mut point, length, step);
@@ -201,8 +202,7 @@ fn line_search(
     Ok(None)
 }
 
-/// Repeats the step while the objective still falls steeply. Far from the optimum, the log loss
-/// flattens out, and Newton steps on it are too short.
+/// Repeats the step while the objective still falls steeply.
 fn go_further(
     loss: &mut dyn Loss,
     penalty: &Penalty,

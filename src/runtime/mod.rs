@@ -17,6 +17,7 @@ pub(crate) use pool::stop_workers;
 pub use pool::{set_thread_limit, thread_limit};
 
 use crate::error::{Error, Result};
+use crate::memory::zeros;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
@@ -140,19 +141,19 @@ impl<'a> Context<'a> {
         Ok(results)
     }
 
-    /// Adds up, in block order, the `len` numbers that `add` accumulates for each block.
-    pub(crate) fn sum(
+    /// Adds up, in order, the `len` numbers that `add` accumulates for each item.
+    pub(crate) fn sum<T>(
         &self,
-        blocks: Blocks,
+        items: impl ExactSizeIterator<Item = T> + Send,
         len: usize,
-        add: impl Fn(std::ops::Range<usize>, &mut [f64]) -> Result<()> + Sync,
+        add: impl Fn(T, &mut [f64]) -> Result<()> + Sync,
     ) -> Result<Vec<f64>> {
         let mut total: Option<Vec<f64>> = None;
-        let sum_block = |rows| {
-            let mut sums = vec![0.0; len];
-            add(rows, &mut sums).map(|()| sums)
+        let sum_item = |item| {
+            let mut sums = zeros(len);
+            add(item, &mut sums).map(|()| sums)
         };
-        self.map_fold(true, blocks.iter(), sum_block, |sums| match &mut total {
+        self.map_fold(true, items, sum_item, |sums| match &mut total {
             Some(total) => total.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum),
             None => total = Some(sums),
         })?;

@@ -11,7 +11,7 @@ const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 const EXPONENT_BIAS: f64 = 1023.0;
 /// Added to a small number, this leaves the nearest integer in the low bits of the sum.
-const INTEGER_SHIFT: f64 = (1u64 << 52) as f64;
+pub(crate) const INTEGER_SHIFT: f64 = (1u64 << 52) as f64;
 
 /// (exp(r) - 1 - r) / r² for |r| ≤ ln(2) / 2.
 const EXP_SERIES: [f64; 10] = [

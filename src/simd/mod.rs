@@ -12,8 +12,8 @@ use std::sync::LazyLock;
 
 pub(crate) use fearless_simd::prelude::*;
 use fearless_simd::{Level, f64x8};
-pub(crate) use math::{coarse_exp2, exp, ln, ln_1p};
-pub(crate) use panels::{Panels, Scaling, tile_rows};
+pub(crate) use math::{INTEGER_SHIFT, coarse_exp2, exp, ln, ln_1p};
+pub(crate) use panels::{Panels, RowReader, Scaling, tile_rows};
 pub(crate) use transpose::transpose;
 
 pub(crate) const LANES: usize = 8;

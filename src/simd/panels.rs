@@ -80,6 +80,18 @@ impl Panels {
         &mut self.data[start..][..self.columns]
     }
 
+    /// Each group, perhaps followed by a spare column.
+    #[inline(always)]
+    pub fn padded_groups(&self) -> std::slice::ChunksExact<'_, Lanes> {
+        self.data[..self.groups() * self.stride()].chunks_exact(self.stride())
+    }
+
+    #[inline(always)]
+    pub fn padded_groups_mut(&mut self) -> std::slice::ChunksExactMut<'_, Lanes> {
+        let (groups, stride) = (self.groups(), self.stride());
+        self.data[..groups * stride].chunks_exact_mut(stride)
+    }
+
     /// Starts fetching part of the next tile, so that memory stays busy while this group is used.
     #[inline(always)]
     pub fn look_ahead(&self, group: usize) {
@@ -125,35 +137,19 @@ impl Panels {
         with_ones: bool,
     ) {
         self.reshape(rows.len(), x.columns() + usize::from(with_ones));
-        super::transpose::read(self, x, rows, scaling);
+        super::transpose::read(self, x, rows, (&scaling.centres[..], &scaling.scales[..]));
         for group in 0..if with_ones { self.groups() } else { 0 } {
             *self.at_mut(group, x.columns()) = Lanes([1.0; LANES]);
         }
     }
 
-    /// Multiplies each row by its factor, and spare lanes by zero.
-    pub fn scale_rows(&mut self, factors: &[f64]) {
+    /// Writes the cells to `out`, row after row.
+    pub fn write_rows(&self, out: &mut [f64]) {
         vectorized!(simd => {
-            for (group, factors) in factors.chunks(LANES).enumerate() {
-                let factors = load_padded(simd, factors, 0.0);
-                for lanes in self.group_mut(group) {
-                    lanes.set(lanes.get(simd) * factors);
-                }
+            for (group, out) in out.chunks_mut(LANES * self.columns).enumerate() {
+                super::transpose::write(simd, self.group(group), out);
             }
         });
-    }
-
-    /// Writes the cells to `out`, row after row.
-    #[inline(always)]
-    pub fn write_rows(&self, out: &mut [f64]) {
-        for (group, out) in out.chunks_mut(LANES * self.columns).enumerate() {
-            let rows = (self.rows - group * LANES).min(LANES);
-            for (column, lanes) in self.group(group).iter().enumerate() {
-                for lane in 0..rows {
-                    out[lane * self.columns + column] = lanes.0[lane];
-                }
-            }
-        }
     }
 
     /// Whether no cell is infinite or NaN.
@@ -167,5 +163,24 @@ impl Panels {
             }
             probe.reduce_sum() == 0.0
         })
+    }
+}
+
+/// Reads tiles row after row, as [`Matrix::read_rows`] does, but quickly from any layout.
+#[derive(Default)]
+pub(crate) struct RowReader {
+    tile: Panels,
+    rows: Vec<f64>,
+}
+
+impl RowReader {
+    pub fn read<'a>(&'a mut self, x: &Matrix<'a>, rows: Range<usize>) -> &'a [f64] {
+        if !x.is_column_major() {
+            return x.read_rows(rows, &mut self.rows);
+        }
+        self.rows.resize(rows.len() * x.columns(), 0.0);
+        self.tile.load(x, rows);
+        self.tile.write_rows(&mut self.rows);
+        &self.rows
     }
 }

@@ -1,42 +1,40 @@
-//! Reads rows of any matrix into [`Panels`], transforming them on the way.
+//! Reads rows of any matrix into [`Panels`], transforming them on the way, and writes them back.
 
 use std::ops::Range;
 
-use fearless_simd::{f32x4, f64x4};
+use fearless_simd::{f32x4, f64x4, mask64x4};
 
 use super::*;
 use crate::matrix::{Matrix, Order, Storage};
 
 /// A transformation of each column.
 pub(super) trait Map: Copy {
-    fn one<S: Simd>(self, column: usize, values: Vector<S>) -> Vector<S>;
+    fn apply<S: Simd>(self, column: usize, values: Vector<S>) -> Vector<S>;
 
-    /// The same for four adjacent columns of one row.
-    fn four<S: Simd>(self, column: usize, values: f64x4<S>) -> f64x4<S>;
+    /// The map of four columns from `start`, which then need no bounds checks.
+    fn four(self, start: usize) -> Self;
 }
 
 impl Map for () {
     #[inline(always)]
-    fn one<S: Simd>(self, _: usize, values: Vector<S>) -> Vector<S> {
+    fn apply<S: Simd>(self, _: usize, values: Vector<S>) -> Vector<S> {
         values
     }
 
     #[inline(always)]
-    fn four<S: Simd>(self, _: usize, values: f64x4<S>) -> f64x4<S> {
-        values
-    }
+    fn four(self, _: usize) {}
 }
 
-impl Map for &Scaling {
+/// The centres and the scales.
+impl Map for (&[f64], &[f64]) {
     #[inline(always)]
-    fn one<S: Simd>(self, column: usize, values: Vector<S>) -> Vector<S> {
-        (values - self.centres[column]) * self.scales[column]
+    fn apply<S: Simd>(self, column: usize, values: Vector<S>) -> Vector<S> {
+        (values - self.0[column]) * self.1[column]
     }
 
     #[inline(always)]
-    fn four<S: Simd>(self, column: usize, values: f64x4<S>) -> f64x4<S> {
-        let simd = values.simd;
-        (values - f64::four(simd, &self.centres, column)) * f64::four(simd, &self.scales, column)
+    fn four(self, start: usize) -> Self {
+        (&self.0[start..start + 4], &self.1[start..start + 4])
     }
 }
 
@@ -59,11 +57,17 @@ impl Element for f32 {
     }
 }
 
+/// Written as shuffles within and of whole halves. Any other kind is slow on AMD's processors.
 #[inline(always)]
 pub(crate) fn transpose<S: Simd>([a, b, c, d]: [f64x4<S>; 4]) -> [f64x4<S>; 4] {
-    let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
-    let ((first, second), (third, fourth)) =
-        (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+    #[inline(always)]
+    fn zip_within_halves<S: Simd>(a: f64x4<S>, b: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+        let (mixed, even) = (a.slide_within_blocks::<1>(b), mask64x4::from_bitmask(a.simd, 0b0101));
+        (even.select(a, mixed), even.select(mixed, b))
+    }
+    let [a, b, c, d] = [a.split(), b.split(), c.split(), d.split()];
+    let (first, second) = zip_within_halves(a.0.combine(c.0), b.0.combine(d.0));
+    let (third, fourth) = zip_within_halves(a.1.combine(c.1), b.1.combine(d.1));
     [first, second, third, fourth]
 }
 
@@ -92,7 +96,7 @@ pub(super) fn read(out: &mut Panels, x: &Matrix, rows: Range<usize>, map: impl M
                 }
                 vectorized!(simd => {
                     for (column, lanes) in panel.iter_mut().enumerate() {
-                        lanes.set(map.one(column, lanes.get(simd)));
+                        lanes.set(map.apply(column, lanes.get(simd)));
                     }
                 });
             }
@@ -142,7 +146,7 @@ fn narrow<S: Simd, T: Element, const COLUMNS: usize>(
     let values = &values[..LANES * COLUMNS];
     for column in 0..COLUMNS {
         panel[column].set(
-            map.one(column, gather(simd, &values[column..], [0, 1, 2, 3, 4, 5, 6, 7], COLUMNS)),
+            map.apply(column, gather(simd, &values[column..], [0, 1, 2, 3, 4, 5, 6, 7], COLUMNS)),
         );
     }
 }
@@ -171,8 +175,9 @@ fn by_rows<S: Simd, T: Element>(
                 3 if are_adjacent => narrow::<S, T, 3>(simd, panel, adjacent, map),
                 _ => {
                     for (column, lanes) in panel.iter_mut().enumerate() {
-                        lanes
-                            .set(map.one(column, gather(simd, &values[column..], stored, columns)));
+                        lanes.set(
+                            map.apply(column, gather(simd, &values[column..], stored, columns)),
+                        );
                     }
                 }
             }
@@ -190,14 +195,15 @@ fn by_rows<S: Simd, T: Element>(
             let mut halves = [[f64x4::splat(simd, 0.0); 4]; 2];
             for half in 0..2 {
                 for lane in 0..4 {
-                    halves[half][lane] =
-                        map.four(start, T::four(simd, sources[4 * half + lane], start));
+                    halves[half][lane] = T::four(simd, sources[4 * half + lane], start);
                 }
                 halves[half] = transpose(halves[half]);
             }
             for (offset, lanes) in panel[start..start + 4].iter_mut().enumerate() {
                 prefetch(address(values, upcoming + (4 * step + offset) * LANES));
-                lanes.set(halves[0][offset].combine(halves[1][offset]));
+                lanes.set(
+                    map.four(start).apply(offset, halves[0][offset].combine(halves[1][offset])),
+                );
             }
         }
     }
@@ -219,13 +225,46 @@ fn by_columns<S: Simd, T: Element>(
             let start = rows.start + group * LANES;
             prefetch(address(values, start + 2 * x.stored_rows()));
             let read = T::four(simd, values, start).combine(T::four(simd, values, start + 4));
-            out.at_mut(group, column).set(map.one(column, read));
+            out.at_mut(group, column).set(map.apply(column, read));
         }
     }
     for group in adjacent_groups..out.groups() {
         let stored = stored_rows(x, &rows, group);
         for (column, values) in columns() {
-            out.at_mut(group, column).set(map.one(column, gather(simd, values, stored, 1)));
+            out.at_mut(group, column).set(map.apply(column, gather(simd, values, stored, 1)));
         }
+    }
+}
+
+/// Writes one group to `out`, row after row, for as many rows as it has room.
+#[inline(always)]
+pub(super) fn write<S: Simd>(simd: S, panel: &[Lanes], out: &mut [f64]) {
+    let columns = panel.len();
+    match panel {
+        _ if out.len() < LANES * columns => scatter(panel, out),
+        // With their width known, these compile to a few shuffles.
+        [_] => scatter(panel, &mut out[..LANES]),
+        [_, _] => scatter(panel, &mut out[..2 * LANES]),
+        [_, _, _] => scatter(panel, &mut out[..3 * LANES]),
+        _ => {
+            for step in 0..columns.div_ceil(4) {
+                let start = (4 * step).min(columns - 4);
+                let [a, b, c, d] = [0, 1, 2, 3].map(|offset| &panel[start + offset].0);
+                for first in [0, 4] {
+                    let (a, b) = (f64::four(simd, a, first), f64::four(simd, b, first));
+                    let (c, d) = (f64::four(simd, c, first), f64::four(simd, d, first));
+                    for (lane, row) in transpose([a, b, c, d]).into_iter().enumerate() {
+                        row.store_slice(&mut out[(first + lane) * columns + start..][..4]);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn scatter(panel: &[Lanes], out: &mut [f64]) {
+    for (lane, out) in out.chunks_exact_mut(panel.len()).enumerate() {
+        out.iter_mut().zip(panel).for_each(|(out, lanes)| *out = lanes.0[lane]);
     }
 }

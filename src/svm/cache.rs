@@ -86,7 +86,7 @@ impl<'a> KernelRows<'a> {
         context.for_each(is_worth_threads(cycles), parts, |(block, sums)| {
             let (mut total, mut values) =
                 (vec![Lanes::default(); sums.len().div_ceil(LANES)], Panels::default());
-            if let (Some(vector), Targets::Dense(tile)) = (&combined, &block.targets) {
+            if let (Some(vector), Targets::Dense(tile, _)) = (&combined, &block.targets) {
                 products(tile, &[vector], &mut values);
                 total
                     .iter_mut()

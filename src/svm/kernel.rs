@@ -3,7 +3,7 @@
 use crate::error::{Error, Result, ensure_non_negative, ensure_parameter};
 use crate::linalg::Moment;
 use crate::matrix::Matrix;
-use crate::runtime::Context;
+use crate::runtime::{Context, spans};
 use crate::simd::*;
 
 /// The similarity of two rows `x` and `y`.
@@ -27,15 +27,15 @@ impl Kernel {
     /// scikit-learn's `gamma="scale"`: one over the number of columns times the variance of all cells.
     pub fn scaled_gamma(x: &Matrix, context: &Context) -> Result<f64> {
         let (mut all, mut scratch) = (Moment::default(), Vec::new());
-        for row in 0..x.rows() {
-            if row % 256 == 0 {
-                context.check()?;
-            }
+        for rows in
+            spans(0..x.rows(), if x.sparse().is_some() { 1 } else { tile_rows(x.columns()) })
+        {
+            context.check()?;
             let values = match x.sparse() {
-                Some(sparse) => sparse.row(x.stored_row(row)).1,
-                None => x.read_rows(row..row + 1, &mut scratch),
+                Some(sparse) => sparse.row(x.stored_row(rows.start)).1,
+                None => x.read_rows(rows.clone(), &mut scratch),
             };
-            let zeros = Moment::of_value(0.0, (x.columns() - values.len()) as f64);
+            let zeros = Moment::of_value(0.0, (rows.len() * x.columns() - values.len()) as f64);
             all = all.merge(Moment::of_values(values).merge(zeros));
         }
         if !all.variance.is_finite() {

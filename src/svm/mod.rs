@@ -9,10 +9,12 @@ mod cache;
 pub(crate) mod calibration;
 mod decomposition;
 pub(crate) mod fit;
+mod gram;
 pub(crate) mod kernel;
 pub(crate) mod model;
 mod points;
 mod smo;
+pub(crate) mod training;
 
 /// The pairs of classes in scikit-learn's order: (0, 1), (0, 2), … (1, 2), …
 fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> + Clone {

@@ -7,9 +7,10 @@ use super::calibration::{Calibration, couple, favour};
 use super::kernel::Kernel;
 use super::points::{Points, SOURCES, Targets};
 use super::{orientation, pair_count, pair_index, pairs};
-use crate::error::{Error, Result, ensure_memory, ensure_size};
+use crate::error::{Error, Result, ensure_size};
 use crate::linalg::products;
 use crate::matrix::Matrix;
+use crate::memory::ensure_memory;
 use crate::response::{Response, Workload};
 use crate::runtime::{Context, spans};
 use crate::simd::*;
@@ -100,9 +101,10 @@ impl Machines<'_> {
     ) -> Result<()> {
         self.check(vectors, x, response)?;
         let (points, sources) = match vectors.filter(|_| self.kernel != Kernel::Precomputed) {
-            Some(vectors) => {
-                (Points::new(vectors, self.kernel, None)?, (0..vectors.rows()).collect())
-            }
+            Some(vectors) => (
+                Points::new(vectors, self.kernel, None)?.expecting(x.rows()),
+                (0..vectors.rows()).collect(),
+            ),
             None => (Points::new(x, Kernel::Precomputed, None)?, self.support.to_vec()),
         };
         let planes =
@@ -120,7 +122,7 @@ impl Machines<'_> {
         workload.run(out, context, |rows, out, scratch: &mut Scratch| {
             x.ensure_finite(rows.clone(), false)?;
             let targets = points.targets_from(x, rows.clone());
-            if let (Some(planes), Targets::Dense(tile)) = (&planes, &targets) {
+            if let (Some(planes), Targets::Dense(tile, _)) = (&planes, &targets) {
                 products(tile, planes, &mut scratch.decisions);
             } else {
                 scratch.decisions.reshape(rows.len(), pairs);
@@ -212,7 +214,7 @@ impl Machines<'_> {
         context: &Context,
     ) -> Result<()> {
         match response {
-            Response::Class => out[0] = self.winner(decisions, voting) as f64,
+            Response::Class => out[0] = f64::from_bits(self.winner(decisions, voting) as u64),
             Response::Scores if self.classes() == 2 => out[0] = -decisions[0],
             Response::Scores if voting.per_class => {
                 out.copy_from_slice(&self.tally(decisions, true))

@@ -4,35 +4,38 @@
 
 use std::borrow::Cow;
 
+use super::gram::Gram;
 use super::kernel::Kernel;
-use crate::error::{Result, ensure_memory};
-use crate::linalg::{add_scaled, distances, dot, products};
+use crate::error::Result;
+use crate::linalg::{add_scaled, distances, dot, products, sparse_products};
 use crate::matrix::{Matrix, Order, Sparse};
+use crate::memory::ensure_memory;
 use crate::runtime::{Context, spans};
 use crate::simd::*;
 
 /// Sources evaluated at once: a multiple of the product kernel's six, with results that stay in cache.
 pub(super) const SOURCES: usize = 24;
-const GRAM_TILE: usize = 64;
 
 pub(super) struct Points<'a> {
     kernel: Kernel,
     store: Store<'a>,
     columns: usize,
+    /// Dense rows again without their zeros, if skipping those pays.
+    thinned: Option<Sparse<'static>>,
 }
 
 enum Store<'a> {
     Dense(Cow<'a, [f64]>),
     Sparse(&'a Sparse<'a>),
     Given(Matrix<'a>),
-    /// The lower triangle of the kernel matrix: some rows at a time, against all rows up to theirs.
-    Gram(Vec<Panels>),
+    Gram(Gram),
 }
 
 pub(super) enum Targets {
-    Dense(Panels),
+    /// The rows, and their squared norms if the sources are sparse.
+    Dense(Panels, Panels),
     /// The rows as an inverted index, and their squared norms.
-    Sparse(Sparse<'static>, Vec<f64>),
+    Sparse(Sparse<'static>, Panels),
     Rows(Vec<usize>),
 }
 
@@ -55,34 +58,55 @@ impl<'a> Points<'a> {
             }
             Store::Dense(values)
         };
-        Ok(Self { kernel, store, columns: x.columns() })
+        Ok(Self { kernel, store, columns: x.columns(), thinned: None })
+    }
+
+    /// Prepares for so many targets. Images and indicators are mostly zeros, which can be skipped.
+    pub fn expecting(mut self, targets: usize) -> Self {
+        /// Below this `gamma · ‖x‖²`, a distance from dot products costs a kernel under 1e-14.
+        const LARGEST_NORM: f64 = 32.0;
+        let Store::Dense(values) = &self.store else { return self };
+        let is_harmless = |row: &[f64]| match self.kernel {
+            Kernel::Rbf { gamma } => gamma * dot(row, row) <= LARGEST_NORM,
+            kernel => kernel != Kernel::Linear,
+        };
+        if targets >= 64
+            && (32..u32::MAX as usize).contains(&self.columns)
+            && values.iter().filter(|&&value| value != 0.0).count() <= values.len() / 3
+            && values.chunks_exact(self.columns).all(is_harmless)
+        {
+            self.thinned = Some(Sparse::from_dense(values, self.columns));
+        }
+        self
+    }
+
+    fn sparse(&self) -> Option<&Sparse<'_>> {
+        if let Store::Sparse(sparse) = self.store { Some(sparse) } else { self.thinned.as_ref() }
     }
 
     /// The same points with every kernel value among the first `rows` computed in advance.
     pub fn with_gram(&self, rows: usize, context: &Context) -> Result<Points<'static>> {
-        ensure_memory("the kernel matrix", &[rows, rows / 2])?;
         let all: Vec<usize> = (0..rows).collect();
-        let tile = |own: std::ops::Range<usize>| {
-            let (targets, mut tile, mut block) =
-                (self.targets(&all[own.clone()])?, Panels::default(), Panels::default());
-            tile.reshape(own.len(), own.end);
-            for sources in spans(0..own.end, SOURCES) {
+        let store = Store::Gram(Gram::new(rows, context, |mut band| {
+            let (targets, mut values) = (self.targets(&all[band.rows.clone()])?, Panels::default());
+            for sources in spans(0..band.rows.end, SOURCES) {
                 context.check()?;
-                self.evaluate(&all[sources.clone()], &targets, &mut block);
-                for group in 0..tile.groups() {
-                    tile.group_mut(group)[sources.clone()].copy_from_slice(block.group(group));
-                }
+                self.evaluate(&all[sources.clone()], &targets, &mut values);
+                band.fill(sources.start, &values);
             }
-            Ok(tile)
-        };
-        let store = Store::Gram(context.map(true, spans(0..rows, GRAM_TILE), tile)?);
-        Ok(Points { kernel: Kernel::Precomputed, store, columns: rows })
+            Ok(())
+        })?);
+        Ok(Points { kernel: Kernel::Precomputed, store, columns: rows, thinned: None })
     }
 
     /// Roughly what one kernel value costs.
     pub fn cycles(&self) -> usize {
         match &self.store {
-            Store::Dense(_) => 3 + self.columns / 6,
+            Store::Dense(_) => {
+                3 + self
+                    .sparse()
+                    .map_or(self.columns / 6, |rows| rows.values().len() / rows.rows() / 3)
+            }
             Store::Sparse(sparse) => 8 + sparse.values().len() / sparse.rows() / 2,
             Store::Given(_) | Store::Gram(_) => 4,
         }
@@ -150,13 +174,20 @@ impl<'a> Points<'a> {
         match (&self.store, x.sparse()) {
             (Store::Given(_) | Store::Gram(_), _) => Targets::Rows(stored.collect()),
             (Store::Sparse(_), Some(sparse)) => {
-                let norms = stored.clone().map(|row| squared_norm(sparse, row)).collect();
-                Targets::Sparse(sparse.transpose_rows(stored), norms)
+                let mut norms = Panels::default();
+                norms.reshape(rows.len(), 1);
+                for (lane, row) in stored.clone().enumerate() {
+                    *norms.cell_mut(lane, 0) = squared_norm(sparse, row);
+                }
+                Targets::Sparse(sparse.transpose_part(stored, 0..x.columns()), norms)
             }
             _ => {
-                let mut tile = Panels::default();
+                let (mut tile, mut norms) = (Panels::default(), Panels::default());
                 tile.load(x, rows);
-                Targets::Dense(tile)
+                if self.sparse().is_some() {
+                    distances(&tile, &[&vec![0.0; self.columns]], &mut norms);
+                }
+                Targets::Dense(tile, norms)
             }
         }
     }
@@ -164,67 +195,66 @@ impl<'a> Points<'a> {
     /// Sets column `k` of `out` to the kernel between `sources[k]` and each target.
     pub fn evaluate(&self, sources: &[usize], targets: &Targets, out: &mut Panels) {
         match (targets, &self.store) {
-            (Targets::Dense(tile), Store::Sparse(sparse)) => {
-                let mut rows = vec![0.0; sources.len() * self.columns];
-                for (row, &source) in rows.chunks_exact_mut(self.columns).zip(sources) {
-                    sparse.entries(source).for_each(|(column, value)| row[column] = value);
+            (Targets::Dense(tile, norms), _) => match self.sparse() {
+                Some(sparse) => {
+                    sparse_products(tile, sparse, sources, out);
+                    self.products_to_distances(sparse, sources, norms, out);
                 }
-                self.pair_up(tile, &rows.chunks_exact(self.columns).collect::<Vec<_>>(), out);
-            }
-            (Targets::Dense(tile), _) => {
-                self.pair_up(
-                    tile,
-                    &sources.iter().map(|&row| self.dense_row(row)).collect::<Vec<_>>(),
-                    out,
-                );
-            }
+                None => {
+                    let rows: Vec<&[f64]> =
+                        sources.iter().map(|&row| self.dense_row(row)).collect();
+                    // Distances come from differences, so that no offset can cancel them away.
+                    let pair_up = if self.kernel.needs_distances() { distances } else { products };
+                    pair_up(tile, &rows, out);
+                }
+            },
             (Targets::Sparse(index, norms), Store::Sparse(sparse)) => {
-                self.intersect(sparse, sources, index, norms, out)
+                intersect(sparse, sources, index, out);
+                self.products_to_distances(sparse, sources, norms, out);
             }
             (Targets::Rows(rows), Store::Given(x)) => {
                 look_up(sources, rows, out, |source, target| x.get(target, source))
             }
-            (Targets::Rows(rows), Store::Gram(tiles)) => look_up(sources, rows, out, |a, b| {
-                tiles[a.max(b) / GRAM_TILE].cell(a.max(b) % GRAM_TILE, a.min(b))
-            }),
+            (Targets::Rows(rows), Store::Gram(gram)) => {
+                look_up(sources, rows, out, |a, b| gram.get(a, b))
+            }
             _ => unreachable!("targets come from the points that evaluate them"),
         }
         self.kernel.apply(out);
     }
 
-    fn pair_up(&self, tile: &Panels, sources: &[&[f64]], out: &mut Panels) {
-        // Distances come from differences, so that no offset can cancel them away.
-        if self.kernel.needs_distances() {
-            distances(tile, sources, out)
-        } else {
-            products(tile, sources, out)
-        }
-    }
-
-    fn intersect(
+    fn products_to_distances(
         &self,
         sparse: &Sparse,
         sources: &[usize],
-        index: &Sparse,
-        norms: &[f64],
+        norms: &Panels,
         out: &mut Panels,
     ) {
-        out.reshape(norms.len(), sources.len());
-        let mut sums = vec![0.0; out.groups() * LANES];
-        for (column, &source) in sources.iter().enumerate() {
-            sums.fill(0.0);
-            for (feature, value) in sparse.entries(source) {
-                index.entries(feature).for_each(|(target, other)| sums[target] += value * other);
-            }
-            if self.kernel.needs_distances() {
-                let own = squared_norm(sparse, source);
-                sums.iter_mut()
-                    .zip(norms)
-                    .for_each(|(sum, norm)| *sum = (own + norm - 2.0 * *sum).abs());
-            }
-            for (group, &lanes) in sums.as_chunks().0.iter().enumerate() {
-                *out.at_mut(group, column) = Lanes(lanes);
-            }
+        for (column, &source) in
+            sources.iter().enumerate().filter(|_| self.kernel.needs_distances())
+        {
+            let own = squared_norm(sparse, source);
+            vectorized!(simd => {
+                for group in 0..out.groups() {
+                    let (value, norms) = (out.at_mut(group, column), norms.at(group, 0).get(simd));
+                    value.set(value.get(simd).mul_add(-2.0, norms + own).abs());
+                }
+            });
+        }
+    }
+}
+
+/// The dot products of some rows with those of an inverted `index`.
+fn intersect(sparse: &Sparse, sources: &[usize], index: &Sparse, out: &mut Panels) {
+    out.reshape(index.columns(), sources.len());
+    let mut sums = vec![0.0; out.groups() * LANES];
+    for (column, &source) in sources.iter().enumerate() {
+        sums.fill(0.0);
+        for (feature, value) in sparse.entries(source) {
+            index.entries(feature).for_each(|(target, other)| sums[target] += value * other);
+        }
+        for (group, &lanes) in sums.as_chunks().0.iter().enumerate() {
+            *out.at_mut(group, column) = Lanes(lanes);
         }
     }
 }
@@ -241,10 +271,14 @@ fn look_up(
     value: impl Fn(usize, usize) -> f64,
 ) {
     out.reshape(targets.len(), sources.len());
-    out.fill(0.0);
-    for (group, targets) in targets.chunks(LANES).enumerate() {
-        for (lanes, &source) in out.group_mut(group).iter_mut().zip(sources) {
-            lanes.0.iter_mut().zip(targets).for_each(|(out, &target)| *out = value(source, target));
+    for (column, &source) in sources.iter().enumerate() {
+        for (group, targets) in targets.chunks(LANES).enumerate() {
+            *out.at_mut(group, column) = Lanes(match <[usize; LANES]>::try_from(targets) {
+                Ok(targets) => std::array::from_fn(|lane| value(source, targets[lane])),
+                _ => std::array::from_fn(|lane| {
+                    targets.get(lane).map_or(0.0, |&row| value(source, row))
+                }),
+            });
         }
     }
 }

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from ferrofit import _ferrofit
@@ -30,10 +31,7 @@ class LinearClassifier(ProbabilisticClassifier):
         if type(coefficients) is not np.ndarray and sparse.issparse(coefficients):
             coefficients = compress(coefficients).to_csr().toarray()
         coefficients, intercepts = as_floats(coefficients), as_floats(self.intercept_)
-        if coefficients.shape != (scores, features) and (1, *coefficients.shape) != (
-            scores,
-            features,
-        ):
+        if (scores, features) not in (coefficients.shape, (1, *coefficients.shape)):
             raise ValueError(
                 f"coef_ has the shape {coefficients.shape}, but {len(self.classes_)} classes and "
                 f"{features} features need {(scores, features)}."
@@ -47,14 +45,12 @@ class LinearClassifier(ProbabilisticClassifier):
     def _set_weights(self, coefficients: Floats, intercepts: Floats) -> None:
         self.coef_, self.intercept_ = coefficients.reshape(len(intercepts), -1), intercepts
 
-    def _respond(self, X: Any, response: Response) -> Floats:
+    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
+        if (answer := _ferrofit.linear_shortcut(self.__dict__, X, response)) is not None:
+            return answer
         self._check_fitted()
         X = check_features(self, X, reset=False, accept_sparse=True)
-        weights = self._weights(X.shape[1])
-        width = len(weights[1]) if response == "scores" else len(self.classes_)
-        out = np.empty((X.shape[0], 1 if response == "class" else width))
-        _ferrofit.linear_respond(weights, X, response, out)
-        return out
+        return _ferrofit.linear_respond(self._weights(X.shape[1]), X, response)
 
     def _layout(self) -> Layout:
         scores = score_count(len(self.classes_))

@@ -10,9 +10,8 @@ import numpy as np
 from ferrofit import _ferrofit
 from ferrofit._extras import needs_extra
 from ferrofit._logistic.regression import LogisticBase, LogisticRegression
-from ferrofit._names import term_names
 from ferrofit._targets import training_set
-from ferrofit._validation import Floats, check_features, column_labels, naming_columns
+from ferrofit._validation import Floats, check_features, column_labels, naming_columns, term_names
 
 if TYPE_CHECKING:
     import pandas as pd

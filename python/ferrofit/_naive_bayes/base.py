@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, ProbabilisticClassifier, Response, Table
@@ -50,12 +51,10 @@ class NaiveBayes(ProbabilisticClassifier):
         self.class_count_ = totals
         self.class_prior_ = _ferrofit.class_priors(given, totals)
 
-    def _respond(self, X: Any, response: Response) -> Floats:
+    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
         self._check_fitted()
-        parts, classes = self._parts(X), len(self.classes_)
-        out = np.empty((parts[0].cells.shape[0], 1 if response == "class" else classes))
-        _ferrofit.bayes_respond(parts, self._table("class_prior_", (classes,)), response, out)
-        return out
+        parts, priors = self._parts(X), self._table("class_prior_", (len(self.classes_),))
+        return _ferrofit.bayes_respond(parts, priors, response)
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """Compute log P(class) + log P(row | class).

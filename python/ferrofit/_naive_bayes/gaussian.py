@@ -4,8 +4,10 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
+from numpy.typing import NDArray
+
 from ferrofit import _ferrofit
-from ferrofit._base import Layout, Table, atomic
+from ferrofit._base import Layout, Response, Table, atomic
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._parameters import ARRAY, NON_NEGATIVE, NONE, Rule
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
@@ -141,6 +143,10 @@ class GaussianNB(NaiveBayes):
                 stacklevel=5,
             )
         return self
+
+    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
+        answer = _ferrofit.gaussian_shortcut(self.__dict__, X, response)
+        return super()._respond(X, response) if answer is None else answer
 
     def _family(self) -> tuple[Any, ...]:
         shape = (len(self.classes_), self.n_features_in_)

@@ -31,7 +31,7 @@ class MixedNB(NaiveBayes):
     distributions : dict or str, default=None
         ``{column name or index: kind}`` for the columns that should differ from the above, or
         one kind for all. The kinds are "gaussian", "kde", "categorical" and "poisson". An integer
-        that names a column means that column, here and in `bounds`.
+        that names a column means that column.
     alpha : float, default=1.0
         Added to the count of every category (Laplace smoothing).
     priors : array-like of shape (n_classes,), default=None
@@ -42,7 +42,7 @@ class MixedNB(NaiveBayes):
         As in `KernelNB`, for the "kde" columns. An array of bandwidths covers those alone.
     bounds : pair, list of pairs or dict, default=None
         As in `KernelNB`. One pair applies to every "kde" column. A list or a dict refers to the
-        columns of the whole table.
+        columns of the whole table, and an integer key is always a position.
 
     Attributes
     ----------
@@ -160,15 +160,15 @@ class MixedNB(NaiveBayes):
             kinds[column_position(key, [c.label for c in columns], "distributions")] = kind
         return kinds
 
-    def _kde_bounds(self, labels: list[Any]) -> Floats:
+    def _kde_bounds(self, names: list[Any]) -> Floats:
         for key in self.bounds if isinstance(self.bounds, Mapping) else ():
-            # KernelNB reads such a key as a position, so either may be meant.
-            if key in labels and key in range(len(labels)) and labels.index(key) != key:
+            if key in names and key in range(len(names)) and names.index(key) != key:
                 warnings.warn(
-                    f"In bounds, {key} means the column named {key}, not the one at that position. "
+                    f"In bounds, {key} means the column at that position, not the one named {key}. "
                     "To leave no doubt, name the columns with strings, or give a list of pairs.",
                     stacklevel=2,
                 )
+        labels = column_labels(self)
         bounds, own = resolve_bounds(self.bounds, labels), self._positions("kde")
         is_shared = not isinstance(self.bounds, Mapping) and np.all(bounds == bounds[0]) and own
         for position in np.flatnonzero(np.isfinite(bounds).any(axis=1)):

@@ -11,7 +11,7 @@ from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.linear import LinearClassifier
 from ferrofit._logistic.sgd import SGDLogisticRegression
 from ferrofit._logistic.summary import COLUMNS, LogisticSummary
-from ferrofit._names import term_names
+from ferrofit._validation import term_names
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes

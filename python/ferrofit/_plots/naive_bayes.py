@@ -12,8 +12,7 @@ from ferrofit._extras import needs_extra
 from ferrofit._figures import add_legend, label_rows, literal, one_axes, require
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._naive_bayes.columns import read_columns
-from ferrofit._names import term_names
-from ferrofit._validation import Floats, column_labels, column_position
+from ferrofit._validation import Floats, column_labels, column_position, term_names
 
 with needs_extra("plot"):
     from matplotlib import pyplot

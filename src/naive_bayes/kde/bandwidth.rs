@@ -7,6 +7,7 @@ use crate::error::{Result, ensure_size};
 use crate::linalg::dot;
 use crate::matrix::Dataset;
 use crate::runtime::{Context, is_worth_threads};
+use crate::simd::*;
 
 /// How the bandwidth of each class and feature is chosen.
 #[derive(Debug, Clone, PartialEq)]
@@ -79,12 +80,20 @@ impl Bandwidth {
 /// With the n - 1 divisor. Values are measured in spans so that their squares cannot overflow.
 fn standard_deviation(sample: Sample, size: f64) -> f64 {
     let (middle, span) = (sample.values[sample.len() / 2], sample.span().max(f64::MIN_POSITIVE));
-    let (inverse_span, inverse_size) = (span.recip(), size.recip());
-    let shares = sample
-        .entries()
-        .map(|(value, weight)| ((value - middle) * inverse_span, weight * inverse_size));
-    let mean: f64 = shares.clone().map(|(value, share)| share * value).sum();
-    let variance: f64 = shares.map(|(value, share)| share * (value - mean).powi(2)).sum();
+    // The mean and the mean square of the deviations from `centre`.
+    let moments = |centre: f64| {
+        vectorized!(simd => {
+            let (mut sum, mut squares) = (splat(simd, 0.0), splat(simd, 0.0));
+            for start in (0..sample.len()).step_by(LANES) {
+                let (values, weights) = sample.vectors(simd, start);
+                let deviations = (values - middle).mul_add(span.recip(), -centre);
+                sum += weights * size.recip() * deviations;
+                squares += weights * size.recip() * deviations * deviations;
+            }
+            (sum.reduce_sum(), squares.reduce_sum())
+        })
+    };
+    let variance = moments(moments(0.0).0).1;
     span * (variance * size / (size - 1.0).max(1.0)).sqrt()
 }
 

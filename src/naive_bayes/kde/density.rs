@@ -8,7 +8,8 @@ use super::sums::{Quadratic, Query};
 use super::table::{self, Table};
 use super::tree::{self, Powers, TERMS, Tree};
 use super::{DensityKernel, Estimate};
-use crate::error::{Error, Result, ensure_memory};
+use crate::error::{Error, Result};
+use crate::memory::ensure_memory;
 use crate::runtime::Context;
 use crate::simd::*;
 

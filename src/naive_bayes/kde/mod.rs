@@ -6,8 +6,10 @@
 
 pub(crate) mod bandwidth;
 mod density;
+mod gather;
 mod reflection;
 pub(crate) mod samples;
+mod sort;
 mod sums;
 mod table;
 mod tree;
@@ -20,10 +22,9 @@ use reflection::Bounds;
 use samples::Samples;
 
 use super::{Densities, class_priors, posterior};
-use crate::error::{
-    Error, Result, ensure_memory, ensure_non_negative, ensure_parameter, ensure_size,
-};
+use crate::error::{Error, Result, ensure_non_negative, ensure_parameter, ensure_size};
 use crate::matrix::{Dataset, Matrix};
+use crate::memory::ensure_memory;
 use crate::response::{Respond, Response};
 use crate::runtime::{Context, is_worth_threads};
 use crate::simd::*;
@@ -179,10 +180,7 @@ impl Estimate<'_> {
         self.check()?;
         let values =
             self.samples.places.iter().fold(0, |sum: usize, place| sum.saturating_add(place[1]));
-        ensure_memory(
-            "the density tables",
-            &[values.min(self.samples.count() * self.samples.data.len()) / 2],
-        )?;
+        ensure_memory("the density tables", &[values / 2])?;
         let (mut data, mut ends) = (Vec::new(), Vec::new());
         context.map_fold(
             is_worth_threads(40 * self.samples.data.len()),

@@ -218,7 +218,6 @@ impl Table<'_> {
     /// The table's value at eight points, and zero for those that it does not cover.
     #[inline(always)]
     pub fn evaluate<S: Simd>(&self, simd: S, points: Vector<S>) -> Vector<S> {
-        const INTEGER_SHIFT: f64 = (1u64 << 52) as f64;
         let last = self.cells.len() - 1;
         let position = (points - self.origin) * (CELLS_PER_BANDWIDTH / self.bandwidth);
         let is_inside = position.simd_ge(0.0) & position.simd_lt(last as f64);

@@ -32,10 +32,8 @@ pub(super) fn power_sums<S: Simd>(
 ) -> Powers {
     let mut sums = [splat(simd, 0.0); TERMS];
     for start in (0..sample.len()).step_by(LANES) {
-        let rest = sample.slice(start..sample.len());
-        let t = (load_padded(simd, rest.values, rest.values[0]) - origin).mul_add(slope, offset);
-        let weights =
-            load_padded(simd, rest.weights.unwrap_or(&[1.0; LANES][..rest.len().min(LANES)]), 0.0);
+        let (values, weights) = sample.vectors(simd, start);
+        let t = (values - origin).mul_add(slope, offset);
         let mut powers = [weights, weights * t];
         for pair in sums.as_chunks_mut::<2>().0 {
             *pair = [pair[0] + powers[0], pair[1] + powers[1]];

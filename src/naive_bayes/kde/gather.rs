@@ -1,0 +1,139 @@
+//! Copies the columns of a data set into sorted samples.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::samples::Place;
+use super::sort::sort;
+use crate::error::{Error, Result};
+use crate::matrix::Dataset;
+use crate::memory::{ensure_memory, zeros};
+use crate::runtime::{Context, is_worth_threads, lock, spans, thread_limit};
+
+/// Sorts `features` into `groups` samples each: one a class, or a single one for all classes.
+pub(super) fn gather(
+    data: &Dataset,
+    features: Range<usize>,
+    groups: usize,
+    context: &Context,
+) -> Result<(Vec<f64>, Vec<Place>)> {
+    let group_of = |row| data.class(row).min(groups - 1);
+    let words = 1 + usize::from(data.is_weighted());
+    let mut starts = vec![0; groups + 1];
+    (0..data.rows()).for_each(|row| starts[group_of(row) + 1] += words);
+    (0..groups).for_each(|group| starts[group + 1] += starts[group]);
+    let column_len = starts[groups];
+    ensure_memory("a sorted copy of the training values", &[features.len(), column_len])?;
+    let mut values = zeros(features.len() * column_len);
+    let threaded = is_worth_threads(20 * values.len());
+
+    // Several columns at a time, because they share cache lines in a row-major matrix.
+    let band = features.len().div_ceil(2).min(8);
+    let bands = spans(features.clone(), band).zip(values.chunks_mut(band * column_len));
+    context.for_each(threaded, bands, |(columns, out)| {
+        const ROWS: usize = 256;
+        let (mut next, mut places, mut cells) = (starts.clone(), [0; ROWS], [0.0; ROWS]);
+        for rows in spans(0..data.rows(), ROWS) {
+            context.check()?;
+            for (place, row) in places.iter_mut().zip(rows.clone()) {
+                let next = &mut next[group_of(row)];
+                *place = std::mem::replace(next, *next + words);
+            }
+            for (column, out) in columns.clone().zip(out.chunks_exact_mut(column_len)) {
+                let cells = &mut cells[..rows.len()];
+                data.x.read_column(rows.start, column, cells);
+                // Adding zero leaves one kind of zero, and so only one sorted order.
+                places.iter().zip(cells).for_each(|(&place, cell)| out[place] = *cell + 0.0);
+                for (&place, row) in places.iter().zip(rows.clone()).filter(|_| words == 2) {
+                    out[place + 1] = data.weight(row);
+                }
+            }
+        }
+        Ok(())
+    })?;
+
+    // Scratch space for sorting stays within a quarter of the values, over all threads.
+    let longest = starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
+    let room = longest.min((values.len() / 4 / thread_limit()).max(1 << 14));
+    let idle_scratch = Mutex::new(Vec::new());
+    let mut slots = Vec::new();
+    for (column, mut rest) in features.clone().zip(values.chunks_mut(column_len)) {
+        let sizes = starts.windows(2).map(|ends| ends[1] - ends[0]);
+        slots.extend(sizes.filter_map(|size| Some((column, rest.split_off_mut(..size)?))));
+    }
+    let shapes = context.map(threaded, slots.into_iter(), |(column, slot)| {
+        // A fold has no early exit, so it vectorises.
+        let is_plain = slot.iter().fold(true, |all, value| all & (value.abs() <= 1e300));
+        if !is_plain && slot.iter().step_by(words).any(|value| value.abs() > 1e300) {
+            data.x.ensure_finite(0..data.rows(), true)?;
+            return Err(Error::ColumnOverflow { column });
+        }
+        if data.is_weighted() {
+            return Ok(sort_weighted(slot));
+        }
+        let len = if is_plain { slot.len() } else { keep(slot, |value| !value.is_nan()) };
+        let mut scratch = lock(&idle_scratch).pop().unwrap_or_else(|| zeros(room));
+        sort(&mut slot[..len], &mut scratch);
+        lock(&idle_scratch).push(scratch);
+        Ok(merge_ties(&mut slot[..len]))
+    })?;
+
+    let (mut places, mut end) = (vec![[0; 3]; shapes.len()], 0);
+    for (slot, (len, weighted)) in shapes.into_iter().enumerate() {
+        let (feature, group) = (slot / groups, slot % groups);
+        let (start, used) = (feature * column_len + starts[group], len << usize::from(weighted));
+        if start != end {
+            values.copy_within(start..start + used, end);
+        }
+        places[group * features.len() + feature] = [end, len, usize::from(weighted)];
+        end += used;
+    }
+    values.truncate(end);
+    values.shrink_to_fit();
+    Ok((values, places))
+}
+
+/// Moves the wanted items to the front, and counts them.
+fn keep<T: Copy>(items: &mut [T], is_wanted: impl Fn(T) -> bool) -> usize {
+    let mut len = 0;
+    for index in 0..items.len() {
+        items[len] = items[index];
+        len += usize::from(is_wanted(items[len]));
+    }
+    len
+}
+
+/// Turns the ties among sorted values into weights, if that takes no more room.
+fn merge_ties(slot: &mut [f64]) -> (usize, bool) {
+    let steps = slot.iter().zip(slot.iter().skip(1)).map(|(a, b)| usize::from(a != b));
+    let distinct = 1 + steps.sum::<usize>();
+    if 2 * distinct > slot.len() {
+        return (slot.len(), false);
+    }
+    let ties: Vec<f64> = slot.chunk_by(|a, b| a == b).map(|run| run.len() as f64).collect();
+    let mut start = 0;
+    for (index, &count) in ties.iter().enumerate() {
+        slot[index] = slot[start];
+        start += count as usize;
+    }
+    slot[distinct..2 * distinct].copy_from_slice(&ties);
+    (distinct, true)
+}
+
+/// Sorts alternating values and weights, merges ties, and scales the weights to the sample size.
+fn sort_weighted(slot: &mut [f64]) -> (usize, bool) {
+    let pairs = slot.as_chunks_mut::<2>().0;
+    let len = keep(pairs, |[value, weight]| !value.is_nan() && weight > 0.0);
+    let pairs = &mut pairs[..len];
+    pairs.sort_unstable_by(|a, b| a[0].total_cmp(&b[0]));
+    // Weights count as repeats. If they are smaller than that, Kish's effective size stands in.
+    let total: f64 = pairs.iter().map(|pair| pair[1]).sum();
+    let kish = pairs.iter().map(|pair| (pair[1] / total).powi(2)).sum::<f64>().recip();
+    let scaled = |weight: f64| if kish > total { weight / total * kish } else { weight };
+    let ties = pairs.chunk_by(|a, b| a[0] == b[0]);
+    let (values, weights): (Vec<f64>, Vec<f64>) =
+        ties.map(|run| (run[0][0], scaled(run.iter().map(|pair| pair[1]).sum()))).unzip();
+    slot[..values.len()].copy_from_slice(&values);
+    slot[values.len()..2 * values.len()].copy_from_slice(&weights);
+    (values.len(), true)
+}

@@ -1,0 +1,278 @@
+//! Trains every pair of classes, and the folds that calibrate them.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::cache::{KernelRows, Term};
+use super::calibration::{Outcome, fit_sigmoid};
+use super::decomposition::{Settings, Solution, solve};
+use super::fit::SvcParams;
+use super::gram::Gram;
+use super::kernel::Kernel;
+use super::model::Machines;
+use super::points::Points;
+use super::{orientation, pair_count, pairs};
+use crate::error::{
+    Error, Result, ensure_non_negative, ensure_parameter, ensure_positive, ensure_size,
+};
+use crate::linalg::{Moments, dot};
+use crate::matrix::Dataset;
+use crate::memory::ensure_memory;
+use crate::runtime::{Blocks, Context};
+
+const FOLDS: usize = 5;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Training {
+    pub machines: Machines<'static>,
+    /// The steps that each pair of classes took.
+    pub steps: Vec<usize>,
+    pub converged: bool,
+}
+
+/// A pair of classes, whole or less one calibration fold.
+#[derive(Clone, Copy)]
+struct Task {
+    pair: (usize, usize),
+    held_out: Option<usize>,
+}
+
+struct Trainer<'a> {
+    data: &'a Dataset<'a>,
+    params: &'a SvcParams,
+    /// Each class's rows that carry weight, with their bounds.
+    members: Vec<Vec<(usize, f64)>>,
+    /// Each row's place in a shuffle of its class, which decides its fold.
+    ranks: Vec<usize>,
+}
+
+pub(crate) fn train(data: &Dataset, params: &SvcParams, context: &Context) -> Result<Training> {
+    let trainer = Trainer::new(data, params)?;
+    let blocks = Blocks::new(data.rows(), data.x.values_per_row() + 20, 0);
+    context.for_each(true, blocks.iter(), |rows| data.x.ensure_finite(rows, false))?;
+    let kernel = match params.kernel {
+        Some(kernel) => kernel,
+        None => Kernel::Rbf { gamma: Kernel::scaled_gamma(&data.x, context)? },
+    };
+    if kernel == Kernel::Precomputed {
+        ensure_size("a row of the precomputed kernel", data.n_features(), data.rows())?;
+    }
+    // With Σ β = 0, a shift of the rows moves only the intercept, and centred rows lose no digits.
+    let origin = match kernel == Kernel::Linear && data.x.thinly_filled().is_none() {
+        true => Some(
+            Moments::of(data, false, context)?
+                .pooled()
+                .iter()
+                .map(|column| column.mean)
+                .collect::<Vec<_>>(),
+        ),
+        false => None,
+    };
+    // A symmetric matrix is its own transpose, and kernel rows read faster along memory.
+    let x = if kernel == Kernel::Precomputed { data.x.read_by_columns() } else { data.x };
+    let points = Points::new(&x, kernel, origin.as_deref())?.expecting(data.rows());
+
+    let tasks = trainer.tasks();
+    let mut results = trainer.run(&points, &tasks, context)?.into_iter();
+    let (mut solutions, mut sigmoids, mut converged) = (Vec::new(), Vec::new(), true);
+    for same_pair in tasks.chunk_by(|a, b| a.pair == b.pair) {
+        let (mut group, outcomes): (Vec<Solution>, Vec<Vec<Outcome>>) =
+            results.by_ref().take(same_pair.len()).unzip();
+        let outcomes: Vec<Outcome> = outcomes.into_iter().flatten().collect();
+        sigmoids.extend(params.calibration.map(|calibration| fit_sigmoid(&outcomes, calibration)));
+        converged &= group.iter().all(|solution| solution.converged);
+        let mut solution = group.swap_remove(0);
+        if let Some(origin) = &origin {
+            solution.intercept -= dot(&points.combine(solution.support.iter().copied()), origin);
+        }
+        solutions.push(solution);
+    }
+    let machines = Machines {
+        kernel,
+        sigmoids: sigmoids.into(),
+        calibration: params.calibration,
+        ..trainer.assemble(&solutions)?
+    };
+    Ok(Training {
+        machines,
+        steps: solutions.iter().map(|solution| solution.steps).collect(),
+        converged,
+    })
+}
+
+impl<'a> Trainer<'a> {
+    fn new(data: &'a Dataset<'a>, params: &'a SvcParams) -> Result<Self> {
+        ensure_parameter("C", "above zero", params.c, params.c > 0.0)?;
+        ensure_positive("tol", params.tol)?;
+        ensure_positive("cache_size", params.cache_size)?;
+        ensure_memory("a model for each pair of classes", &[200, pair_count(data.n_classes())])?;
+        let class_weights =
+            params.class_weights.clone().unwrap_or_else(|| vec![1.0; data.n_classes()]);
+        ensure_size("the array of class weights", class_weights.len(), data.n_classes())?;
+        class_weights
+            .iter()
+            .try_for_each(|&weight| ensure_non_negative("a class weight", weight))?;
+
+        let mut members = vec![Vec::new(); data.n_classes()];
+        for row in 0..data.rows() {
+            let bound = params.c * (class_weights[data.class(row)] * data.weight(row));
+            members[data.class(row)].extend((bound > 0.0).then_some((row, bound)));
+        }
+        match members.iter().filter(|rows| !rows.is_empty()).count() {
+            0 => return Err(Error::NoWeight),
+            1 => return Err(Error::TooFewClasses { found: 1 }),
+            _ => {}
+        }
+        let (mut rng, mut ranks) = (fastrand::Rng::with_seed(params.seed), vec![0; data.rows()]);
+        for mut rows in members.iter().filter(|_| params.calibration.is_some()).cloned() {
+            rng.shuffle(&mut rows);
+            rows.iter().enumerate().for_each(|(rank, &(row, _))| ranks[row] = rank);
+        }
+        Ok(Self { data, params, members, ranks })
+    }
+
+    /// Every fold must leave both classes to train on. With no folds, the training rows calibrate.
+    fn fold_count(&self, (first, second): (usize, usize)) -> usize {
+        let folds = FOLDS.min(self.members[first].len()).min(self.members[second].len());
+        if self.params.calibration.is_some() && folds > 1 { folds } else { 0 }
+    }
+
+    fn tasks(&self) -> Vec<Task> {
+        let folds = |pair| std::iter::once(None).chain((0..self.fold_count(pair)).map(Some));
+        pairs(self.members.len())
+            .flat_map(|pair| folds(pair).map(move |held_out| Task { pair, held_out }))
+            .collect()
+    }
+
+    /// Shares the cache among as many tasks at once as it can serve. That number ignores the thread
+    /// count, because what is cached decides the order of sums.
+    fn run(
+        &self,
+        points: &Points,
+        tasks: &[Task],
+        context: &Context,
+    ) -> Result<Vec<(Solution, Vec<Outcome>)>> {
+        let square = |task: &Task| {
+            ((self.members[task.pair.0].len() + self.members[task.pair.1].len()) as f64).powi(2)
+        };
+        let (mut budget, gram_bytes) =
+            (self.params.cache_size * 1048576.0, Gram::bytes(self.data.rows()));
+        let is_shared_enough = 4.0 * tasks.iter().map(square).sum::<f64>() >= 1.5 * gram_bytes;
+        let gram = (is_shared_enough
+            && points.is_worth_caching()
+            && points.cycles() >= 16
+            && gram_bytes <= 0.9 * budget)
+            .then(|| points.with_gram(self.data.rows(), context))
+            .transpose()?;
+        budget -= if gram.is_some() { gram_bytes } else { 0.0 };
+        let points = gram.as_ref().unwrap_or(points);
+
+        let largest = tasks.iter().map(square).fold(1.0, f64::max);
+        let wanted = if points.is_worth_caching() { 2.0 * largest } else { largest.min(8e6) };
+        let at_once = ((budget / wanted) as usize).clamp(1, tasks.len().min(64));
+        ensure_memory(
+            "the kernel cache",
+            &[(budget / 8.0).min(largest * at_once as f64) as usize],
+        )?;
+        let next = AtomicUsize::new(0);
+        let work_through = |_| {
+            let claimed = std::iter::from_fn(|| {
+                Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < tasks.len())
+            });
+            let train = |index: usize| {
+                Ok((
+                    index,
+                    self.train(points, tasks[index], (budget / at_once as f64) as usize, context)?,
+                ))
+            };
+            claimed.map(train).collect::<Result<Vec<_>>>()
+        };
+        let mut results: Vec<_> =
+            context.map(true, 0..at_once, work_through)?.into_iter().flatten().collect();
+        results.sort_by_key(|result| result.0);
+        Ok(results.into_iter().map(|result| result.1).collect())
+    }
+
+    fn train(
+        &self,
+        points: &Points,
+        task: Task,
+        budget: usize,
+        context: &Context,
+    ) -> Result<(Solution, Vec<Outcome>)> {
+        let ((first, second), folds) = (task.pair, self.fold_count(task.pair));
+        let rows = self.members[first]
+            .iter()
+            .copied()
+            .chain(self.members[second].iter().map(|&(row, bound)| (row, -bound)));
+        let is_held_out =
+            |row: usize| task.held_out.is_some_and(|fold| self.ranks[row] % folds == fold);
+        let max_steps =
+            self.params.max_iter.unwrap_or((100 * rows.clone().count()).max(10_000_000));
+        let settings = Settings {
+            tolerance: self.params.tol,
+            shrinking: self.params.shrinking,
+            budget,
+            max_steps,
+        };
+        let solution =
+            solve(points, rows.clone().filter(|&(row, _)| !is_held_out(row)), settings, context)?;
+        context.progress(format_args!(
+            "classes {first} and {second}{}: {} support vectors after {} steps",
+            task.held_out.map_or(String::new(), |fold| format!(", fold {} of {folds}", fold + 1)),
+            solution.support.len(),
+            solution.steps
+        ));
+
+        let calibrates =
+            |&row: &usize| is_held_out(row) || (folds == 0 && self.params.calibration.is_some());
+        let tested: Vec<usize> = rows.map(|(row, _)| row).filter(calibrates).collect();
+        let terms: Vec<Term> = solution
+            .support
+            .iter()
+            .map(|&(source, weight)| Term { key: 0, source, weight })
+            .collect();
+        let mut decisions = vec![solution.intercept; tested.len()];
+        KernelRows::new(points, &tested, 0, context)?.add(&terms, &mut decisions, context)?;
+        let outcome = |(&row, decision)| Outcome {
+            decision,
+            is_first: self.data.class(row) == first,
+            weight: self.data.weight(row),
+        };
+        Ok((solution, tested.iter().zip(decisions).map(outcome).collect()))
+    }
+
+    /// Lays the solutions out as scikit-learn does.
+    fn assemble(&self, solutions: &[Solution]) -> Result<Machines<'static>> {
+        let (data, classes) = (self.data, self.members.len());
+        let mut support: Vec<usize> =
+            solutions.iter().flat_map(|solution| &solution.support).map(|entry| entry.0).collect();
+        support.sort_unstable_by_key(|&row| (data.class(row), row));
+        support.dedup();
+        let (mut counts, mut positions) = (vec![0; classes], vec![0; data.rows()]);
+        for (position, &row) in support.iter().enumerate() {
+            counts[data.class(row)] += 1;
+            positions[row] = position;
+        }
+        ensure_memory("the dual coefficients", &[classes, support.len()])?;
+        let mut coefficients = vec![0.0; (classes - 1) * support.len()];
+        for ((first, second), solution) in pairs(classes).zip(solutions) {
+            for &(row, value) in &solution.support {
+                let opponent = if data.class(row) == first { second - 1 } else { first };
+                coefficients[opponent * support.len() + positions[row]] =
+                    orientation(classes) * value;
+            }
+        }
+        Ok(Machines {
+            kernel: Kernel::Linear,
+            support: support.into(),
+            counts: counts.into(),
+            coefficients: coefficients.into(),
+            intercepts: solutions
+                .iter()
+                .map(|solution| orientation(classes) * solution.intercept)
+                .collect(),
+            sigmoids: Default::default(),
+            calibration: None,
+        })
+    }
+}
