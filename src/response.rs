@@ -109,8 +109,7 @@ pub(crate) struct Workload {
     pub rows: usize,
     /// Numbers written for each row.
     pub width: usize,
-    /// Numbers held for each row of a tile.
-    pub tile_width: usize,
+    pub tile_rows: usize,
     pub cycles_per_row: usize,
 }
 
@@ -123,7 +122,7 @@ impl Workload {
         answer: impl Fn(Range<usize>, &mut [f64], &mut Scratch) -> Result<()> + Sync,
     ) -> Result<()> {
         ensure_size("the output", out.len(), self.rows.saturating_mul(self.width))?;
-        let tile = tile_rows(self.tile_width);
+        let tile = self.tile_rows;
         let blocks = Blocks::new(self.rows, self.cycles_per_row, 0);
         context.for_each(true, blocks.zip(out, self.width), |(rows, out)| {
             let mut scratch = Scratch::default();

@@ -2,14 +2,20 @@
 
 mod cholesky;
 mod cross_products;
+mod gram;
 mod moments;
 mod products;
+mod sparse;
 
 pub(crate) use cholesky::Cholesky;
-pub(crate) use cross_products::{Precision, add_cross_products, add_gram};
+pub(crate) use cross_products::add_cross_products;
+pub(crate) use gram::{Precision, add_gram};
 pub(crate) use moments::{Moment, Moments};
-pub(crate) use products::{distances, products, sparse_products};
+pub(crate) use products::{distances, products};
+pub(crate) use sparse::{SparseRows, sparse_products};
 
+use crate::memory::zeros;
+use crate::runtime::spans;
 use crate::simd::*;
 
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -39,11 +45,28 @@ pub(crate) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     }
 }
 
+/// Reorders a table of `rows` rows so that its columns become rows.
+pub(crate) fn transposed(table: &[f64], rows: usize) -> Vec<f64> {
+    let (columns, mut out) = (table.len() / rows, zeros(table.len()));
+    for band in spans(0..rows, 32) {
+        for part in spans(0..columns, 32) {
+            for row in band.clone() {
+                let outs = out[part.start * rows + row..].iter_mut().step_by(rows);
+                outs.zip(&table[row * columns..][part.clone()]).for_each(|(out, &x)| *out = x);
+            }
+        }
+    }
+    out
+}
+
 /// Copies the lower triangle of a square matrix over the upper.
 pub(crate) fn mirror_lower(matrix: &mut [f64], size: usize) {
-    for row in 0..size {
-        for column in 0..row {
-            matrix[column * size + row] = matrix[row * size + column];
+    // Bands of columns keep the writes within a few cache lines.
+    for first in (0..size).step_by(LANES) {
+        for row in first..size {
+            for column in first..row.min(first + LANES) {
+                matrix[column * size + row] = matrix[row * size + column];
+            }
         }
     }
 }

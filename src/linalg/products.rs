@@ -1,6 +1,5 @@
 //! Each row of a tile against some vectors: dot products and distances, blocked in registers.
 
-use crate::matrix::Sparse;
 use crate::simd::*;
 
 /// Sets column `k` of `out` to the dot product of each row of `tile` with `vectors[k]`.
@@ -103,48 +102,11 @@ fn pair_one<S: Simd, const DISTANCE: bool>(simd: S, panel: &[Lanes], vector: &[f
     sums[0] + (sums[1] + sums[2])
 }
 
-/// Sets column `k` of `out` to the dot product of each row of `tile` with row `rows[k]` of `sparse`.
-pub(crate) fn sparse_products(tile: &Panels, sparse: &Sparse, rows: &[usize], out: &mut Panels) {
-    #[inline(always)]
-    fn add_up<S: Simd, const GROUPS: usize>(
-        simd: S,
-        (tile, first): (&Panels, usize),
-        (sparse, rows): (&Sparse, &[usize]),
-        out: &mut Panels,
-    ) -> usize {
-        let mut panels = [&[][..]; GROUPS];
-        for group in 0..GROUPS {
-            panels[group] = tile.group(first + group);
-        }
-        for (k, &row) in rows.iter().enumerate() {
-            let mut sums = [splat(simd, 0.0); GROUPS];
-            for (column, value) in sparse.entries(row) {
-                for group in 0..GROUPS {
-                    sums[group] = panels[group][column].get(simd).mul_add(value, sums[group]);
-                }
-            }
-            for group in 0..GROUPS {
-                out.at_mut(first + group, k).set(sums[group]);
-            }
-        }
-        GROUPS
-    }
-    out.reshape(tile.rows(), rows.len());
-    let mut first = 0;
-    vectorized!(simd => {
-        while first < tile.groups() {
-            first += match tile.groups() - first {
-                4.. => add_up::<_, 4>(simd, (tile, first), (sparse, rows), out),
-                _ => add_up::<_, 1>(simd, (tile, first), (sparse, rows), out),
-            };
-        }
-    });
-}
-
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
-    use crate::matrix::{Matrix, Order};
+    use crate::linalg::sparse_products;
+    use crate::matrix::{Matrix, Order, Sparse};
 
     /// Small integers keep every sum exact, whatever its order.
     pub fn integers(rows: usize, columns: usize) -> (Vec<f64>, Panels) {

@@ -6,12 +6,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::columns::{ColumnHessian, Columns};
 use super::frame::Frame;
 use super::loss::{self, Curvature, Labels};
+use super::restricted::Restriction;
 use super::rows::{Quantity, Query, Rows};
-use super::tile::{Tile, transposed};
+use super::tile::{Buffers, Tile};
 use crate::error::{Result, ensure_size};
+use crate::linalg::transposed;
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
-use crate::optim::Quadratic;
+use crate::optim::{Explicit, Quadratic};
 use crate::runtime::{Blocks, Context, lock, spans};
 use crate::simd::*;
 
@@ -23,7 +25,7 @@ pub(crate) struct Batch<'a> {
     curvature: Mutex<Option<Arc<Curvature>>>,
     columns: OnceLock<Result<Columns<'a>>>,
     /// Making these anew would be a tenth of a small pass.
-    idle_buffers: Mutex<Vec<([Panels; 2], Workspace)>>,
+    idle_buffers: Mutex<Vec<(Buffers, Workspace)>>,
 }
 
 /// What is known about the rows of a tile.
@@ -120,7 +122,7 @@ impl<'a> Batch<'a> {
             // Triangles end each tile with many horizontal sums, so they want tall tiles.
             _ if has_triangles => 256,
             // With one score, a wide tile is read too few times to be worth spilling out of the cache.
-            513.. if scores == 1 && !self.data.x.is_column_major() => 3 * LANES,
+            513.. if scores == 1 => streamed_rows(&self.data.x, 0),
             width => tile_rows(width / 2 + scores),
         }
     }
@@ -309,10 +311,22 @@ impl Rows for Batch<'_> {
         point: &[f64],
         coordinates: &[usize],
     ) -> Result<Box<dyn Quadratic + '_>> {
+        let curvature = self.curvature(point)?;
+        if !self.frame.is_sparse && Restriction::is_worthwhile(coordinates.len(), self.data.rows())
+        {
+            let restriction = Restriction::new(coordinates, self.frame.width());
+            let sums =
+                self.sum_tiles(&self.data, restriction.sums_len(), |tile, space, sums| {
+                    let own = curvature.starting_at(space.rows.start);
+                    space.scores.reshape(space.rows.len(), self.frame.scores);
+                    loss::diagonal(&mut space.scores, &space.labels, own);
+                    restriction.add(tile, &space.labels, &space.scores, own, sums);
+                })?;
+            return Ok(Box::new(Explicit::new(restriction.assemble(sums))));
+        }
         let columns =
             self.columns.get_or_init(|| Columns::new(self.data.x, self.frame, self.context));
         let columns = columns.as_ref().map_err(Clone::clone)?;
-        let curvature = self.curvature(point)?;
         Ok(Box::new(ColumnHessian::new(
             columns,
             coordinates,

@@ -95,17 +95,27 @@ impl Column<'_> {
     fn sum(self, term: impl Fn(usize, f64) -> f64) -> f64 {
         // Four sums let four cache misses be in flight.
         let mut sums = [0.0; 4];
-        let (Self::Dense(values) | Self::Sparse(_, values)) = self;
-        let (runs, last) = values.as_chunks::<4>();
-        let row_of = |entry: usize| {
-            if let Self::Sparse(rows, _) = self { rows[entry] as usize } else { entry }
-        };
-        for (run, values) in runs.iter().enumerate() {
-            (0..4).for_each(|i| sums[i] += term(row_of(4 * run + i), values[i]));
+        match self {
+            Self::Dense(values) => {
+                let (runs, last) = values.as_chunks::<4>();
+                for (run, values) in runs.iter().enumerate() {
+                    (0..4).for_each(|i| sums[i] += term(4 * run + i, values[i]));
+                }
+                (4 * runs.len()..).zip(last).for_each(|(row, &value)| sums[0] += term(row, value));
+            }
+            Self::Sparse(rows, values) => {
+                let ((row_runs, last_rows), (runs, last)) =
+                    (rows.as_chunks::<4>(), values.as_chunks::<4>());
+                for (rows, values) in row_runs.iter().zip(runs) {
+                    (0..4).for_each(|i| sums[i] += term(rows[i] as usize, values[i]));
+                }
+                last_rows
+                    .iter()
+                    .zip(last)
+                    .for_each(|(&row, &value)| sums[0] += term(row as usize, value));
+            }
         }
-        let rest =
-            last.iter().enumerate().map(|(i, &value)| term(row_of(4 * runs.len() + i), value));
-        sums.into_iter().chain(rest).sum()
+        sums.iter().sum()
     }
 }
 

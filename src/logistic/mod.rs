@@ -15,6 +15,7 @@ mod objective;
 pub(crate) mod path;
 mod plan;
 mod preconditioner;
+mod restricted;
 pub(crate) mod rows;
 pub(crate) mod sgd;
 mod tile;

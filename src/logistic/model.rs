@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::error::{Error, Result, ensure_size};
-use crate::linalg::products;
+use crate::linalg::{SparseRows, products, transposed};
 use crate::matrix::Matrix;
 use crate::response::{Respond, Response, Workload};
 use crate::runtime::Context;
@@ -51,21 +51,34 @@ impl Respond for LinearModel<'_> {
         let workload = Workload {
             rows: x.rows(),
             width: self.width(response),
-            tile_width: x.values_per_row() + count,
-            cycles_per_row: x.values_per_row() * (1 + count / 4) + 8 * count,
-        };
-        workload.run(out, context, |rows, out, (tile, scores): &mut (Panels, Panels)| {
-            if let Some(sparse) = x.sparse() {
-                scores.reshape(rows.len(), count);
-                scores.fill(0.0);
-                for (lane, row) in rows.clone().enumerate() {
-                    for (score, vector) in vectors.iter().enumerate() {
-                        *scores.cell_mut(lane, score) = sparse.dot(x.stored_row(row), vector);
-                    }
-                }
+            tile_rows: if x.sparse().is_some() {
+                tile_rows(count)
             } else {
-                tile.load(x, rows.clone());
-                products(tile, &vectors, scores);
+                streamed_rows(x, count)
+            },
+            cycles_per_row: x.values_per_row()
+                * (1 + count / 4)
+                * if x.sparse().is_some() { 3 } else { 1 }
+                + 8 * count,
+        };
+        // Sparse rows are quickest if an entry finds all its coefficients together.
+        let is_worth_transposing = count > 1 && 4 * x.rows() * x.values_per_row() >= x.columns();
+        let by_feature = (x.sparse().filter(|_| is_worth_transposing))
+            .map(|_| transposed(&self.coefficients, count));
+        workload.run(out, context, |rows, out, (tile, scores): &mut (Panels, Panels)| {
+            let sparse_rows =
+                x.sparse().map(|sparse| SparseRows { x: *x, sparse, rows: rows.clone() });
+            match (sparse_rows, &by_feature) {
+                (Some(sparse), Some(table)) => sparse.multiply(table, count, &[], scores),
+                (Some(sparse), None) => {
+                    scores.reshape(rows.len(), count);
+                    scores.fill(0.0);
+                    (0..count).for_each(|score| sparse.dot(vectors[score], 0.0, scores, score));
+                }
+                (None, _) => {
+                    tile.load(x, rows.clone());
+                    products(tile, &vectors, scores);
+                }
             }
             // A lone score is the lead of the second class over a first whose score is zero.
             let first = usize::from(count == 1 && response != Response::Scores);

@@ -77,24 +77,20 @@ impl<'a> Objective<'a> {
         }
     }
 
-    fn hessian_thinning(&self) -> Option<usize> {
-        self.plan.hessian_thinning.or(self.plan.lasso_thinning.filter(|_| !self.is_smooth))
-    }
-
     /// The thinning of a Hessian that needs a pass of its own.
     fn separate_thinning(&self) -> Option<usize> {
-        self.hessian_thinning().filter(|&thinning| thinning > self.thinning)
+        self.plan.hessian_thinning.filter(|&thinning| thinning > self.thinning)
     }
 
     fn query<'b>(&self, quantity: Quantity, point: &'b [f64], thinning: usize) -> Query<'b> {
         // Only a factorisation can tell whether single precision was enough.
         let precision = if self.is_smooth { self.precision } else { Precision::Double };
-        let keeps_curvature = self.hessian_thinning().is_none();
+        let keeps_curvature = self.plan.hessian_thinning.is_none();
         Query { thinning, precision, keeps_curvature, ..Query::new(quantity, point) }
     }
 
     fn evaluated(&mut self, point: &[f64]) -> Result<&Evaluated> {
-        let is_fused = self.hessian_thinning().is_some() && self.separate_thinning().is_none();
+        let is_fused = self.plan.hessian_thinning.is_some() && self.separate_thinning().is_none();
         let quantity = if is_fused { Quantity::Hessian } else { Quantity::Gradient };
         let last = match self.last.take() {
             Some(last) if last.point == point => last,
@@ -159,7 +155,7 @@ impl Loss for Objective<'_> {
     fn hessian(&mut self, point: &[f64]) -> Result<Option<Vec<f64>>> {
         let frame = self.frame;
         let sums = match self.separate_thinning() {
-            _ if self.hessian_thinning().is_none() => return Ok(None),
+            _ if self.plan.hessian_thinning.is_none() => return Ok(None),
             // So near, the Hessian has changed by less than the error of its sample.
             Some(thinning) => {
                 self.estimated(self.query(Quantity::Hessian, point, thinning), 4e-3)?
@@ -190,12 +186,11 @@ impl Loss for Objective<'_> {
     }
 
     fn use_exact_hessian(&mut self) -> bool {
-        let Some(thinning) = self.hessian_thinning() else { return false };
+        let Some(thinning) = self.plan.hessian_thinning else { return false };
         let was_rough =
             thinning > self.thinning || (self.is_smooth && self.precision == Precision::Single);
         if was_rough {
-            self.plan.hessian_thinning = self.plan.hessian_thinning.and(Some(1));
-            self.plan.lasso_thinning = self.plan.lasso_thinning.and(Some(1));
+            self.plan.hessian_thinning = Some(1);
             (self.precision, self.last) = (Precision::Double, None);
         }
         was_rough

@@ -7,8 +7,6 @@ use super::frame::Frame;
 pub(super) struct Plan {
     /// Form the whole Hessian from one row in this many, if at all.
     pub hessian_thinning: Option<usize>,
-    /// The same for an L1 penalty, where the alternative, sweeping over columns, costs far more.
-    pub lasso_thinning: Option<usize>,
     /// First solve the problem on one row in this many.
     pub rehearsal_thinning: usize,
     /// The thinning of a block preconditioner and its cost, if there is room for one.
@@ -38,8 +36,6 @@ impl Plan {
         let has_room = !frame.is_sparse && len * width <= 8e6;
         Self {
             hessian_thinning: (is_affordable && !frame.is_sparse).then_some(thinning as usize),
-            lasso_thinning: (cost <= 400.0 && len <= 1500.0 && !frame.is_sparse)
-                .then_some(thinning as usize),
             rehearsal_thinning: (n / (80.0 * len)).min(32.0) as usize,
             blocks: has_room.then_some((block_thinning as usize, block_cost)),
         }

@@ -30,12 +30,19 @@ impl<'a> Sparse<'a> {
             columns,
         };
         sparse.check_structure()?;
-        let is_canonical = (0..sparse.rows()).all(|row| {
-            let indices = sparse.row(row).0;
-            // A fold has no early exit, so it vectorises.
-            indices.iter().zip(indices.iter().skip(1)).fold(true, |rising, (a, b)| rising & (a < b))
-        });
-        Ok(if is_canonical { sparse } else { sparse.canonical() })
+        Ok(if sparse.is_canonical() { sparse } else { sparse.canonical() })
+    }
+
+    /// Whether the indices fail to rise only where a row begins. Short rows are slow to visit.
+    fn is_canonical(&self) -> bool {
+        let (indices, offsets) = (&*self.indices, &*self.offsets);
+        let count_falls = |(run, next): (&[u32], &[u32])| {
+            run.iter().zip(next).map(|(a, b)| u32::from(a >= b)).sum::<u32>() as usize
+        };
+        let runs = indices.chunks(1 << 30).zip(indices[indices.len().min(1)..].chunks(1 << 30));
+        let starts = offsets.windows(2).filter(|ends| 0 < ends[0] && ends[0] < ends[1]);
+        let falls_at_starts = starts.filter(|ends| indices[ends[0] - 1] >= indices[ends[0]]);
+        runs.map(count_falls).sum::<usize>() == falls_at_starts.count()
     }
 
     /// The cells of a row-major table that are not zero.
@@ -71,8 +78,10 @@ impl<'a> Sparse<'a> {
         if self.rows().max(self.columns) >= u32::MAX as usize {
             return corrupt("it has 2^32 or more rows or columns");
         }
-        let largest = self.indices.iter().copied().fold(0, u32::max);
-        if !self.indices.is_empty() && largest as usize >= self.columns {
+        let columns = self.columns as u32;
+        // A fold has no early exit, so it vectorises.
+        if self.indices.iter().fold(0, |outside, &index| outside | u32::from(index >= columns)) > 0
+        {
             return corrupt("an index is outside its shape");
         }
         ensure_memory("a sparse matrix this wide", &[2, self.columns])
@@ -111,8 +120,14 @@ impl<'a> Sparse<'a> {
     ) -> Sparse<'static> {
         let entries = |row| {
             let (indices, values) = self.row(row);
-            let [start, end] = [columns.start, columns.end]
-                .map(|edge| indices.partition_point(|&index| (index as usize) < edge));
+            // Counting vectorises, and beats a search on rows of the usual length.
+            let below = |edge: usize| match edge {
+                0 => 0,
+                _ if edge == self.columns => indices.len(),
+                _ => indices.iter().map(|&index| u32::from(index < edge as u32)).sum::<u32>()
+                    as usize,
+            };
+            let (start, end) = (below(columns.start), below(columns.end));
             let places = indices[start..end].iter().map(|&index| index as usize - columns.start);
             places.zip(&values[start..end])
         };
@@ -163,8 +178,16 @@ impl<'a> Sparse<'a> {
 
     #[inline]
     pub(crate) fn row(&self, row: usize) -> (&[u32], &[f64]) {
-        let span = self.offsets[row]..self.offsets[row + 1];
-        (&self.indices[span.clone()], &self.values[span])
+        self.row_reader()(row)
+    }
+
+    /// [`Self::row`] for a tight loop, which then keeps the three arrays in registers.
+    #[inline(always)]
+    pub(crate) fn row_reader<'b>(&'b self) -> impl Fn(usize) -> (&'b [u32], &'b [f64]) {
+        let (offsets, indices, values) = (&*self.offsets, &*self.indices, &*self.values);
+        move |row| {
+            (&indices[offsets[row]..offsets[row + 1]], &values[offsets[row]..offsets[row + 1]])
+        }
     }
 
     #[inline]
@@ -176,39 +199,5 @@ impl<'a> Sparse<'a> {
     pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
         let (indices, values) = self.row(row);
         indices.binary_search(&(column as u32)).map_or(0.0, |entry| values[entry])
-    }
-
-    /// The product of a row and a dense vector.
-    #[inline]
-    pub(crate) fn dot(&self, row: usize, dense: &[f64]) -> f64 {
-        let (indices, values) = self.row(row);
-        let ((index_runs, last_indices), (value_runs, last_values)) =
-            (indices.as_chunks::<4>(), values.as_chunks::<4>());
-        // Four sums hide the latency of the additions.
-        let mut sums = [0.0; 4];
-        for (indices, values) in index_runs.iter().zip(value_runs) {
-            for i in 0..4 {
-                sums[i] += values[i] * dense[indices[i] as usize];
-            }
-        }
-        for (&index, value) in last_indices.iter().zip(last_values) {
-            sums[0] += value * dense[index as usize];
-        }
-        (sums[0] + sums[1]) + (sums[2] + sums[3])
-    }
-
-    /// Adds a row, or its squares, times `factor` to a dense vector.
-    #[inline(never)]
-    pub(crate) fn add_row<const SQUARED: bool>(&self, row: usize, factor: f64, dense: &mut [f64]) {
-        let (indices, values) = self.row(row);
-        let mut add = |indices: &[u32], values: &[f64]| {
-            for (&index, &value) in indices.iter().zip(values) {
-                dense[index as usize] += if SQUARED { factor * value } else { factor } * value;
-            }
-        };
-        let ((index_runs, last_indices), (value_runs, last_values)) =
-            (indices.as_chunks::<4>(), values.as_chunks::<4>());
-        index_runs.iter().zip(value_runs).for_each(|(indices, values)| add(indices, values));
-        add(last_indices, last_values);
     }
 }

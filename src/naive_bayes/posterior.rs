@@ -43,7 +43,7 @@ pub(crate) fn respond(
     let workload = Workload {
         rows,
         width: response.width(classes, classes),
-        tile_width: parts.iter().map(|(_, x)| x.columns()).sum::<usize>() + classes,
+        tile_rows: tile_rows(parts.iter().map(|(_, x)| x.columns()).sum::<usize>() + classes),
         cycles_per_row: (cycles + 8) * classes,
     };
     workload.run(out, context, |rows, out, (tile, joint): &mut (Panels, Panels)| {
@@ -66,7 +66,7 @@ pub(crate) fn explain((densities, x): Part, out: &mut [f64], context: &Context) 
     ensure_size("a row of X", x.columns(), densities.n_features())?;
     let width = densities.n_classes() * x.columns();
     let cycles_per_row = width * (densities.cycles() + 30);
-    let workload = Workload { rows: x.rows(), width, tile_width: width, cycles_per_row };
+    let workload = Workload { rows: x.rows(), width, tile_rows: tile_rows(width), cycles_per_row };
     workload.run(out, context, |rows, out, scratch| {
         x.ensure_finite(rows.clone(), true)?;
         let values = x.read_rows(rows, scratch).chunks_exact(x.columns());

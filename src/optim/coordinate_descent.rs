@@ -9,7 +9,7 @@ use super::newton::Step;
 use super::quadratic::{Decoupled, Explicit, Quadratic};
 use super::{Loss, Penalty, magnitude_change};
 use crate::error::Result;
-use crate::linalg::dot;
+use crate::linalg::{Cholesky, dot};
 use crate::runtime::Context;
 
 const LEAST_NEWCOMERS: usize = 400;
@@ -28,8 +28,8 @@ pub(super) fn step(
     let whole = loss.hessian(point)?;
     // Sweeps over a small explicit matrix cost little beside a pass over the data.
     let accuracy = if whole.is_some() && point.len() <= 128 { 1e-12 } else { 0.1 * accuracy };
-    let mut hessian: Box<dyn Quadratic> = match whole {
-        Some(whole) => Box::new(Explicit::new(&whole, point.len(), &working)),
+    let mut hessian = match whole.and_then(|whole| Explicit::new(whole).part(&working)) {
+        Some(part) => Box::new(Explicit::new(part)),
         None => loss.restricted_hessian(point, &working)?,
     };
     let is_unpenalised =
@@ -73,7 +73,7 @@ fn working_set(penalty: &Penalty, point: &[f64], gradient: &[f64]) -> (Vec<usize
     let mut working: Vec<usize> = (0..point.len()).filter(is_free).collect();
     let mut violators: Vec<usize> =
         (0..point.len()).filter(|i| !is_free(i) && pull(i) > 1.0).collect();
-    let room = LEAST_NEWCOMERS.max(2 * working.len());
+    let room = LEAST_NEWCOMERS.max(working.len() / 2);
     let has_all = violators.len() <= room;
     if !has_all {
         violators.select_nth_unstable_by(room, |a, b| pull(b).total_cmp(&pull(a)));
@@ -171,7 +171,12 @@ impl Model<'_> {
             .zip(&slopes)
             .map(|(c, slope)| -slope - c.lasso.copysign(c.value()))
             .collect();
-        let mut face = Face { model: self, indices: &indices };
+        let factor = self.hessian.part(&indices).map(|mut part| {
+            let diagonal = part.iter_mut().step_by(free.len() + 1);
+            diagonal.zip(&free).for_each(|(entry, c)| *entry = c.curvature * (1.0 + 1e-10));
+            Cholesky::damped(&part, free.len(), self.context)
+        });
+        let mut face = Face { factor: factor.transpose()?, model: self, indices: &indices };
         let direction = conjugate_gradient::solve(&mut face, downhill, accuracy.min(1e-3))?.change;
 
         // The length at which each coordinate reaches zero. Up to the first, the model must fall.
@@ -220,6 +225,8 @@ impl Model<'_> {
 struct Face<'a, 'b> {
     model: &'a mut Model<'b>,
     indices: &'a [usize],
+    /// If the Hessian is a matrix, its factor leaves conjugate gradients a step or two.
+    factor: Option<Cholesky>,
 }
 
 impl System for Face<'_, '_> {
@@ -237,6 +244,10 @@ impl System for Face<'_, '_> {
     }
 
     fn precondition(&self, vector: &mut [f64]) -> Result<()> {
+        if let Some(factor) = &self.factor {
+            factor.solve(vector);
+            return Ok(());
+        }
         for (entry, &index) in vector.iter_mut().zip(self.indices) {
             *entry /= self.model.coordinates[index].curvature;
         }

@@ -10,7 +10,7 @@ mod newton;
 mod quadratic;
 
 pub(crate) use newton::{Settings, minimize};
-pub(crate) use quadratic::Quadratic;
+pub(crate) use quadratic::{Explicit, Quadratic};
 
 use crate::error::Result;
 use crate::linalg::Cholesky;

@@ -1,6 +1,7 @@
 //! The curvature of a quadratic model, as coordinate descent uses it.
 
 use crate::linalg::add_scaled;
+use crate::simd::vectorized;
 
 /// A symmetric matrix `H` together with a vector `v`, which starts at zero.
 pub(crate) trait Quadratic {
@@ -14,19 +15,21 @@ pub(crate) trait Quadratic {
 
     /// Sets `v` to zero.
     fn reset(&mut self);
+
+    /// The rows and columns `indices` of `H`, if it is stored as a matrix.
+    fn part(&self, _indices: &[usize]) -> Option<Vec<f64>> {
+        None
+    }
 }
 
-pub(super) struct Explicit {
+pub(crate) struct Explicit {
     matrix: Vec<f64>,
     product: Vec<f64>,
 }
 
 impl Explicit {
-    /// The rows and columns `indices` of a square matrix of this `size`.
-    pub fn new(whole: &[f64], size: usize, indices: &[usize]) -> Self {
-        let rows = indices.iter().map(|row| &whole[row * size..]);
-        let matrix = rows.flat_map(|row| indices.iter().map(|&column| row[column])).collect();
-        Self { matrix, product: vec![0.0; indices.len()] }
+    pub fn new(matrix: Vec<f64>) -> Self {
+        Self { product: vec![0.0; matrix.len().isqrt()], matrix }
     }
 }
 
@@ -41,11 +44,19 @@ impl Quadratic for Explicit {
 
     fn shift(&mut self, index: usize, amount: f64) {
         let row = &self.matrix[index * self.product.len()..];
-        add_scaled(&mut self.product, amount, row);
+        vectorized!(_ => add_scaled(&mut self.product, amount, row));
     }
 
     fn reset(&mut self) {
         self.product.fill(0.0);
+    }
+
+    fn part(&self, indices: &[usize]) -> Option<Vec<f64>> {
+        let mut part = Vec::with_capacity(indices.len().pow(2));
+        for row in indices.iter().map(|row| &self.matrix[row * self.product.len()..]) {
+            part.extend(indices.iter().map(|&column| row[column]));
+        }
+        Some(part)
     }
 }
 
@@ -102,5 +113,20 @@ impl Quadratic for Decoupled<'_> {
     fn reset(&mut self) {
         self.inner.reset();
         (self.anchor_change, self.carried) = (0.0, 0.0);
+    }
+
+    fn part(&self, indices: &[usize]) -> Option<Vec<f64>> {
+        let mut part = self.inner.part(indices)?;
+        let shares: Vec<f64> = indices.iter().map(|&index| self.shares[index]).collect();
+        let anchor = indices.iter().position(|&index| index == self.anchor);
+        for (position, row) in part.chunks_exact_mut(indices.len().max(1)).enumerate() {
+            add_scaled(row, -self.pivot() * shares[position], &shares);
+            match anchor {
+                Some(anchor) if anchor == position => row.fill(0.0),
+                Some(anchor) => row[anchor] = 0.0,
+                None => {}
+            }
+        }
+        Some(part)
     }
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 /// About 25 µs: less than this is done before a sleeping thread has woken.
 const TASK_CYCLES: usize = 75_000;
 const MOST_TASKS: usize = 128;
+/// The numbers that all tasks together may set up, so that more cores do not mean more memory.
+const MOST_STATE: usize = 1 << 24;
 
 pub(crate) fn is_worth_threads(cycles: usize) -> bool {
     cycles >= 2 * TASK_CYCLES
@@ -29,7 +31,8 @@ impl Blocks {
     /// Blocks for rows that cost about `cycles` each, where a task sets up `state` numbers.
     pub fn new(rows: usize, cycles: usize, state: usize) -> Self {
         let task = TASK_CYCLES.max(state.saturating_mul(48));
-        let count = (rows.saturating_mul(cycles) / task).clamp(1, MOST_TASKS);
+        let most = (MOST_STATE / state.max(1)).clamp(2, MOST_TASKS);
+        let count = (rows.saturating_mul(cycles) / task).clamp(1, most);
         // A power of two divides evenly among the usual numbers of cores.
         let count = 1 << count.ilog2();
         Self { rows, len: rows.div_ceil(count).max(1).next_multiple_of(8) }

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 pub(crate) use fearless_simd::prelude::*;
 use fearless_simd::{Level, f64x8};
 pub(crate) use math::{INTEGER_SHIFT, coarse_exp2, exp, ln, ln_1p};
-pub(crate) use panels::{Panels, RowReader, Scaling, tile_rows};
+pub(crate) use panels::{Panels, RowReader, Scaling, streamed_rows, tile_rows};
 pub(crate) use transpose::transpose;
 
 pub(crate) const LANES: usize = 8;
@@ -52,7 +52,7 @@ pub fn vector_level() -> &'static str {
 }
 
 /// A vector at rest: eight numbers that fill one cache line.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub(crate) struct Lanes(pub [f64; LANES]);
 

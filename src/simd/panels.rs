@@ -14,6 +14,13 @@ pub(crate) fn tile_rows(columns: usize) -> usize {
     (4096 / columns.max(1)).clamp(least, 256).next_multiple_of(LANES)
 }
 
+/// The same for a tile that is used once, beside `extra` numbers a row. Long rows fetch well one by
+/// one, so a few of them will do, and those stay in the cache.
+pub(crate) fn streamed_rows(x: &Matrix, extra: usize) -> usize {
+    let is_long = x.columns() > 512 && !x.is_column_major();
+    if is_long { 2 * LANES } else { tile_rows(x.columns() + extra) }
+}
+
 /// The map `(x - centre) · scale`, for each column.
 #[derive(Debug, Clone)]
 pub(crate) struct Scaling {

@@ -116,7 +116,7 @@ impl Machines<'_> {
         let workload = Workload {
             rows: x.rows(),
             width,
-            tile_width: x.values_per_row() / 4 + pairs,
+            tile_rows: tile_rows(x.values_per_row() / 4 + pairs),
             cycles_per_row: evaluations * points.cycles() + 50 * pairs,
         };
         workload.run(out, context, |rows, out, scratch: &mut Scratch| {

@@ -71,10 +71,14 @@ impl Quadratic {
     }
 
     pub fn sum(&self, sample: Sample) -> f64 {
-        let inverse = self.reach.recip();
-        sample
-            .entries()
-            .map(|(value, weight)| weight * self.at((value - self.point) * inverse))
-            .sum()
+        vectorized!(simd => {
+            let mut sum = splat(simd, 0.0);
+            for start in (0..sample.len()).step_by(LANES) {
+                let (values, weights) = sample.vectors(simd, start);
+                let u = (values - self.point) * self.reach.recip();
+                sum += weights * u.mul_add(self.terms[2], self.terms[1]).mul_add(u, self.terms[0]);
+            }
+            sum.reduce_sum()
+        })
     }
 }
