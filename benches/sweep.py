@@ -1,18 +1,20 @@
 """Shapes beyond the speed table, beside scikit-learn: a search for cliffs. Also checks growth.
 
-Usage: python benches/sweep.py [MODEL | growth]
+Usage: python benches/sweep.py [GaussianNB | LogisticRegression | L1 | SVC | growth]
 """
 
 import functools
 import sys
 import time
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import ferrofit
 import numpy as np
 import pandas as pd
 from publish import duration
+from scipy import sparse
 from sklearn import linear_model, naive_bayes, svm
 from threadpoolctl import threadpool_limits
 from worker import median_seconds, peak_bytes
@@ -37,12 +39,35 @@ FORMS = {
     "float32": lambda X, y: (X.astype(np.float32), y),
     "Fortran": lambda X, y: (np.asfortranarray(X), y),
     "frame, text labels": lambda X, y: (pd.DataFrame(X).add_prefix("x"), pd.Series(y).astype(str)),
+    "sparse, 5 % full": lambda X, y: (_widened(X), y),
     "1 thread": lambda X, y: (X, y),
 }
+
+
+class Model(NamedTuple):
+    ours: Callable[[], Any]
+    theirs: Callable[[], Any]
+    #: Whether scikit-learn finishes this shape within a minute or so, if it fits it at all.
+    takes: Callable[[int, int, int], bool] = lambda rows, features, classes: True
+    form_shape: tuple[int, int, int] = (200_000, 30, 3)
+
+
+_L1 = {"l1_ratio": 1, "solver": "liblinear"}
 MODELS = {
-    "GaussianNB": (ferrofit.GaussianNB, naive_bayes.GaussianNB),
-    "LogisticRegression": (ferrofit.LogisticRegression, linear_model.LogisticRegression),
-    "SVC": (ferrofit.SVC, svm.SVC),
+    "GaussianNB": Model(ferrofit.GaussianNB, naive_bayes.GaussianNB),
+    "LogisticRegression": Model(ferrofit.LogisticRegression, linear_model.LogisticRegression),
+    "L1": Model(
+        functools.partial(ferrofit.LogisticRegression, **_L1),
+        functools.partial(linear_model.LogisticRegression, **_L1),
+        lambda rows, features, classes: classes == 2,
+        (100_000, 30, 2),
+    ),
+    "SVC": Model(
+        ferrofit.SVC,
+        svm.SVC,
+        lambda rows, features, _: rows * rows * features <= 3e10,
+        (4000, 30, 3),
+    ),
 }
 
 
@@ -56,24 +81,36 @@ def make_data(rows: int, features: int, classes: int) -> tuple[Any, Any]:
     return X, y
 
 
+def _widened(X: Any) -> Any:
+    """Each cell moved to one of twenty columns of its own."""
+    columns = 20 * np.arange(X.shape[1]) + np.random.default_rng(0).integers(20, size=X.shape)
+    return sparse.csr_matrix((X.ravel(), columns.ravel(), np.arange(len(X) + 1) * X.shape[1]))
+
+
 def objective(model: Any, X: Any, y: Any) -> float:
     own = model.predict_log_proba(X)[np.arange(len(y)), np.searchsorted(model.classes_, y)]
-    return float(np.sum(model.coef_.astype(float) ** 2) / 2 - own.sum(dtype=float))
+    weights = model.coef_.astype(float)
+    # liblinear penalises the intercept too.
+    penalty = np.abs(np.c_[weights, model.intercept_]) if model.l1_ratio else weights**2 / 2
+    return float(penalty.sum() - own.sum(dtype=float))
 
 
 def race(name: str, X: Any, y: Any, label: str) -> None:
-    ours, theirs = (make() for make in MODELS[name])
+    ours, theirs = MODELS[name].ours(), MODELS[name].theirs()
     note = ""
     ours.fit(X, y)
-    if name == "LogisticRegression":
-        # The fair peer is the loosest lbfgs that comes within 1e-6 of our objective.
+    if isinstance(ours, ferrofit.LogisticRegression):
+        # The fair peer has the loosest tolerance that comes within 1e-6 of our objective.
         for tol in (1e-4, 1e-5, 1e-6, 1e-8):
             gap = objective(theirs.set_params(tol=tol, max_iter=2000).fit(X, y), X, y)
             if (gap := gap / objective(ours, X, y) - 1) <= 1e-6:
                 break
         note = f"peer's gap {gap:.0e}"
     cells = []
-    for method, arguments in (("fit", (X, y)), ("predict", (X[:100_000],))):
+    for method, arguments in (
+        ("fit", (X, y)),
+        ("predict", (X[: 5000 if name == "SVC" else 100_000],)),
+    ):
         times = []
         for model in (ours, theirs):
             time.sleep(0.15)
@@ -84,24 +121,27 @@ def race(name: str, X: Any, y: Any, label: str) -> None:
 
 def growth() -> None:
     for make in (ferrofit.GaussianNB, ferrofit.KernelNB, ferrofit.LogisticRegression):
-        costs = []
-        for rows in (1_000_000, 10_000_000):
-            fit = functools.partial(make().fit, *make_data(rows, 20, 2))
-            costs.append((peak_bytes(fit), median_seconds(fit, 3)))
-        memory, seconds = np.divide(costs[1], costs[0])
-        print(f"{make.__name__} at ten times the rows: {seconds:.1f}x time, {memory:.1f}x memory")
+        fits = [functools.partial(make().fit, *make_data(rows, 20, 2)) for rows in (10**6, 10**7)]
+        small, large = (peak_bytes(fit) for fit in fits)
+        # The sizes take turns, so that a change in the machine's speed reaches both.
+        times = np.median([[median_seconds(fit, 1) for fit in fits] for _ in range(5)], axis=0)
+        print(
+            f"{make.__name__} at ten times the rows: "
+            f"{times[1] / times[0]:.1f}x time, {large / small:.1f}x memory"
+        )
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    for name in (name for name in MODELS if name in (sys.argv[1:] or MODELS)):
-        for shape in SHAPES:
-            if name != "SVC" or (shape[0] <= 5000 and np.prod(shape) < 4e7):
-                race(name, *make_data(*shape), "{:,} x {:,}, {} classes".format(*shape))
+    for name, model in MODELS.items():
+        if name not in (sys.argv[1:] or MODELS):
+            continue
+        for shape in (shape for shape in SHAPES if model.takes(*shape)):
+            race(name, *make_data(*shape), "{:,} x {:,}, {} classes".format(*shape))
         for form, convert in FORMS.items():
-            data = make_data(4000 if name == "SVC" else 200_000, 30, 3)
-            with threadpool_limits(1 if form == "1 thread" else None):
-                race(name, *convert(*data), form)
+            if name != "GaussianNB" or "sparse" not in form:
+                with threadpool_limits(1 if form == "1 thread" else None):
+                    race(name, *convert(*make_data(*model.form_shape)), form)
     if sys.argv[1:] in ([], ["growth"]):
         growth()
 

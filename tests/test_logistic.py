@@ -67,6 +67,17 @@ def test_optimality_conditions(shape, classes, C, l1_ratio, fit_intercept, seed)
     assert violation(model.fit(X, y, weights), X, y, weights) < 1e-6
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("container", [sparse.csr_array, np.asarray])
+def test_l1_on_one_hot_columns(container, fit_intercept, classes):
+    rng = np.random.default_rng(0)
+    X = np.eye(30)[rng.integers(30, size=(2001, 4))].reshape(2001, -1)
+    y = (X @ rng.normal(size=(120, classes)) + rng.gumbel(size=(2001, classes))).argmax(axis=1)
+    model = LogisticRegression(l1_ratio=1, fit_intercept=fit_intercept).fit(container(X), y)
+    assert violation(model, X, y, np.ones(2001)) < 1e-6
+
+
 def test_unscaled_columns_converge():
     X, y = load_breast_cancer(return_X_y=True)
     assert objective(LogisticRegression().fit(X, y), X, y) == pytest.approx(53.794611230, rel=1e-10)

@@ -57,6 +57,15 @@ def _offers_probabilities(model: "SVC") -> bool:
     return True
 
 
+def _check_precomputed(X: Any, columns: int | None) -> None:
+    if sparse.issparse(X):
+        raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
+    shape = np.asarray(X).shape
+    if shape[1:] != (shape[:1] if columns is None else (columns,)):
+        # This shape will be refused, but scikit-learn reports a NaN first.
+        check_array(X, input_name="X")
+
+
 class SVC(Classifier):
     """The C-support vector classifier: scikit-learn's model, on every core.
 
@@ -234,11 +243,8 @@ class SVC(Classifier):
     def _cells(self, X: Any, *, reset: bool) -> Matrix:
         """What Rust reads: the rows, or their kernel values against the training rows."""
         if self._training_rows is None:
-            if self._kernel == "precomputed" and sparse.issparse(X):
-                raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
             if self._kernel == "precomputed":
-                # scikit-learn reports a NaN before a wrong shape.
-                check_array(X, input_name="X")
+                _check_precomputed(X, None if reset else self.n_features_in_)
             return check_features(self, X, reset=reset, accept_sparse=True)
         if reset:
             self.__dict__.pop("feature_names_in_", None)

@@ -8,10 +8,10 @@ use super::gaussian::read_moments;
 use super::logistic::{Fitted, Objective, Weights, fitted};
 use crate::error::ensure_size;
 use crate::logistic::batch::Batch;
-use crate::logistic::fit::Solver;
 use crate::logistic::frame::Frame;
 use crate::logistic::rows::{Quantity, Query, Rows};
 use crate::logistic::score_count;
+use crate::logistic::solver::Solver;
 use crate::simd::Scaling;
 
 /// The quantities by name. `score` matters to the block alone.

@@ -1,140 +1,44 @@
-//! Sums over rows in memory, a tile at a time.
+//! The answer to each query, for rows in memory.
 
-use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::columns::{ColumnHessian, Columns};
 use super::frame::Frame;
-use super::loss::{self, Curvature, Labels};
+use super::loss::{self, Curvature};
 use super::restricted::Restriction;
-use super::rows::{Quantity, Query, Rows};
-use super::tile::{Buffers, Tile};
+use super::rows::{Quantity, Query, Rows, assemble_hessian};
+use super::walk::{Walk, Workspace, thinned_rows};
 use crate::error::{Result, ensure_size};
 use crate::linalg::transposed;
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::optim::{Explicit, Quadratic};
-use crate::runtime::{Blocks, Context, lock, spans};
+use crate::runtime::{Context, lock};
 use crate::simd::*;
 
 pub(crate) struct Batch<'a> {
     data: Dataset<'a>,
     frame: &'a Frame,
     context: &'a Context<'a>,
+    walk: Walk<'a>,
     /// Conjugate gradients ask for many products at one point.
     curvature: Mutex<Option<Arc<Curvature>>>,
     columns: OnceLock<Result<Columns<'a>>>,
-    /// Making these anew would be a tenth of a small pass.
-    idle_buffers: Mutex<Vec<(Buffers, Workspace)>>,
-}
-
-/// What is known about the rows of a tile.
-#[derive(Default)]
-struct Workspace {
-    rows: Range<usize>,
-    labels: Labels,
-    scores: Panels,
-    curvature: Panels,
-    factors: Vec<Lanes>,
-}
-
-impl Workspace {
-    /// Returns the loss at `point`, and leaves its derivatives in `scores` and `curvature`.
-    fn differentiate(&mut self, tile: &Tile, point: &[f64]) -> f64 {
-        tile.scores(point, &mut self.scores);
-        loss::differentiate(&mut self.scores, &self.labels, &mut self.curvature)
-    }
-
-    fn add_triangles(&mut self, tile: &mut Tile, query: &Query, out: &mut [f64]) {
-        let Self { labels, scores: gradients, curvature, factors, .. } = self;
-        let count = gradients.columns();
-        let diagonal = usize::from(query.quantity == Quantity::GradientProducts || count == 1);
-        let pairs = (0..count).flat_map(|k| (0..k + diagonal).map(move |l| (k, l)));
-        for ((k, l), out) in pairs.zip(out.chunks_exact_mut((query.point.len() / count).pow(2))) {
-            factors.clear();
-            factors.extend((0..gradients.groups()).map(|group| {
-                let weights = labels.weights(group).0;
-                let pair = |table: &Panels, lane: usize| {
-                    table.at(group, k).0[lane] * table.at(group, l).0[lane]
-                };
-                match query.quantity {
-                    Quantity::Hessian if count == 1 => *curvature.at(group, 0),
-                    Quantity::Hessian => {
-                        Lanes(std::array::from_fn(|lane| weights[lane] * pair(curvature, lane)))
-                    }
-                    _ => Lanes(std::array::from_fn(|lane| {
-                        pair(gradients, lane) / weights[lane].max(f64::MIN_POSITIVE)
-                    })),
-                }
-            }));
-            tile.add_gram(factors, query.precision, out);
-        }
-    }
 }
 
 impl<'a> Batch<'a> {
     pub fn new(data: Dataset<'a>, frame: &'a Frame, context: &'a Context<'a>) -> Self {
-        let (curvature, columns, idle_buffers) = Default::default();
-        Self { data, frame, context, curvature, columns, idle_buffers }
+        let (curvature, columns) = Default::default();
+        Self { data, frame, context, walk: Walk::new(frame, context), curvature, columns }
     }
 
     /// The loss at each of several points, in one pass.
     pub fn losses(&self, points: &[Vec<f64>]) -> Result<Vec<f64>> {
         let points: Vec<Vec<f64>> = points.iter().map(|point| self.for_tiles(point)).collect();
-        self.sum_tiles(&self.data, points.len(), |tile, space, sums| {
+        self.walk.sum(&self.data, points.len(), |tile, space, sums| {
             for (sum, point) in sums.iter_mut().zip(&points) {
                 *sum += space.differentiate(tile, point);
             }
-        })
-    }
-
-    fn blocks(&self, rows: usize, len: usize) -> Blocks {
-        let Frame { scores, is_sparse, .. } = *self.frame;
-        let per_row = if is_sparse { 4 * self.data.x.values_per_row() } else { self.frame.width() };
-        let triangles = if is_sparse { 0 } else { len / 14 };
-        Blocks::new(rows, per_row * (1 + scores / 4) + 30 * scores + triangles, len)
-    }
-
-    fn for_each_tile(
-        &self,
-        data: &Dataset,
-        rows: Range<usize>,
-        len: usize,
-        mut visit: impl FnMut(&mut Tile, &mut Workspace),
-    ) -> Result<()> {
-        let (mut buffers, mut space) = lock(&self.idle_buffers).pop().unwrap_or_default();
-        for rows in spans(rows, self.tile_rows(len)) {
-            self.context.check()?;
-            space.labels.load(data, rows.clone());
-            space.rows = rows.clone();
-            visit(&mut Tile::load(data.x, rows, self.frame, &mut buffers), &mut space);
-        }
-        lock(&self.idle_buffers).push((buffers, space));
-        Ok(())
-    }
-
-    /// The rows in a tile, for a sum of `len` numbers.
-    fn tile_rows(&self, len: usize) -> usize {
-        let Frame { scores, is_sparse, .. } = *self.frame;
-        let has_triangles = len > 2 * self.frame.len() + 1;
-        match self.frame.width() {
-            _ if is_sparse => tile_rows(scores),
-            // Triangles end each tile with many horizontal sums, so they want tall tiles.
-            _ if has_triangles => 256,
-            // With one score, a wide tile is read too few times to be worth spilling out of the cache.
-            513.. if scores == 1 => streamed_rows(&self.data.x, 0),
-            width => tile_rows(width / 2 + scores),
-        }
-    }
-
-    fn sum_tiles(
-        &self,
-        data: &Dataset,
-        len: usize,
-        add: impl Fn(&mut Tile, &mut Workspace, &mut [f64]) + Sync,
-    ) -> Result<Vec<f64>> {
-        self.context.sum(self.blocks(data.rows(), len).iter(), len, |rows, sums| {
-            self.for_each_tile(data, rows, len, |tile, space| add(tile, space, sums))
         })
     }
 
@@ -181,12 +85,12 @@ impl<'a> Batch<'a> {
         }
 
         let len = query.quantity.len(scores, self.frame.width());
-        let blocks = self.blocks(data.rows(), len);
+        let blocks = self.walk.blocks(&data, len);
         let mut parts = blocks.zip_groups(&mut kept, scores).map(|(_, part)| part);
         let tasks = blocks.iter().map(move |rows| (rows, parts.next().unwrap_or_default()));
         let mut sums = self.context.sum(tasks, len, |(rows, kept), sums| {
             let mut kept = kept.chunks_exact_mut(scores);
-            self.for_each_tile(&data, rows, len, |tile, space| {
+            self.walk.for_each_tile(&data, rows, len, |tile, space| {
                 sums[0] += space.differentiate(tile, &parameters);
                 let (gradient, triangles) = sums[1..].split_at_mut(parameters.len());
                 tile.add_weighted_rows::<false>(&space.scores, gradient);
@@ -211,7 +115,7 @@ impl<'a> Batch<'a> {
     fn hessian_product(&self, query: &Query) -> Result<Vec<f64>> {
         let (curvature, direction) =
             (self.curvature(query.point)?, self.for_tiles(query.direction));
-        let mut sums = self.sum_tiles(&self.data, direction.len(), |tile, space, sums| {
+        let mut sums = self.walk.sum(&self.data, direction.len(), |tile, space, sums| {
             tile.scores(&direction, &mut space.scores);
             loss::curve(&mut space.scores, &space.labels, curvature.starting_at(space.rows.start));
             tile.add_weighted_rows::<false>(&space.scores, sums);
@@ -222,7 +126,7 @@ impl<'a> Batch<'a> {
 
     fn diagonal(&self, query: &Query) -> Result<Vec<f64>> {
         let (curvature, len) = (self.curvature(query.point)?, self.frame.len());
-        let mut sums = self.sum_tiles(&self.data, 2 * len, |tile, space, sums| {
+        let mut sums = self.walk.sum(&self.data, 2 * len, |tile, space, sums| {
             let Workspace { rows, labels, scores: factors, .. } = space;
             factors.reshape(rows.len(), self.frame.scores);
             loss::diagonal(factors, labels, curvature.starting_at(rows.start));
@@ -250,7 +154,7 @@ impl<'a> Batch<'a> {
             }
         }
         let len = self.frame.width().pow(2);
-        self.sum_tiles(&self.data.select(&chosen), len, |tile, space, sums| {
+        self.walk.sum(&self.data.select(&chosen), len, |tile, space, sums| {
             let groups = space.rows.start / LANES..space.rows.end.div_ceil(LANES);
             tile.add_gram(&factors[groups], query.precision, sums);
         })
@@ -260,7 +164,7 @@ impl<'a> Batch<'a> {
     fn margins(&self, query: &Query) -> Result<Vec<f64>> {
         let (parameters, direction) =
             (self.for_tiles(query.point), self.for_tiles(query.direction));
-        self.sum_tiles(&self.data, 3, |tile, space, sums| {
+        self.walk.sum(&self.data, 3, |tile, space, sums| {
             space.differentiate(tile, &parameters);
             let (gradients, changes) = (&space.scores, &mut space.curvature);
             tile.scores(&direction, changes);
@@ -278,17 +182,6 @@ impl<'a> Batch<'a> {
             }
         })
     }
-}
-
-/// One run of eight rows from each stretch, placed at random so that no pattern can fool it.
-pub(super) fn thinned_rows(data: &Dataset, thinning: usize) -> Vec<usize> {
-    let (mut rng, mut rows) =
-        (fastrand::Rng::with_seed(0), Vec::with_capacity(data.rows() / thinning + LANES));
-    for stretch in spans(0..data.rows(), LANES.saturating_mul(thinning)) {
-        let start = stretch.start + LANES * rng.usize(..stretch.len().div_ceil(LANES));
-        rows.extend((start..stretch.end.min(start + LANES)).map(|row| data.x.stored_row(row)));
-    }
-    rows
 }
 
 impl Rows for Batch<'_> {
@@ -311,17 +204,27 @@ impl Rows for Batch<'_> {
         point: &[f64],
         coordinates: &[usize],
     ) -> Result<Box<dyn Quadratic + '_>> {
-        let curvature = self.curvature(point)?;
-        if !self.frame.is_sparse && Restriction::is_worthwhile(coordinates.len(), self.data.rows())
+        // Indicators have few pairs of entries in a row, and are too collinear for quick sweeps.
+        let Frame { is_sparse, scores, .. } = *self.frame;
+        if is_sparse
+            && point.len() <= 1500
+            && self.data.x.values_per_row() * scores.div_ceil(2) <= 24
         {
+            let sums = self.derivatives(&Query::new(Quantity::Hessian, point))?;
+            return Ok(Box::new(Explicit::part_of(
+                &assemble_hessian(&sums, self.frame),
+                coordinates,
+            )));
+        }
+        let curvature = self.curvature(point)?;
+        if !is_sparse && Restriction::is_worthwhile(coordinates.len(), self.data.rows()) {
             let restriction = Restriction::new(coordinates, self.frame.width());
-            let sums =
-                self.sum_tiles(&self.data, restriction.sums_len(), |tile, space, sums| {
-                    let own = curvature.starting_at(space.rows.start);
-                    space.scores.reshape(space.rows.len(), self.frame.scores);
-                    loss::diagonal(&mut space.scores, &space.labels, own);
-                    restriction.add(tile, &space.labels, &space.scores, own, sums);
-                })?;
+            let sums = self.walk.sum(&self.data, restriction.sums_len(), |tile, space, sums| {
+                let own = curvature.starting_at(space.rows.start);
+                space.scores.reshape(space.rows.len(), scores);
+                loss::diagonal(&mut space.scores, &space.labels, own);
+                restriction.add(tile, &space.labels, &space.scores, own, sums);
+            })?;
             return Ok(Box::new(Explicit::new(restriction.assemble(sums))));
         }
         let columns =

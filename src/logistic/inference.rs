@@ -3,12 +3,11 @@
 use std::f64::consts::SQRT_2;
 
 use super::batch::Batch;
-use super::fit::separates;
 use super::frame::{Frame, Intercept};
 use super::model::LinearModel;
-use super::objective::assemble_hessian;
-use super::rows::{Quantity, Query, Rows};
+use super::rows::{Quantity, Query, Rows, assemble_hessian};
 use super::score_count;
+use super::solver::separates;
 use crate::error::{Error, Result, ensure_parameter};
 use crate::linalg::{Cholesky, Moments, add_scaled, dot};
 use crate::matrix::Dataset;

@@ -6,9 +6,9 @@
 use super::frame::Frame;
 use super::plan::Plan;
 use super::preconditioner::Preconditioner;
-use super::rows::{Quantity, Query, Rows};
+use super::rows::{Quantity, Query, Rows, assemble_hessian};
 use crate::error::{Error, Result};
-use crate::linalg::{Cholesky, Precision, mirror_lower};
+use crate::linalg::{Cholesky, Precision};
 use crate::optim::{Evaluation, Loss, Penalty, Quadratic};
 use crate::runtime::Context;
 
@@ -20,7 +20,7 @@ pub(super) struct Objective<'a> {
     /// Estimate the loss itself from one row in this many.
     thinning: usize,
     precision: Precision,
-    /// Whether the penalty has no L1 part. Steps then keep each column's sum over the classes.
+    /// Whether the penalty has no L1 part.
     is_smooth: bool,
     last: Option<Evaluated>,
     /// A sampled Hessian or a diagonal, and where it was taken.
@@ -128,24 +128,6 @@ impl<'a> Objective<'a> {
     }
 }
 
-/// Builds the Hessian from the answer to [`Quantity::Hessian`].
-pub(super) fn assemble_hessian(sums: &[f64], frame: &Frame) -> Vec<f64> {
-    let (width, len) = (frame.width(), frame.len());
-    let triangles = &sums[1 + len..];
-    let mut hessian = if frame.scores == 1 { triangles.to_vec() } else { vec![0.0; len * len] };
-    let pairs = (0..frame.scores).flat_map(|k| (0..k).map(move |l| (k, l)));
-    for ((k, l), triangle) in pairs.zip(triangles.chunks_exact(width * width)) {
-        for (i, j) in (0..width).flat_map(|i| (0..width).map(move |j| (i, j))) {
-            let entry = triangle[i.max(j) * width + i.min(j)];
-            hessian[(k * width + i) * len + l * width + j] = -entry;
-            hessian[(k * width + i) * len + k * width + j] += entry;
-            hessian[(l * width + i) * len + l * width + j] += entry;
-        }
-    }
-    mirror_lower(&mut hessian, len);
-    hessian
-}
-
 impl Loss for Objective<'_> {
     fn evaluate(&mut self, point: &[f64]) -> Result<Evaluation> {
         let sums = &self.evaluated(point)?.sums;
@@ -204,12 +186,19 @@ impl Loss for Objective<'_> {
     fn prepare_preconditioner(&mut self, point: &[f64], ridge: &[f64]) -> Result<()> {
         let products = std::mem::take(&mut self.products_in_step);
         self.products_since_blocks += products;
-        // Build blocks once slow steps have cost a fair part of that, so neither choice goes far wrong.
-        let is_due = |&(_, cost): &(usize, f64)| {
-            products >= 5 && self.products_since_blocks as f64 >= 0.5 * cost
+        let has_blocks = matches!(self.preconditioner, Some(Preconditioner::Blocks(_)));
+        // Build blocks once slow steps have cost a fair part of that, so neither choice goes far
+        // wrong. Stale blocks can also make steps quick but poor, so they expire in any case.
+        let patience = match products {
+            5.. => 0.5,
+            _ if has_blocks => 2.0,
+            _ => f64::INFINITY,
         };
-        let due = self.plan.blocks.filter(is_due);
-        if due.is_none() && matches!(self.preconditioner, Some(Preconditioner::Blocks(_))) {
+        let due = self
+            .plan
+            .blocks
+            .filter(|(_, cost)| self.products_since_blocks as f64 >= patience * cost);
+        if due.is_none() && has_blocks {
             return Ok(());
         }
         self.preconditioner = None;

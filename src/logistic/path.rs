@@ -1,8 +1,9 @@
 //! Regularisation paths on cross-validation folds, without copying any rows.
 
 use super::batch::Batch;
-use super::fit::{LogisticParams, LogisticRegression, with_solver};
+use super::fit::{LogisticParams, LogisticRegression};
 use super::frame::Frame;
+use super::solver::with_solver;
 use crate::error::{Error, Result};
 use crate::matrix::Dataset;
 use crate::runtime::Context;

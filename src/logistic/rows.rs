@@ -3,8 +3,9 @@
 //! Every answer is a sum over rows whose size depends on the model alone. So rows can be spread
 //! over machines, and their answers added.
 
+use super::frame::Frame;
 use crate::error::{Error, Result};
-use crate::linalg::Precision;
+use crate::linalg::{Precision, mirror_lower};
 use crate::optim::Quadratic;
 
 /// A sum over rows. Tables of parameters run score after score.
@@ -63,6 +64,24 @@ impl Quantity {
             Self::Margins => 3,
         }
     }
+}
+
+/// Builds the Hessian from the answer to [`Quantity::Hessian`].
+pub(super) fn assemble_hessian(sums: &[f64], frame: &Frame) -> Vec<f64> {
+    let (width, len) = (frame.width(), frame.len());
+    let triangles = &sums[1 + len..];
+    let mut hessian = if frame.scores == 1 { triangles.to_vec() } else { vec![0.0; len * len] };
+    let pairs = (0..frame.scores).flat_map(|k| (0..k).map(move |l| (k, l)));
+    for ((k, l), triangle) in pairs.zip(triangles.chunks_exact(width * width)) {
+        for (i, j) in (0..width).flat_map(|i| (0..width).map(move |j| (i, j))) {
+            let entry = triangle[i.max(j) * width + i.min(j)];
+            hessian[(k * width + i) * len + l * width + j] = -entry;
+            hessian[(k * width + i) * len + k * width + j] += entry;
+            hessian[(l * width + i) * len + l * width + j] += entry;
+        }
+    }
+    mirror_lower(&mut hessian, len);
+    hessian
 }
 
 pub(crate) trait Rows: Sync {

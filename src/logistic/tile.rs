@@ -64,12 +64,17 @@ impl<'a> Tile<'a> {
         }
     }
 
-    /// Adds the lower triangle of `Σ factor · row · rowᵀ`. Dense only.
+    /// Adds the lower triangle of `Σ factor · row · rowᵀ`.
     pub fn add_gram(&mut self, factors: &[Lanes], precision: Precision, out: &mut [f64]) {
-        add_gram(&self.buffers.dense, factors, precision, &mut self.buffers.packed, out);
+        match &self.sparse {
+            Some(rows) => rows.add_gram(factors, out),
+            None => {
+                add_gram(&self.buffers.dense, factors, precision, &mut self.buffers.packed, out)
+            }
+        }
     }
 
-    /// The same for the columns of some `parameters`. If each group has `multipliers`, one for each
+    /// The same for the dense columns of some `parameters`. If each group has `multipliers`, one for each
     /// score, a column is first multiplied by that of its parameter.
     pub fn add_gram_of(
         &mut self,

@@ -30,19 +30,28 @@ impl<'a> Sparse<'a> {
             columns,
         };
         sparse.check_structure()?;
-        Ok(if sparse.is_canonical() { sparse } else { sparse.canonical() })
+        let mut is_canonical = true;
+        for first in (0..sparse.rows()).step_by(64) {
+            is_canonical &= sparse.check_rows(first..sparse.rows().min(first + 64))?;
+        }
+        Ok(if is_canonical { sparse } else { sparse.canonical() })
     }
 
-    /// Whether the indices fail to rise only where a row begins. Short rows are slow to visit.
-    fn is_canonical(&self) -> bool {
-        let (indices, offsets) = (&*self.indices, &*self.offsets);
-        let count_falls = |(run, next): (&[u32], &[u32])| {
-            run.iter().zip(next).map(|(a, b)| u32::from(a >= b)).sum::<u32>() as usize
-        };
-        let runs = indices.chunks(1 << 30).zip(indices[indices.len().min(1)..].chunks(1 << 30));
-        let starts = offsets.windows(2).filter(|ends| 0 < ends[0] && ends[0] < ends[1]);
-        let falls_at_starts = starts.filter(|ends| indices[ends[0] - 1] >= indices[ends[0]]);
-        runs.map(count_falls).sum::<usize>() == falls_at_starts.count()
+    /// Checks the indices of some rows, and returns whether they rise within each.
+    ///
+    /// Short rows are slow to visit, so this counts the falls, and then those where a row begins.
+    fn check_rows(&self, rows: Range<usize>) -> Result<bool> {
+        let (all, offsets) = (&*self.indices, &self.offsets[rows.start..=rows.end]);
+        let (indices, columns) = (&all[offsets[0]..offsets[rows.len()]], self.columns as u32);
+        // A fold has no early exit, so it vectorises.
+        if indices.iter().fold(0, |outside, &index| outside | u32::from(index >= columns)) > 0 {
+            return Err(Error::CorruptSparse("an index is outside its shape"));
+        }
+        let pairs = indices.iter().zip(indices.get(1..).unwrap_or_default());
+        let falls = pairs.fold(0u32, |falls, (a, b)| falls.wrapping_add(u32::from(a >= b)));
+        let starts = offsets.windows(2).filter(|ends| offsets[0] < ends[0] && ends[0] < ends[1]);
+        let expected = starts.filter(|ends| all[ends[0] - 1] >= all[ends[0]]).count();
+        Ok(falls as usize == expected && indices.len() <= u32::MAX as usize)
     }
 
     /// The cells of a row-major table that are not zero.
@@ -77,12 +86,6 @@ impl<'a> Sparse<'a> {
         }
         if self.rows().max(self.columns) >= u32::MAX as usize {
             return corrupt("it has 2^32 or more rows or columns");
-        }
-        let columns = self.columns as u32;
-        // A fold has no early exit, so it vectorises.
-        if self.indices.iter().fold(0, |outside, &index| outside | u32::from(index >= columns)) > 0
-        {
-            return corrupt("an index is outside its shape");
         }
         ensure_memory("a sparse matrix this wide", &[2, self.columns])
     }
@@ -199,5 +202,33 @@ impl<'a> Sparse<'a> {
     pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
         let (indices, values) = self.row(row);
         indices.binary_search(&(column as u32)).map_or(0.0, |entry| values[entry])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_in_any_order_with_repeats_add_up() {
+        let mut rng = fastrand::Rng::with_seed(0);
+        for rows in (1..150).chain([2; 200]) {
+            // One row at most is out of order, so that it alone must be noticed.
+            let (jumbled, mut offsets, mut indices) = (rng.usize(..rows), vec![0], Vec::new());
+            for row in 0..rows {
+                for column in 0..4 {
+                    let column = if row == jumbled { rng.u32(..4) } else { column };
+                    indices.extend(rng.bool().then_some(column));
+                }
+                offsets.push(indices.len());
+            }
+            let sparse =
+                Sparse::from_rows(&offsets, &indices, vec![1.0; indices.len()], 4).unwrap();
+            for (row, column) in (0..rows).flat_map(|row| (0..4).map(move |column| (row, column))) {
+                let own = &indices[offsets[row]..offsets[row + 1]];
+                let count = own.iter().filter(|&&index| index as usize == column).count();
+                assert_eq!(sparse.get(row, column), count as f64);
+            }
+        }
     }
 }

@@ -28,8 +28,8 @@ pub(super) fn step(
     let whole = loss.hessian(point)?;
     // Sweeps over a small explicit matrix cost little beside a pass over the data.
     let accuracy = if whole.is_some() && point.len() <= 128 { 1e-12 } else { 0.1 * accuracy };
-    let mut hessian = match whole.and_then(|whole| Explicit::new(whole).part(&working)) {
-        Some(part) => Box::new(Explicit::new(part)),
+    let mut hessian = match whole {
+        Some(whole) => Box::new(Explicit::part_of(&whole, &working)),
         None => loss.restricted_hessian(point, &working)?,
     };
     let is_unpenalised =

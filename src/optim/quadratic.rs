@@ -31,6 +31,15 @@ impl Explicit {
     pub fn new(matrix: Vec<f64>) -> Self {
         Self { product: vec![0.0; matrix.len().isqrt()], matrix }
     }
+
+    /// The rows and columns `indices` of a square matrix.
+    pub fn part_of(whole: &[f64], indices: &[usize]) -> Self {
+        let (size, mut part) = (whole.len().isqrt(), Vec::with_capacity(indices.len().pow(2)));
+        for row in indices.iter().map(|row| &whole[row * size..]) {
+            part.extend(indices.iter().map(|&column| row[column]));
+        }
+        Self::new(part)
+    }
 }
 
 impl Quadratic for Explicit {
@@ -52,11 +61,7 @@ impl Quadratic for Explicit {
     }
 
     fn part(&self, indices: &[usize]) -> Option<Vec<f64>> {
-        let mut part = Vec::with_capacity(indices.len().pow(2));
-        for row in indices.iter().map(|row| &self.matrix[row * self.product.len()..]) {
-            part.extend(indices.iter().map(|&column| row[column]));
-        }
-        Some(part)
+        Some(Self::part_of(&self.matrix, indices).matrix)
     }
 }
 
