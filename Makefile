@@ -17,7 +17,7 @@ parity: $(BIN)/python
 
 test: lint
 	cargo test --locked
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: develop
 	cargo fmt --check

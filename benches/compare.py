@@ -59,8 +59,8 @@ ROWS = [
     Row(LOGISTIC, "digits", "fit", ["newton-cholesky", "newton-cg"], 3, 10),
     Row(LOGISTIC, "tall", "fit", ["newton-cholesky", "glum"], 5, 12),
     Row(LOGISTIC, "mnist", "fit", ["newton-cg", "intelex"], 2, 5),
-    Row(LOGISTIC, "text", "fit", ["newton-cg", "lbfgs"], 2, 5),
-    Row(LOGISTIC, "text", "fit", ["skglm"], 2, 5, "ferrofit L1"),
+    Row(LOGISTIC, "text", "fit", ["newton-cg", "lbfgs", "snapml"], 2, 5),
+    Row(LOGISTIC, "text", "fit", ["skglm", "snapml L1"], 2, 5, "ferrofit L1"),
     Row(LOGISTIC, "banana", "one row", SKLEARN, 20, 50),
     Row("LogisticRegressionCV", "tall/10", "fit", ["newton-cholesky"], 5, 15),
     Row("SVC", "banana", "fit", SVMS, 4, 10),
@@ -163,7 +163,7 @@ def least_seconds(row: Row, data: workloads.Workload, ours: Entry) -> float:
     size = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
     operations = 0.0
     if row.model == "SVC":
-        operations = ours.evidence[1] * X.shape[0] * (2 * X.shape[1] + 20)
+        operations = ours.evidence[1] * (2 * np.count_nonzero(X) + 20 * len(X))
     elif row.ours.endswith("rtol=0"):
         operations = 30 * X.size * len(data.queries)
     bandwidth, rate = machine_limits()

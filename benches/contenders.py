@@ -1,5 +1,6 @@
 """Every implementation in the speed table. Each imports its library only when it is made."""
 
+import os
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, Self
@@ -29,6 +30,15 @@ def _glum(rows: int, tol: float) -> Any:
 
 def _skglm(rows: int, tol: float) -> Any:
     return import_module("skglm").SparseLogisticRegression(alpha=1 / rows, tol=tol / 100)
+
+
+def _snapml(**params: Any) -> Factory:
+    def make(rows: int, tol: float) -> Any:
+        threads = int(os.environ["OMP_NUM_THREADS"])
+        model = import_module("snapml").LogisticRegression
+        return model(fit_intercept=True, tol=tol, max_iter=100, n_jobs=threads, **params)
+
+    return make
 
 
 class Ferroml:
@@ -96,6 +106,8 @@ CONTENDERS: dict[str, dict[str, Factory]] = {
         "intelex": _logistic("sklearnex.linear_model", solver="newton-cg"),
         "glum": _glum,
         "skglm": _skglm,
+        "snapml": _snapml(),
+        "snapml L1": _snapml(penalty="l1", dual=False),
         "ferroml": lambda rows, tol: Ferroml("linear", "LogisticRegression", l2_penalty=1, tol=tol),
     },
     "LogisticRegressionCV": {

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from workloads import ROOT
 
-PEERS = ["scikit-learn-intelex", "glum", "skglm", "KDEpy", "ferroml"]
+PEERS = ["scikit-learn-intelex", "glum", "skglm", "KDEpy", "ferroml", "snapml"]
 
 
 class Measurement(NamedTuple):
