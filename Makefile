@@ -8,21 +8,31 @@ export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 UPSTREAM := sklearn.tests.test_naive_bayes sklearn.linear_model.tests.test_logistic \
 	sklearn.svm.tests.test_svm sklearn.svm.tests.test_sparse
 
-.PHONY: parity test lint develop upstream oldest packages bench
+# The Rust checks run while pip installs. Cargo finds the cores by itself.
+MAKEFLAGS += --jobs=2
+unexport MAKEFLAGS
+
+.PHONY: parity test lint lint-rust lint-python test-rust develop upstream oldest packages bench
 
 # Install, and print the parity report. Pass options as ARGS="data.csv --target label".
 parity: $(BIN)/python
 	$(BIN)/pip install --quiet ".[cli]"
 	$(BIN)/ferrofit parity $(ARGS)
 
-test: lint
-	cargo test --locked
+test: lint-python test-rust
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
-lint: develop
+test-rust: lint-rust
+	cargo test --locked
+
+lint: lint-python lint-rust
+
+lint-rust: $(BIN)/python
 	cargo fmt --check
 	cargo clippy --locked --all-targets --features python -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
+
+lint-python: develop
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
@@ -56,5 +66,5 @@ $(BIN)/python:
 
 .venv/dev-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet "pip>=25.1"
-	$(BIN)/pip install --quiet --group dev
+	$(BIN)/pip install --quiet --no-compile --group dev
 	touch $@

@@ -37,7 +37,7 @@ def rule_times_deviation(values):
         (SVC(probability=True), (781, 790, 9, 20)),
         (LogisticRegression(), (717, 678, 121, 84)),
     ],
-    ids=str,
+    ids=lambda value: str(value) if isinstance(value, tuple) else type(value).__name__,
 )
 def test_the_reports_counts(banana, model, counts):
     assert banana.counts(model.fit(banana.X, banana.y)) == counts
