@@ -65,7 +65,7 @@ MODELS = {
     "SVC": Model(
         ferrofit.SVC,
         svm.SVC,
-        lambda rows, features, _: rows * rows * features <= 3e10,
+        lambda rows, features, _: rows <= 5000,
         (4000, 30, 3),
     ),
 }
@@ -109,7 +109,7 @@ def race(name: str, X: Any, y: Any, label: str) -> None:
     cells = []
     for method, arguments in (
         ("fit", (X, y)),
-        ("predict", (X[: 5000 if name == "SVC" else 100_000],)),
+        ("predict", (X[:100_000],)),
     ):
         times = []
         for model in (ours, theirs):

@@ -103,16 +103,17 @@ impl Workspace {
             factors.clear();
             factors.extend((0..gradients.groups()).map(|group| {
                 let weights = labels.weights(group).0;
-                let pair = |table: &Panels, lane: usize| {
-                    table.at(group, k).0[lane] * table.at(group, l).0[lane]
-                };
+                let pair =
+                    |lane: usize| curvature.at(group, k).0[lane] * curvature.at(group, l).0[lane];
                 match query.quantity {
                     Quantity::Hessian if count == 1 => *curvature.at(group, 0),
                     Quantity::Hessian => {
-                        Lanes(std::array::from_fn(|lane| weights[lane] * pair(curvature, lane)))
+                        Lanes(std::array::from_fn(|lane| weights[lane] * pair(lane)))
                     }
                     _ => Lanes(std::array::from_fn(|lane| {
-                        pair(gradients, lane) / weights[lane].max(f64::MIN_POSITIVE)
+                        let share =
+                            gradients.at(group, k).0[lane] / weights[lane].max(f64::MIN_POSITIVE);
+                        share * gradients.at(group, l).0[lane]
                     })),
                 }
             }));
