@@ -10,7 +10,7 @@ UPSTREAM := sklearn.tests.test_naive_bayes sklearn.linear_model.tests.test_logis
 
 # The Rust checks run while pip installs. Cargo finds the cores by itself.
 MAKEFLAGS += --jobs=2
-unexport MAKEFLAGS
+unexport MAKEFLAGS MFLAGS
 
 .PHONY: parity test lint lint-rust lint-python test-rust develop upstream oldest packages bench
 
