@@ -58,6 +58,14 @@ def test_wide_data_whether_sparse_or_dense(kernel, density):
             assert_allclose(model.decision_function(queries), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_narrow_sparse_rows_give_the_bits_of_dense_ones(kernel):
+    X, y = blobs()
+    X[X < 0] = 0
+    dense, other = (SVC(kernel=kernel).fit(rows, y) for rows in (X, sparse.csr_array(X)))
+    assert_array_equal(other.dual_coef_.toarray(), dense.dual_coef_)
+
+
 @pytest.mark.parametrize("offset", [0, 1e7])
 @pytest.mark.parametrize("classes", [2, 7])
 def test_dense_rows_that_are_mostly_zeros(offset, classes):

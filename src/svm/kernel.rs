@@ -28,10 +28,10 @@ impl Kernel {
     pub fn scaled_gamma(x: &Matrix, context: &Context) -> Result<f64> {
         let (mut all, mut scratch) = (Moment::default(), Vec::new());
         for rows in
-            spans(0..x.rows(), if x.sparse().is_some() { 1 } else { tile_rows(x.columns()) })
+            spans(0..x.rows(), if x.thinly_filled().is_some() { 1 } else { tile_rows(x.columns()) })
         {
             context.check()?;
-            let values = match x.sparse() {
+            let values = match x.thinly_filled() {
                 Some(sparse) => sparse.row(x.stored_row(rows.start)).1,
                 None => x.read_rows(rows.clone(), &mut scratch),
             };
