@@ -32,10 +32,14 @@ pub enum Error {
     #[error("the weight of row {row} is {weight}; weights must be finite and not negative")]
     Weight { row: usize, weight: f64 },
 
-    #[error("the rows with a positive weight hold {found} class; at least 2 classes are needed")]
+    #[error(
+        "Invalid input - all samples with positive weights belong to the same class. That is {found} class, and at least 2 classes are needed"
+    )]
     TooFewClasses { found: usize },
 
-    #[error("every weight is zero; at least one row needs a non-zero weight")]
+    #[error(
+        "Invalid input - all samples have zero or negative weights. When every weight is zero there is nothing to fit; give a row a non-zero weight"
+    )]
     NoWeight,
 
     #[error("column {column} holds values too large to square in 64-bit floats; rescale it")]
@@ -64,6 +68,9 @@ pub enum Error {
         "the classes are separated, so no finite maximum-likelihood estimate exists; drop or merge the separating columns"
     )]
     Separated,
+
+    #[error("the model was not calibrated, so it has no probabilities; set `calibration`, and fit")]
+    Uncalibrated,
 
     #[error("the model is inconsistent: {0}; fit it again")]
     CorruptModel(&'static str),

@@ -7,7 +7,7 @@ use super::arrays::{Array, Floats, Indices, Input, Training, choice, flat, to_ar
 use super::call::{run, run_reporting};
 use crate::response::Response;
 use crate::svm::model::{Machines, Voting};
-use crate::svm::training::train;
+use crate::svm::training::{self, train};
 use crate::{Calibration, Kernel, SvcParams};
 
 /// The kernel's name, gamma, coef0 and degree.
@@ -64,14 +64,11 @@ pub struct MachineArrays<'py>(
     String,
 );
 
-/// Rows without weight are left out, as they are from the fit.
 #[pyfunction]
 pub fn scaled_gamma(py: Python, data: Training) -> PyResult<f64> {
     let mut holder = None;
     let data = data.view(&mut holder)?;
-    let rows = data.weighted_rows();
-    let x = rows.as_ref().map_or(data.x, |rows| data.x.select(rows));
-    run(py, |context| Kernel::scaled_gamma(&x, context))
+    run(py, |context| training::scaled_gamma(&data, context))
 }
 
 /// The machines, the steps that each took, and whether all converged.

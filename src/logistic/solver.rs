@@ -59,8 +59,6 @@ pub(crate) fn with_solver<T>(
     result
 }
 
-/// Centring would fill a sparse matrix. But only a column without zeros can have a large offset,
-/// and such a column can be shifted in place.
 fn sparse_frame<'a>(
     x: &Matrix,
     sparse: &'a Sparse,
@@ -68,7 +66,7 @@ fn sparse_frame<'a>(
     intercept: Intercept,
 ) -> Result<(Frame, Option<Sparse<'a>>)> {
     if !crate::linalg::dot(sparse.values(), sparse.values()).is_finite() {
-        x.ensure_finite(0..x.rows(), false)?;
+        Matrix::from_sparse(sparse)?.ensure_finite(0..sparse.rows(), false)?;
         return Err(Error::Overflow { what: "the sum of squares of X" });
     }
     let mut frame = Frame {
@@ -76,9 +74,8 @@ fn sparse_frame<'a>(
         ..Frame::unscaled(x.columns(), scores, intercept != Intercept::Absent)
     };
     let centres = &mut frame.scaling.centres;
-    for (column, value) in sparse.entries(x.stored_row(0)).filter(|_| intercept == Intercept::Free)
-    {
-        if (0..x.rows()).all(|row| (x.get(row, column) - value).abs() < 0.5 * value.abs()) {
+    if intercept == Intercept::Free {
+        for (column, value) in sparse.offsets_of((0..x.rows()).map(|row| x.stored_row(row))) {
             centres[column] = value;
         }
     }

@@ -218,6 +218,27 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// Visits the cells of a row that are stored and not zero, in order.
+    #[inline(always)]
+    pub(crate) fn for_each_nonzero(
+        &self,
+        row: usize,
+        scratch: &mut Vec<f64>,
+        mut visit: impl FnMut(usize, f64),
+    ) {
+        let mut visit = |(column, value): (usize, f64)| {
+            if value != 0.0 {
+                visit(column, value);
+            }
+        };
+        match self.sparse() {
+            Some(sparse) => sparse.entries(self.stored_row(row)).for_each(&mut visit),
+            None => {
+                self.read_rows(row..row + 1, scratch).iter().copied().enumerate().for_each(visit)
+            }
+        }
+    }
+
     /// Fills `out` with one column, from the row `first` on.
     pub(crate) fn read_column(&self, first: usize, column: usize, out: &mut [f64]) {
         let (start, step) = match self.is_column_major() {

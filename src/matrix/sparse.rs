@@ -106,8 +106,56 @@ impl<'a> Sparse<'a> {
         Sparse::owned(offsets, indices, values, self.columns)
     }
 
-    fn owned(offsets: Vec<usize>, indices: Vec<u32>, values: Vec<f64>, columns: usize) -> Self {
+    /// Takes arrays that are known to be sound and in order.
+    pub(crate) fn owned(
+        offsets: Vec<usize>,
+        indices: Vec<u32>,
+        values: Vec<f64>,
+        columns: usize,
+    ) -> Self {
         Self { offsets: offsets.into(), indices: indices.into(), values: values.into(), columns }
+    }
+
+    pub(crate) fn into_owned(self) -> Sparse<'static> {
+        let Self { offsets, indices, values, columns } = self;
+        Sparse::owned(offsets.into_owned(), indices.into_owned(), values.into_owned(), columns)
+    }
+
+    /// The matrix with the columns in use renumbered from zero, and their old numbers.
+    pub(crate) fn without_empty_columns(&self) -> (Sparse<'static>, Vec<u32>) {
+        // A slot for every column is quickest, unless the columns far outnumber the entries.
+        let (used, indices) = if self.columns <= 16 * self.indices.len() {
+            let (mut slots, mut used) = (vec![0; self.columns], Vec::new());
+            self.indices.iter().for_each(|&index| slots[index as usize] = 1);
+            for (column, slot) in slots.iter_mut().enumerate().filter(|(_, slot)| **slot == 1) {
+                *slot = used.len() as u32;
+                used.push(column as u32);
+            }
+            (used, self.indices.iter().map(|&index| slots[index as usize]).collect())
+        } else {
+            let mut used = self.indices.to_vec();
+            used.sort_unstable();
+            used.dedup();
+            let position = |index: &u32| used.partition_point(|other| other < index) as u32;
+            let indices = self.indices.iter().map(position).collect();
+            (used, indices)
+        };
+        let columns = used.len().max(1);
+        (Sparse::owned(self.offsets.to_vec(), indices, self.values.to_vec(), columns), used)
+    }
+
+    /// The columns that stay near one value in all of `rows`, each with that value.
+    ///
+    /// Centring would fill a sparse matrix. But only a column without zeros can have an offset that
+    /// is large beside its spread, and such a column can be shifted in place.
+    pub(crate) fn offsets_of(
+        &self,
+        rows: impl Iterator<Item = usize> + Clone,
+    ) -> Vec<(usize, f64)> {
+        let stays_near = |&(column, value): &(usize, f64)| {
+            rows.clone().all(|row| (self.get(row, column) - value).abs() < 0.5 * value.abs())
+        };
+        rows.clone().take(1).flat_map(|first| self.entries(first)).filter(stays_near).collect()
     }
 
     /// Swaps rows and columns. Read CSC arrays with [`Sparse::from_rows`], then call this.

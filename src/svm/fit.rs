@@ -16,7 +16,7 @@ use crate::runtime::Context;
 pub struct SvcParams {
     /// The cost of a unit of margin violation.
     pub c: f64,
-    /// `None` is the RBF kernel with [`Kernel::scaled_gamma`].
+    /// `None` is the RBF kernel with the [`Kernel::scaled_gamma`] of the rows that have weight.
     pub kernel: Option<Kernel>,
     /// A factor on `c` for each class.
     pub class_weights: Option<Vec<f64>>,

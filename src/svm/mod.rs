@@ -7,6 +7,7 @@
 
 mod cache;
 pub(crate) mod calibration;
+mod compact;
 mod decomposition;
 pub(crate) mod fit;
 mod gram;

@@ -73,10 +73,9 @@ impl Machines<'_> {
         )?;
         ensure_size("the array of intercepts", self.intercepts.len(), pair_count(classes))?;
         if matches!(response, Response::Probabilities | Response::LogProbabilities) {
-            if self.calibration.is_none()
-                || !self.sigmoids.as_flattened().iter().all(|value| value.is_finite())
-            {
-                return Err(Error::CorruptModel("it has no calibration for probabilities"));
+            self.calibration.ok_or(Error::Uncalibrated)?;
+            if !self.sigmoids.as_flattened().iter().all(|value| value.is_finite()) {
+                return Err(Error::CorruptModel("a sigmoid is not finite"));
             }
             ensure_size("the array of sigmoids", self.sigmoids.len(), pair_count(classes))?;
         }

@@ -1,9 +1,10 @@
 //! Blocks of kernel values between *sources*, named by row, and *targets*, laid out across lanes.
 //!
-//! Dense, sparse and precomputed data differ in this file alone.
+//! The solver and the kernel cache see only [`Points`], whether data is dense, sparse or precomputed.
 
 use std::borrow::Cow;
 
+use super::compact::Compact;
 use super::gram::Gram;
 use super::kernel::Kernel;
 use crate::error::Result;
@@ -26,17 +27,30 @@ pub(super) struct Points<'a> {
 
 enum Store<'a> {
     Dense(Cow<'a, [f64]>),
-    Sparse(&'a Sparse<'a>),
+    Sparse(Compact),
     Given(Matrix<'a>),
     Gram(Gram),
 }
 
 pub(super) enum Targets {
-    /// The rows, and their squared norms if the sources are sparse.
+    /// The rows, and their squared norms if the sources are thinned.
     Dense(Panels, Panels),
     /// The rows as an inverted index, and their squared norms.
     Sparse(Sparse<'static>, Panels),
     Rows(Vec<usize>),
+}
+
+impl Targets {
+    fn indexing(
+        sparse: &Sparse,
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+        squared_norms: impl Iterator<Item = f64>,
+    ) -> Self {
+        let mut norms = Panels::default();
+        norms.reshape(rows.len(), 1);
+        squared_norms.enumerate().for_each(|(lane, norm)| *norms.cell_mut(lane, 0) = norm);
+        Self::Sparse(sparse.transpose_part(rows, 0..sparse.columns()), norms)
+    }
 }
 
 impl<'a> Points<'a> {
@@ -46,7 +60,11 @@ impl<'a> Points<'a> {
         let store = if kernel == Kernel::Precomputed {
             Store::Given(*x)
         } else if let Some(sparse) = x.thinly_filled() {
-            Store::Sparse(sparse)
+            // Distances ignore a shift, and with Σ β = 0 it moves only a linear kernel's intercept.
+            Store::Sparse(Compact::new(
+                sparse,
+                kernel.needs_distances() || kernel == Kernel::Linear,
+            ))
         } else {
             ensure_memory("copies of the rows", &[4, x.rows(), x.columns()])?;
             let mut values = x.to_row_major();
@@ -80,10 +98,6 @@ impl<'a> Points<'a> {
         self
     }
 
-    fn sparse(&self) -> Option<&Sparse<'_>> {
-        if let Store::Sparse(sparse) = self.store { Some(sparse) } else { self.thinned.as_ref() }
-    }
-
     /// The same points with every kernel value among the first `rows` computed in advance.
     pub fn with_gram(&self, rows: usize, context: &Context) -> Result<Points<'static>> {
         let all: Vec<usize> = (0..rows).collect();
@@ -104,10 +118,11 @@ impl<'a> Points<'a> {
         match &self.store {
             Store::Dense(_) => {
                 3 + self
-                    .sparse()
+                    .thinned
+                    .as_ref()
                     .map_or(self.columns / 6, |rows| rows.values().len() / rows.rows() / 3)
             }
-            Store::Sparse(sparse) => 8 + sparse.values().len() / sparse.rows() / 2,
+            Store::Sparse(Compact { rows, .. }) => 8 + rows.values().len() / rows.rows() / 2,
             Store::Given(_) | Store::Gram(_) => 4,
         }
     }
@@ -126,8 +141,8 @@ impl<'a> Points<'a> {
     pub fn block_len(&self) -> usize {
         match &self.store {
             Store::Dense(_) => tile_rows(self.columns / 4),
-            Store::Sparse(sparse) => {
-                (self.columns / (1 + sparse.values().len() / sparse.rows())).max(512)
+            Store::Sparse(Compact { rows, .. }) => {
+                (rows.columns() / (1 + rows.values().len() / rows.rows())).max(512)
             }
             Store::Given(_) | Store::Gram(_) => 256,
         }
@@ -156,13 +171,26 @@ impl<'a> Points<'a> {
         sum
     }
 
+    /// `Σ weight · row` times what was taken from the sparse rows, which a linear kernel then lacks.
+    pub fn sparse_shift(&self, terms: &[(usize, f64)]) -> f64 {
+        let Store::Sparse(compact) = &self.store else { return 0.0 };
+        let slope = |column| -> f64 {
+            terms.iter().map(|&(row, weight)| weight * compact.rows.get(row, column)).sum()
+        };
+        let shift = |&(column, centre)| compact.position(column).map_or(0.0, slope) * centre;
+        compact.origin.iter().map(shift).sum()
+    }
+
     /// Some of these points as targets.
     pub fn targets(&self, rows: &[usize]) -> Result<Targets> {
         let x = match &self.store {
             Store::Dense(values) => {
                 Matrix::new(values, values.len() / self.columns, self.columns, Order::RowMajor)?
             }
-            Store::Sparse(sparse) => Matrix::from_sparse(sparse)?,
+            Store::Sparse(Compact { rows: all, .. }) => {
+                let norms = rows.iter().map(|&row| squared_norm(all, row));
+                return Ok(Targets::indexing(all, rows.iter().copied(), norms));
+            }
             Store::Given(_) | Store::Gram(_) => return Ok(Targets::Rows(rows.to_vec())),
         };
         Ok(self.targets_from(&x.select(rows), 0..rows.len()))
@@ -170,21 +198,18 @@ impl<'a> Points<'a> {
 
     /// Rows of any matrix as targets. For precomputed points, `x` must be their own matrix.
     pub fn targets_from(&self, x: &Matrix, rows: std::ops::Range<usize>) -> Targets {
-        let stored = rows.clone().map(|row| x.stored_row(row));
-        match (&self.store, x.sparse()) {
-            (Store::Given(_) | Store::Gram(_), _) => Targets::Rows(stored.collect()),
-            (Store::Sparse(_), Some(sparse)) => {
-                let mut norms = Panels::default();
-                norms.reshape(rows.len(), 1);
-                for (lane, row) in stored.clone().enumerate() {
-                    *norms.cell_mut(lane, 0) = squared_norm(sparse, row);
-                }
-                Targets::Sparse(sparse.transpose_part(stored, 0..x.columns()), norms)
+        match &self.store {
+            Store::Given(_) | Store::Gram(_) => {
+                Targets::Rows(rows.map(|row| x.stored_row(row)).collect())
             }
-            _ => {
+            Store::Sparse(compact) => {
+                let (rows, norms) = compact.convert(x, rows, self.kernel.needs_distances());
+                Targets::indexing(&rows, 0..norms.len(), norms.into_iter())
+            }
+            Store::Dense(_) => {
                 let (mut tile, mut norms) = (Panels::default(), Panels::default());
                 tile.load(x, rows);
-                if self.sparse().is_some() {
+                if self.thinned.is_some() {
                     distances(&tile, &[&vec![0.0; self.columns]], &mut norms);
                 }
                 Targets::Dense(tile, norms)
@@ -195,7 +220,7 @@ impl<'a> Points<'a> {
     /// Sets column `k` of `out` to the kernel between `sources[k]` and each target.
     pub fn evaluate(&self, sources: &[usize], targets: &Targets, out: &mut Panels) {
         match (targets, &self.store) {
-            (Targets::Dense(tile, norms), _) => match self.sparse() {
+            (Targets::Dense(tile, norms), _) => match &self.thinned {
                 Some(sparse) => {
                     sparse_products(tile, sparse, sources, out);
                     self.products_to_distances(sparse, sources, norms, out);
@@ -208,9 +233,9 @@ impl<'a> Points<'a> {
                     pair_up(tile, &rows, out);
                 }
             },
-            (Targets::Sparse(index, norms), Store::Sparse(sparse)) => {
-                intersect(sparse, sources, index, out);
-                self.products_to_distances(sparse, sources, norms, out);
+            (Targets::Sparse(index, norms), Store::Sparse(Compact { rows, .. })) => {
+                intersect(rows, sources, index, out);
+                self.products_to_distances(rows, sources, norms, out);
             }
             (Targets::Rows(rows), Store::Given(x)) => {
                 look_up(sources, rows, out, |source, target| x.get(target, source))

@@ -45,13 +45,19 @@ struct Trainer<'a> {
     ranks: Vec<usize>,
 }
 
+/// [`Kernel::scaled_gamma`] of the rows that take part in the fit.
+pub(crate) fn scaled_gamma(data: &Dataset, context: &Context) -> Result<f64> {
+    let rows = data.weighted_rows();
+    Kernel::scaled_gamma(&rows.as_ref().map_or(data.x, |rows| data.x.select(rows)), context)
+}
+
 pub(crate) fn train(data: &Dataset, params: &SvcParams, context: &Context) -> Result<Training> {
     let trainer = Trainer::new(data, params)?;
     let blocks = Blocks::new(data.rows(), data.x.values_per_row() + 20, 0);
     context.for_each(true, blocks.iter(), |rows| data.x.ensure_finite(rows, false))?;
     let kernel = match params.kernel {
         Some(kernel) => kernel,
-        None => Kernel::Rbf { gamma: Kernel::scaled_gamma(&data.x, context)? },
+        None => Kernel::Rbf { gamma: scaled_gamma(data, context)? },
     };
     if kernel == Kernel::Precomputed {
         ensure_size("a row of the precomputed kernel", data.n_features(), data.rows())?;
@@ -83,6 +89,8 @@ pub(crate) fn train(data: &Dataset, params: &SvcParams, context: &Context) -> Re
         let mut solution = group.swap_remove(0);
         if let Some(origin) = &origin {
             solution.intercept -= dot(&points.combine(solution.support.iter().copied()), origin);
+        } else if kernel == Kernel::Linear {
+            solution.intercept -= points.sparse_shift(&solution.support);
         }
         solutions.push(solution);
     }
