@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import ferrofit
@@ -200,3 +201,25 @@ def test_a_hopeless_request_raises_under_a_memory_cap(run_python):
             print("refused")
     """
     assert run_python(MEMORY + script, OMP_NUM_THREADS="2") == "refused\n" * 5
+
+
+def test_a_limit_belongs_to_its_thread():
+    entered, first_left = threading.Barrier(2), threading.Event()
+
+    def overlap(is_first):
+        if not is_first:
+            entered.wait()
+        with threadpoolctl.threadpool_limits(1, "openmp"):
+            inside = _ferrofit.thread_limit()
+            if is_first:
+                entered.wait()
+            entered.wait()
+            if not is_first:
+                first_left.wait()
+        first_left.set()
+        return inside, _ferrofit.thread_limit()
+
+    with ThreadPoolExecutor(2) as pool:
+        before = pool.submit(_ferrofit.thread_limit).result()
+        assert list(pool.map(overlap, [True, False])) == [(1, before)] * 2
+    assert _ferrofit.thread_limit() == before

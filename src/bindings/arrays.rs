@@ -44,21 +44,36 @@ pub enum Integers<'py> {
 }
 
 impl Integers<'_> {
-    /// Negative and oversized numbers become numbers too large for any matrix, which it refuses.
-    fn indices(&self) -> PyResult<Cow<'_, [u32]>> {
+    fn view(&self) -> PyResult<IntegerSlice<'_>> {
         Ok(match self {
-            Self::Narrow(array) => bytemuck::cast_slice(flat(array)?).into(),
-            Self::Wide(array) => {
-                flat(array)?.iter().map(|&index| index.try_into().unwrap_or(u32::MAX)).collect()
-            }
+            Self::Narrow(array) => IntegerSlice::Narrow(flat(array)?),
+            Self::Wide(array) => IntegerSlice::Wide(flat(array)?),
         })
     }
+}
 
-    fn offsets(&self) -> PyResult<Vec<usize>> {
-        Ok(match self {
-            Self::Narrow(array) => flat(array)?.iter().map(|&offset| offset as usize).collect(),
-            Self::Wide(array) => flat(array)?.iter().map(|&offset| offset as usize).collect(),
-        })
+#[derive(Clone, Copy)]
+enum IntegerSlice<'a> {
+    Narrow(&'a [i32]),
+    Wide(&'a [i64]),
+}
+
+impl<'a> IntegerSlice<'a> {
+    /// Negative and oversized numbers become numbers too large for any matrix, which it refuses.
+    fn indices(self) -> Cow<'a, [u32]> {
+        match self {
+            Self::Narrow(indices) => bytemuck::cast_slice(indices).into(),
+            Self::Wide(indices) => {
+                indices.iter().map(|&index| index.try_into().unwrap_or(u32::MAX)).collect()
+            }
+        }
+    }
+
+    fn offsets(self) -> Vec<usize> {
+        match self {
+            Self::Narrow(offsets) => offsets.iter().map(|&offset| offset as usize).collect(),
+            Self::Wide(offsets) => offsets.iter().map(|&offset| offset as usize).collect(),
+        }
     }
 }
 
@@ -75,12 +90,17 @@ impl Compressed<'_> {
     fn to_sparse(&self) -> PyResult<Sparse<'_>> {
         let by_rows = choice("sparse format", &self.format, &[("csr", true), ("csc", false)])?;
         let (lines, width) = if by_rows { self.shape } else { (self.shape.1, self.shape.0) };
-        let offsets = self.indptr.offsets()?;
-        if offsets.len() != lines.saturating_add(1) {
-            return Err(Error::CorruptSparse("its index pointer does not match its shape").into());
-        }
-        let sparse = Sparse::from_rows(offsets, self.indices.indices()?, flat(&self.data)?, width)?;
-        Ok(if by_rows { sparse } else { sparse.transpose() })
+        let (offsets, indices, values) =
+            (self.indptr.view()?, self.indices.view()?, flat(&self.data)?);
+        let sparse = self.data.py().detach(|| {
+            let offsets = offsets.offsets();
+            if offsets.len() != lines.saturating_add(1) {
+                return Err(Error::CorruptSparse("its index pointer does not match its shape"));
+            }
+            let sparse = Sparse::from_rows(offsets, indices.indices(), values, width)?;
+            Ok(if by_rows { sparse } else { sparse.transpose() })
+        });
+        Ok(sparse?)
     }
 }
 

@@ -37,8 +37,8 @@ fn number<K: Copy + Eq + Hash>(
 /// For labels of a fixed size, given as one row of bytes each.
 #[pyfunction]
 pub fn number_items<'py>(py: Python<'py>, items: PyReadonlyArray2<u8>) -> PyResult<Numbering<'py>> {
-    let bytes = items.as_slice()?;
-    let (numbers, firsts) = match items.shape()[1] {
+    let (bytes, size) = (items.as_slice()?, items.shape()[1]);
+    let (numbers, firsts) = py.detach(|| match size {
         1 => number(bytes.iter().copied(), u64::from),
         4 => number(bytes.as_chunks().0.iter().map(|&item| u32::from_ne_bytes(item)), u64::from),
         8 => number(bytes.as_chunks().0.iter().map(|&item| u64::from_ne_bytes(item)), |key| {
@@ -47,7 +47,7 @@ pub fn number_items<'py>(py: Python<'py>, items: PyReadonlyArray2<u8>) -> PyResu
         size => number(bytes.chunks_exact(size.max(1)), |item| {
             item.iter().step_by(4).fold(0, |sum: u64, &byte| sum.rotate_left(5) ^ u64::from(byte))
         }),
-    };
+    });
     Ok((to_array(py, numbers), to_array(py, firsts)))
 }
 

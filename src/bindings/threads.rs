@@ -9,7 +9,7 @@ pub fn thread_limit() -> usize {
 
 #[pyfunction]
 pub fn set_thread_limit(threads: usize) {
-    crate::set_thread_limit(threads);
+    crate::runtime::set_own_thread_limit(threads);
 }
 
 #[pyfunction]

@@ -3,6 +3,7 @@
 //! A caller recruits only workers that are idle. So nested and concurrent calls never queue behind
 //! one another, and a call that finds none simply works alone.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread::{self, JoinHandle};
@@ -26,9 +27,21 @@ static LIMIT: LazyLock<AtomicUsize> = LazyLock::new(|| {
     AtomicUsize::new(threads.min(MOST_THREADS))
 });
 
+thread_local! {
+    /// Overrides [`LIMIT`] for calls from this thread. A worker has that of the caller it helps.
+    static OWN_LIMIT: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
 /// The most threads that one call uses: `OMP_NUM_THREADS` if set, and otherwise every core.
 pub fn thread_limit() -> usize {
-    LIMIT.load(SeqCst)
+    OWN_LIMIT.get().unwrap_or_else(|| LIMIT.load(SeqCst))
+}
+
+/// Changes [`thread_limit`] for this thread alone, as `omp_set_num_threads` does.
+///
+/// Threads that each save, set and restore a shared limit can restore one another's.
+pub(crate) fn set_own_thread_limit(threads: usize) {
+    OWN_LIMIT.set(Some(threads.clamp(1, MOST_THREADS)));
 }
 
 /// Changes [`thread_limit`] for the whole process.
@@ -118,6 +131,7 @@ pub(super) fn share(helpers: usize, poll: &dyn Fn(), work: &(dyn Fn() + Sync)) {
         for _ in 0..helpers {
             let shift = Shift { pool: &pool, running: &running, caller: &caller };
             scope.spawn(move |_| {
+                set_own_thread_limit(threads);
                 work();
                 drop(shift);
             });
