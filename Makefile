@@ -5,14 +5,15 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 # Relative, because make cannot take a space in a target.
 BIN := .venv/bin
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
-UPSTREAM := sklearn.tests.test_naive_bayes sklearn.linear_model.tests.test_logistic \
+UPSTREAM := -q -c /dev/null --rootdir . -p swap_estimators --disable-warnings --pyargs \
+	sklearn.tests.test_naive_bayes sklearn.linear_model.tests.test_logistic \
 	sklearn.svm.tests.test_svm sklearn.svm.tests.test_sparse
 
 # The Rust checks run while pip installs. Cargo finds the cores by itself.
 MAKEFLAGS += --jobs=2
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: parity test lint lint-rust lint-python test-rust develop upstream oldest packages bench
+.PHONY: parity test lint lint-rust lint-python test-rust develop upstream oldest newest packages bench
 
 # Install, and print the parity report. Pass options as ARGS="data.csv --target label".
 parity: $(BIN)/python
@@ -42,8 +43,7 @@ develop: .venv/dev-installed
 
 # scikit-learn's own tests, run against our estimators.
 upstream: develop
-	PYTHONPATH=tests/upstream $(BIN)/pytest -q -c /dev/null --rootdir . -p swap_estimators \
-		--disable-warnings --pyargs $(UPSTREAM)
+	PYTHONPATH=tests/upstream $(BIN)/pytest $(UPSTREAM)
 
 # The estimator checks on the oldest libraries that pyproject.toml allows.
 oldest: develop
@@ -51,6 +51,26 @@ oldest: develop
 	build/oldest/bin/pip install --quiet scikit-learn==1.6.0 numpy==1.26.0 scipy==1.11.3 \
 		narwhals==2.0.1 threadpoolctl==3.2.0 pandas==2.2.0 matplotlib pytest hypothesis
 	PYTHONPATH=python build/oldest/bin/pytest -q tests/test_ecosystem.py tests/test_inputs.py
+
+# The Python tests, scikit-learn's own and the parity report, on the newest libraries. The Python is
+# that of PYTHON=, if given, and otherwise conda-forge's newest, which needs micromamba.
+ifeq ($(origin PYTHON),file)
+NEWEST_PYTHON := build/python/bin/python
+endif
+newest: $(NEWEST_PYTHON)
+	$(or $(NEWEST_PYTHON),$(PYTHON)) -m venv build/newest
+	build/newest/bin/pip install --quiet --upgrade "pip>=25.1"
+	build/newest/bin/pip install --quiet --no-compile --upgrade --upgrade-strategy eager --group dev
+	env -u VIRTUAL_ENV -u PYO3_PYTHON CARGO_TARGET_DIR=target/newest \
+		build/newest/bin/pip install --quiet --upgrade --upgrade-strategy eager ".[cli]"
+	build/newest/bin/pytest -q --numprocesses 2 --dist loadfile
+	PYTHONPATH=tests/upstream build/newest/bin/pytest $(UPSTREAM)
+	build/newest/bin/ferrofit parity
+
+build/python/bin/python:
+	@command -v micromamba >/dev/null || \
+		{ echo "Name a Python, as in: make newest PYTHON=python3.14"; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/build/python" --channel conda-forge python
 
 # The wheel, the sdist and the git URL, each installed and run outside the checkout.
 packages: .venv/dev-installed

@@ -2,8 +2,9 @@
 //! [`LogisticRegression`], [`SgdLogisticRegression`] and [`Svc`].
 //!
 //! A [`Matrix`] borrows your numbers, a [`Dataset`] adds their classes, and each model's `fit`
-//! returns something that implements [`Classifier`]. Work runs on all cores with the widest vector
-//! instructions at hand, and gives the same bits on any number of threads.
+//! returns a [`Classifier`], or for logistic regression a report that holds one as its `model`. Work
+//! runs on all cores with the vector instructions that [`vector_level`] names, and gives the same
+//! bits on any number of threads.
 //!
 //! ```
 //! use ferrofit::{Classifier, Context, Dataset, GaussianNb, GaussianNbParams, Matrix, Order};

@@ -4,6 +4,7 @@ import os
 import pickle
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import ferrofit
@@ -149,3 +150,56 @@ def test_refusals_give_their_reason(model, reason):
     with pytest.raises(ValueError, match=reason):
         ferrofit.dask.fit(model, da.full((4, 1), np.nan), da.arange(4) % 2)
     assert not hasattr(model, "n_features_in_")
+
+
+def labelled_frame(rows=4000):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=rows)
+    return pd.DataFrame(
+        {"k": np.arange(rows), "a": rng.normal(1.5 * y), "b": rng.random(rows), "y": y}
+    )
+
+
+def assert_is_local_fit(model, frame):
+    expected = clone(model).fit(frame[["a", "b"]], frame.y).predict_proba(frame[["a", "b"]])
+    assert_allclose(model.predict_proba(frame[["a", "b"]]), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("model", [ferrofit.GaussianNB(), ferrofit.LogisticRegression()], ids=str)
+@pytest.mark.parametrize(
+    ("scheduler", "method"), [("threads", "disk"), ("threads", "tasks"), (None, "p2p")]
+)
+@pytest.mark.parametrize("step", ["merge", "shuffle"])
+def test_shuffled_rows_keep_their_labels(model, scheduler, method, step, client):
+    frame = labelled_frame()
+    with dask.config.set({"scheduler": scheduler or client, "dataframe.shuffle.method": method}):
+        lazy, keys = dd.from_pandas(frame, 5), dd.from_pandas(frame[["k"]], 3)
+        lazy = lazy.merge(keys, on="k", broadcast=False) if step == "merge" else lazy.shuffle("k")
+        assert_is_local_fit(ferrofit.dask.fit(model, lazy[["a", "b"]], lazy.y), frame)
+
+
+def test_columns_of_parquet_files(tmp_path):
+    frame = labelled_frame()
+    dd.from_pandas(frame, 8).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path)
+    model = ferrofit.dask.fit(ferrofit.GaussianNB(), lazy[["a", "b"]], lazy.y)
+    assert_is_local_fit(model, frame)
+    assert ferrofit.dask.predict(model, lazy[["a", "b"]]).numblocks == (8,)
+
+
+def test_arrays_from_one_unordered_source_keep_their_labels():
+    table = labelled_frame()[["a", "b", "y"]].to_numpy()
+    lazy = da.from_array(table, (500, 3)).map_blocks(
+        lambda block: np.random.default_rng().permutation(block)
+    )
+    model = ferrofit.dask.fit(ferrofit.GaussianNB(), lazy[:, :2], lazy[:, 2])
+    assert_allclose(model.theta_, [table[table[:, 2] == k, :2].mean(axis=0) for k in (0, 1)])
+
+
+def test_rows_that_were_shuffled_apart_are_not_paired_in_silence():
+    lazy, model = dd.from_pandas(labelled_frame(), 4), ferrofit.GaussianNB()
+    with pytest.raises(ValueError, match="same rows in different orders"):
+        ferrofit.dask.fit(model, lazy[["a"]], lazy.y.map_partitions(lambda part: part[::-1]))
+    lazy = lazy.shuffle("k")
+    with pytest.warns(UserWarning, match="not come from the same shuffle"):
+        ferrofit.dask.fit(model, lazy[["a"]].values, lazy.y.values)

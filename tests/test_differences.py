@@ -6,15 +6,17 @@ from pathlib import Path
 import ferrofit
 import numpy as np
 import pytest
+import sklearn
 from helpers import X4, Y4, blobs
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 TESTS = Path(__file__).parent
 
 
 def test_every_difference_names_a_test_that_exists():
     page = (TESTS.parent / "docs/differences.md").read_text(encoding="utf-8")
-    sources = "".join(path.read_text(encoding="utf-8") for path in TESTS.glob("test_*.py"))
+    sources = "".join(path.read_text(encoding="utf-8") for path in TESTS.rglob("test_*.py"))
     named = re.findall(r"`(test_\w+)`", page)
     assert len(named) > 20
     assert [name for name in named if f"def {name}(" not in sources] == []
@@ -47,3 +49,22 @@ def test_no_callbacks_and_no_array_api():
 def test_smoothing_uses_the_weighted_variance():
     model = ferrofit.GaussianNB().fit(X4, Y4, [3, 1, 1, 1])
     assert model.epsilon_ == pytest.approx(1e-9 * np.var([0, 0, 0, 1, 4, 5]), abs=1e-20)
+
+
+def test_checks_cannot_be_configured_away():
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        with pytest.raises(ValueError, match="NaN"):
+            ferrofit.SVC().fit(X4 * np.nan, Y4)
+        with pytest.raises(ValueError, match="'C' parameter"):
+            ferrofit.SVC(C=-1).fit(X4, Y4)
+
+
+@pytest.mark.parametrize("given", [sparse.csr_matrix, sparse.csr_array])
+@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+def test_the_sparse_interface(given, interface):
+    with sklearn.config_context(sparse_interface=interface):
+        machine = ferrofit.SVC(kernel="linear").fit(given(X4), Y4)
+        linear = ferrofit.LogisticRegression().fit(given(X4), Y4).sparsify()
+    kinds = {type(machine.coef_), type(machine.dual_coef_), type(machine.support_vectors_)}
+    assert kinds == {sparse.csr_array if interface == "sparray" else given}
+    assert sparse.isspmatrix(linear.coef_) == (interface == "spmatrix")

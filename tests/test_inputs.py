@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils._param_validation import InvalidParameterError
 
 TAKING_SPARSE = ESTIMATORS[3:]
 
@@ -216,7 +217,7 @@ def test_bad_predictions(model):
 @each(ESTIMATORS)
 def test_every_parameter_is_checked(model):
     for name in model.get_params():
-        with pytest.raises(ValueError, match=f"The '{name}' parameter"):
+        with pytest.raises(InvalidParameterError, match=f"The '{name}' parameter"):
             clone(model).set_params(**{name: object()}).fit(X, Y)
 
 

@@ -89,9 +89,20 @@ def test_stored_models_of_every_format_open(folder, name):
         assert repr(model) == repr(fresh)
         assert model.classes_.tolist() == ["ant", "bee", "cat"]
         assert_allclose(model.predict_proba(X[:12]), answers, atol=1e-8)
+        assert model.get_params().keys() == fresh.get_params().keys()
+        assert vars(model).keys() == vars(fresh.fit(X, LABELS)).keys()
+        assert_allclose(clone(model).fit(X, LABELS).predict_proba(X[:12]), answers, atol=1e-4)
         if hasattr(model, "partial_fit"):
             expected = fresh.fit(X, LABELS).partial_fit(X, LABELS).predict_proba(X)
             assert_allclose(model.partial_fit(X, LABELS).predict_proba(X), expected, atol=1e-8)
+
+
+def test_models_from_before_alpha_have_it(tmp_path):
+    pickled = pickle.loads((STORED / "format_1/logistic_cv.pickle").read_bytes())
+    for model in (ferrofit.load(STORED / "format_1/logistic_cv.npz"), pickled):
+        model = through_file(model, tmp_path / "model")
+        assert (model.alphas, model.solver_, model.alpha_) == (10, "lbfgs", 1 / model.C_)
+        assert_allclose(model.alphas_, [1e4, 1e-4])
 
 
 def members_of(name):
@@ -139,7 +150,7 @@ def test_an_array_of_the_wrong_length_is_refused(name, tmp_path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda header: header.update(format=2), "format 2.*upgrade"),
+        (lambda header: header.update(format=99), "format 99.*upgrade"),
         (lambda header: header["model"].update({"class": "Popen"}), "no 'Popen'"),
         (lambda header: header["model"]["state"].pop("theta_"), "theta_"),
         (lambda header: header["model"]["state"].update(predict=1), "not fitted attributes"),

@@ -1,6 +1,7 @@
 """What all estimators share: all-or-nothing fitting, predictions, and their stored state."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Concatenate, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ferrofit._columns import name_column
 from ferrofit._parameters import Rule, check_parameter
 from ferrofit._validation import Floats, as_floats
 
 #: The version of the fitted state, in model files and in pickles alike.
-FORMAT = 1
+FORMAT = 2
 
 Response: TypeAlias = Literal["class", "scores", "proba", "log_proba"]
 
@@ -41,6 +43,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _respond(self, X: Any, response: Response) -> NDArray[Any]:
         """A table with a row for each of `X`, or for "class" a vector of class numbers."""
         raise NotImplementedError
+
+    def _migrate(self, version: int) -> None:
+        """Add the fitted attributes that a model stored in an older format lacks."""
+
+    def _ask(self, X: Any, response: Response) -> NDArray[Any]:
+        try:
+            return self._respond(X, response)
+        except ValueError as error:
+            name_column(error, getattr(self, "feature_names_in_", None))
+            raise
 
     def _check_parameters(self) -> None:
         for name, rule in self._rules.items():
@@ -73,7 +85,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        numbers = self._respond(X, "class")
+        numbers = self._ask(X, "class")
         return np.asarray(self.classes_).take(numbers)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,8 +93,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        check_format(state.pop("_format", FORMAT))
+        check_format(version := state.pop("_format", FORMAT))
         super().__setstate__(state)
+        # A parameter that came after the model was stored has its default.
+        for name in self._rules.keys() - vars(self).keys():
+            owner = next(kind for kind in type(self).__mro__ if "_rules" in vars(kind))
+            setattr(self, name, inspect.signature(owner).parameters[name].default)
+        if version < FORMAT and self.__sklearn_is_fitted__():
+            self._migrate(version)
 
 
 class ProbabilisticClassifier(Classifier):
@@ -99,7 +117,7 @@ class ProbabilisticClassifier(Classifier):
         ndarray of shape (n_samples, n_classes)
             Rows that sum to 1, with columns in the order of `classes_`.
         """
-        return self._respond(X, "proba")
+        return self._ask(X, "proba")
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Estimate log probabilities, which stay accurate where probabilities round to zero.
@@ -114,13 +132,13 @@ class ProbabilisticClassifier(Classifier):
         ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        return self._respond(X, "log_proba")
+        return self._ask(X, "log_proba")
 
 
 def check_format(version: Any) -> None:
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise ValueError(
-            f"the model has format {version!r}, and this release reads format {FORMAT}; "
+            f"the model has format {version!r}, and this release reads formats up to {FORMAT}; "
             "upgrade ferrofit"
         )
 
@@ -143,7 +161,9 @@ def atomic(
         before = self.__dict__.copy()
         try:
             return fit(self, *args, **kwargs)
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, ValueError):
+                name_column(error, getattr(self, "feature_names_in_", None))
             self.__dict__ = before
             raise
 

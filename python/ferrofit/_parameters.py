@@ -1,4 +1,4 @@
-"""What each parameter may be. The errors are those that scikit-learn raises."""
+"""What each parameter may be. A wrong one raises scikit-learn's `InvalidParameterError`."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -7,10 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-
-
-class InvalidParameterError(ValueError, TypeError):
-    """A parameter has the wrong type or value."""
+from sklearn.utils._param_validation import InvalidParameterError
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ from ferrofit._validation import (
     check_features,
     compress,
     readable,
+    sparse_container,
 )
 
 
@@ -64,6 +65,17 @@ def _check_precomputed(X: Any, columns: int | None) -> None:
     if shape[1:] != (shape[:1] if columns is None else (columns,)):
         # This shape will be refused, but scikit-learn reports a NaN first.
         check_array(X, input_name="X")
+
+
+def _without_offsets(vectors: Any) -> Any:
+    """The rows less the first, in those columns where that fills no empty cell."""
+    if not sparse.issparse(vectors):
+        return vectors - vectors[:1]
+    rows = vectors.copy()
+    rows.sum_duplicates()
+    _, firsts, columns, counts = np.unique(rows.indices, True, True, True)
+    rows.data -= np.where(counts == rows.shape[0], rows.data[firsts], 0)[columns]
+    return rows
 
 
 class SVC(Classifier):
@@ -225,7 +237,8 @@ class SVC(Classifier):
         layout, steps, converged = _ferrofit.svc_fit(
             data, self._kernel_spec(), self._solver(), bool(self.verbose)
         )
-        self._adopt(cells, sparse.csr_matrix if sparse.isspmatrix(X) else sparse.csr_array, *layout)
+        like_input = sparse.csr_matrix if sparse.isspmatrix(X) else sparse.csr_array
+        self._adopt(cells, sparse_container(like_input), *layout)
         self.n_iter_ = np.minimum(steps, 2**31 - 1).astype(np.int32)
         self.fit_status_ = 0 if converged else 1
         self.shape_fit_ = tuple(
@@ -233,8 +246,9 @@ class SVC(Classifier):
         )
         if not converged:
             warnings.warn(
-                f"Solver terminated early (max_iter={self.max_iter}, {max(steps)} steps taken). "
-                "Consider scaling your data, for example with StandardScaler, or lowering C.",
+                f"Solver terminated early (max_iter={self.max_iter}).  Consider pre-processing "
+                "your data with StandardScaler or MinMaxScaler: poor scaling or a large C is the "
+                f"usual cause. It took {max(steps)} steps.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
@@ -346,7 +360,7 @@ class SVC(Classifier):
             With two classes, positive for ``classes_[1]``. With more, see
             `decision_function_shape`; a pair's value is positive for its first class.
         """
-        scores = self._respond(X, "scores")
+        scores = self._ask(X, "scores")
         return scores.ravel() if len(self.classes_) == 2 else scores
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
@@ -363,7 +377,7 @@ class SVC(Classifier):
         ndarray of shape (n_samples, n_classes)
             Rows that sum to 1, with columns in the order of `classes_`.
         """
-        return self._respond(X, "proba")
+        return self._ask(X, "proba")
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:
@@ -379,7 +393,7 @@ class SVC(Classifier):
         ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        return self._respond(X, "log_proba")
+        return self._ask(X, "log_proba")
 
     @property
     def coef_(self) -> Any:
@@ -396,9 +410,9 @@ class SVC(Classifier):
             for first, second in combinations(range(len(self.classes_)), 2)
         ]
         vectors = self.support_vectors_
-        planes: Any = (type(vectors) if sparse.issparse(vectors) else np.array)(
-            np.array(weights)
-        ) @ vectors
+        container = type(vectors) if sparse.issparse(vectors) else np.array
+        # Each pair's weights sum to zero, so an offset can be left out of the sum.
+        planes: Any = container(np.array(weights)) @ _without_offsets(vectors)
         (planes.data if sparse.issparse(planes) else planes).flags.writeable = False
         return planes
 

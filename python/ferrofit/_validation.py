@@ -3,14 +3,14 @@
 Nothing here looks for NaN or infinity. Rust finds them in the pass that it makes anyway.
 """
 
+import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils.validation import validate_data
 
 from ferrofit import _ferrofit
@@ -58,14 +58,55 @@ def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool =
             state["feature_names_in_"] = np.array(names, dtype=object)
     elif array is None or not _has_columns(state, array.shape[1], names):
         # This costs more than a small prediction, so ordinary input never gets here.
-        if accept_sparse and sparse.issparse(X):
-            compressed = compress(X)
+        cells = X
+        if _is_sparse_frame(X):
+            if accept_sparse and all(dtype.fill_value == 0 for dtype in X.dtypes):
+                cells = X.sparse.to_coo()
+            else:
+                X = X.sparse.to_dense()
+        if accept_sparse and sparse.issparse(cells):
+            compressed = compress(cells)
             validate_data(estimator, X, reset=reset, skip_check_array=True)
             return compressed
-        array = validate_data(
-            estimator, X, reset=reset, dtype=list(_FLOAT_TYPES), ensure_all_finite=False
-        )
+        try:
+            array = validate_data(
+                estimator, X, reset=reset, dtype=list(_FLOAT_TYPES), ensure_all_finite=False
+            )
+        except (TypeError, ValueError) as error:
+            _name_unreadable_column(error, X)
+            raise
     return readable(array)
+
+
+def _is_sparse_frame(X: Any) -> bool:
+    # pandas offers this accessor only if every column is sparse.
+    return hasattr(X, "columns") and hasattr(getattr(X, "sparse", None), "to_coo") and X.size > 0
+
+
+def _name_unreadable_column(error: Exception, X: Any) -> None:
+    """If a cell that is no number caused `error`, begin its message with that cell's column."""
+    if not re.search(r"could not (convert|be promoted)|float\(\) argument", str(error)):
+        return
+    if hasattr(X, "columns"):
+        columns: Any = ((name, np.asarray(X[name])) for name in X.columns)
+    else:
+        columns = enumerate(np.atleast_2d(np.asarray(X, dtype=object)).T)
+    for label, cells in columns:
+        for value in () if cells.dtype.kind in "fiub" else cells.flat:
+            if cells.dtype.kind in "Mm" or not _is_number_or_gap(value):
+                error.args = (
+                    f"Column {label!r} holds {str(value)!r}, which is not a number. Encode or "
+                    f"drop it; MixedNB takes text as it is. ({error})",
+                )
+                return
+
+
+def _is_number_or_gap(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return value is None or type(value).__name__ == "NAType"
+    return True
 
 
 def readable(array: NDArray[Any]) -> NDArray[np.floating[Any]]:
@@ -117,32 +158,6 @@ def compress(X: Any) -> Compressed:
     return Compressed(as_floats(X.data[used]), indices[used], indptr, X.shape, X.format)
 
 
-def column_labels(estimator: Any) -> list[Any]:
-    """The name of each column that the estimator was fitted on, or else its position."""
-    return list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
-
-
-def term_names(estimator: Any) -> list[str]:
-    """The columns as tables and plots name them."""
-    return [name if isinstance(name, str) else f"x{name}" for name in column_labels(estimator)]
-
-
-def column_position(key: Any, labels: Sequence[Any], parameter: str) -> int:
-    """Find a column by its name or its position."""
-    if key in labels:
-        return labels.index(key)
-    if isinstance(key, (int, np.integer)) and -len(labels) <= key < len(labels):
-        return int(key) % len(labels)
-    raise ValueError(f"{parameter} refers to {key!r}, but the columns are {list(labels)}.")
-
-
-@contextmanager
-def naming_columns(labels: Sequence[Any]) -> Iterator[None]:
-    """Put a column's label in place of its position in an error from Rust."""
-    try:
-        yield
-    except ValueError as error:
-        for position in getattr(error, "columns", ())[:1]:
-            named = str(error).replace(f"column {position}", f"column {labels[position]!r}", 1)
-            raise ValueError(named) from None
-        raise
+def sparse_container(preferred: Any) -> Any:
+    """The CSR type for a fitted attribute: arrays if scikit-learn is configured for them."""
+    return sparse.csr_array if get_config().get("sparse_interface") == "sparray" else preferred

@@ -6,6 +6,7 @@ size depends on the model alone, come back.
 
 import copy
 import re
+import warnings
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
@@ -16,18 +17,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ferrofit import _ferrofit
 from ferrofit._base import atomic
+from ferrofit._columns import column_labels, naming_columns
 from ferrofit._extras import needs_extra
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._naive_bayes.gaussian import GaussianNB, class_moments, merge_moments
 from ferrofit._targets import class_weights, training_set
-from ferrofit._validation import (
-    Floats,
-    Matrix,
-    as_floats,
-    check_features,
-    column_labels,
-    naming_columns,
-)
+from ferrofit._validation import Floats, Matrix, as_floats, check_features
 
 with needs_extra("dask"):
     import dask.array as da
@@ -38,6 +33,7 @@ __all__ = ["fit", "predict", "predict_proba"]
 
 _Estimator = TypeVar("_Estimator", GaussianNB, LogisticRegression)
 _FAN_IN = 16
+_UNORDERED = ("diskshuffle-", "p2pshuffle-", "hashjoinp2p-")
 _REFUSALS = {
     "KernelNB": "it keeps every training value",
     "MixedNB": "its kernel densities keep every training value",
@@ -51,7 +47,7 @@ def fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
     """Fit an estimator on Dask collections, with the result of fitting on one machine.
 
     `GaussianNB` reads the data once. `LogisticRegression` reads it several times, so persist the
-    collections first if they fit in the cluster's memory.
+    data first if it fits in the cluster's memory: one frame, from which `X` and `y` are selected.
 
     Parameters
     ----------
@@ -146,12 +142,13 @@ def _row_blocks(collection: Any, name: str) -> list[Any]:
             f"{name} must be a Dask array or data frame, not {type(collection).__name__}. For "
             "data in memory, call the estimator's own methods."
         )
+    # Optimised apart, X and y would each be partitioned and shuffled in a way of their own.
     if not isinstance(collection, da.Array):
-        return list(collection.to_delayed())
+        return list(collection.to_delayed(optimize_graph=False))
     if name == "X" and collection.ndim != 2:
         raise ValueError(f"X must have 2 dimensions, but its shape is {collection.shape}.")
     whole_rows = collection.rechunk({1: -1}) if collection.numblocks[1:] > (1,) else collection
-    return list(whole_rows.to_delayed().ravel())
+    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
 
 def _map_rows(method: Callable[[Any], Any], X: Any, empty: NDArray[Any]) -> Any:
@@ -197,7 +194,30 @@ def _paired_blocks(X: Any, y: Any) -> list[tuple[Any, Any]]:
         raise ValueError(
             f"X has {len(rows)} blocks of rows, but y has {len(labels)}; partition them alike."
         )
+    if _shuffles(rows[0]) != _shuffles(labels[0]):
+        warnings.warn(
+            "X and y do not come from the same shuffle, so their rows may be in different orders. "
+            "Pass two selections from one data frame, such as df[columns] and df[label], and not "
+            "arrays made from them one by one.",
+            stacklevel=5,
+        )
     return list(zip(rows, labels, strict=True))
+
+
+def _shuffles(block: Any) -> set[str]:
+    """The steps behind a block that leave rows in whatever order they arrive."""
+    names = {key[0] for key in block.__dask_graph__() if isinstance(key, tuple)}
+    return {name for name in names if str(name).startswith(_UNORDERED)}
+
+
+def _check_order(X: Any, y: Any) -> None:
+    if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
+        return
+    if X.index.sort_values().equals(y.index.sort_values()):
+        raise ValueError(
+            "X and y hold the same rows in different orders. Select both from one data frame, "
+            "after any shuffle, merge or persist()."
+        )
 
 
 def _total(parts: list[Any], combine: Callable[[Any, Any], Any]) -> Any:
@@ -232,6 +252,7 @@ class _Survey(NamedTuple):
 def _survey(X: Any, y: Any, missing_allowed: bool) -> _Survey | None:
     if X.shape[0] == y.shape[0] == 0:
         return None
+    _check_order(X, y)
     data, classes = training_set(_cells(X), y)
     with naming_columns(list(getattr(X, "columns", range(X.shape[1])))):
         return _Survey(classes, *class_moments(data, missing_allowed=missing_allowed))
@@ -284,6 +305,7 @@ def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
     blocks = _paired_blocks(X, y)
     survey = _describe(estimator, X, blocks, missing_allowed=False)
     objective = estimator._objective(C, l1_ratio)
+    estimator._warn_of_ignored_settings()
     weights = class_weights(estimator.class_weight, survey.classes, survey.totals)
     shared: tuple[Any, Any] = survey.classes, None if estimator.class_weight is None else weights
 
@@ -294,5 +316,7 @@ def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
     described = survey.moments, (weights * survey.totals).tolist(), int(survey.totals.sum())
     start, verbose = estimator._start(), bool(estimator.verbose)
     return estimator._adopt(
-        *_ferrofit.logistic_fit_remote(ask, described, objective, start, verbose)
+        objective,
+        described[2],
+        *_ferrofit.logistic_fit_remote(ask, described, objective, start, verbose),
     )

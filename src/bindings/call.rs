@@ -15,11 +15,12 @@ impl From<Error> for PyErr {
             _ => PyValueError::new_err(error.to_string()),
         };
         // Python knows the names of the columns, so it is told which ones are at fault.
-        let columns = match &error {
-            Error::Collinear { term, others } => [&[*term], &others[..]].concat(),
-            _ => error.column().into_iter().collect(),
-        };
-        let noted = Python::attach(|py| raised.value(py).setattr("columns", columns));
+        let noted = Python::attach(|py| match &error {
+            Error::Collinear { term, others } => {
+                raised.value(py).setattr("terms", [&[*term], &others[..]].concat())
+            }
+            _ => raised.value(py).setattr("column", error.column()),
+        });
         noted.err().unwrap_or(raised)
     }
 }

@@ -132,14 +132,15 @@ pub fn logistic_infer<'py>(
     weights: Weights,
     fit_intercept: bool,
     reference: usize,
-    robust: bool,
+    sandwich: Option<Floats>,
     alpha: f64,
 ) -> PyResult<(Array<'py>, f64, f64, f64)> {
     let mut holder = None;
     let (data, model) = (data.view(&mut holder)?, weights.view()?);
     let intercept = if fit_intercept { Intercept::Free } else { Intercept::Absent };
+    let sandwich = sandwich.as_ref().map(flat).transpose()?;
     let result = run(py, |context| {
-        infer(&data, &model, Request { intercept, reference, robust, alpha }, context)
+        infer(&data, &model, Request { intercept, reference, sandwich, alpha }, context)
     })?;
     Ok((to_array(py, result.terms.into_flattened()), result.log_likelihood, result.aic, result.bic))
 }

@@ -138,8 +138,8 @@ pub fn categorical_fit<'py>(
 }
 
 #[pyfunction]
-pub fn poisson_fit<'py>(py: Python<'py>, data: Training) -> PyResult<Array<'py>> {
+pub fn poisson_fit<'py>(py: Python<'py>, data: Training, alpha: f64) -> PyResult<Array<'py>> {
     let mut holder = None;
     let data = data.view(&mut holder)?;
-    Ok(to_array(py, run(py, |context| Poissons::fit(&data, context))?))
+    Ok(to_array(py, run(py, |context| Poissons::fit(&data, alpha, context))?))
 }

@@ -5,6 +5,7 @@ mod cross_products;
 mod gram;
 mod moments;
 mod products;
+mod row;
 mod sparse;
 
 pub(crate) use cholesky::Cholesky;
@@ -12,6 +13,7 @@ pub(crate) use cross_products::add_cross_products;
 pub(crate) use gram::{Precision, add_gram};
 pub(crate) use moments::{Moment, Moments};
 pub(crate) use products::{distances, products};
+pub(crate) use row::Row;
 pub(crate) use sparse::{SparseRows, sparse_products};
 
 use crate::memory::zeros;

@@ -18,12 +18,13 @@ use crate::runtime::Context;
 const COLLINEARITY: f64 = 1e-12;
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Request {
+pub(crate) struct Request<'a> {
     pub intercept: Intercept,
     /// The class against which the others are measured.
     pub reference: usize,
-    /// Use the sandwich estimator (HC0), which does not assume that the model is right.
-    pub robust: bool,
+    /// Use the sandwich estimator (HC0), which does not assume that the model is right, and weigh
+    /// each row's squared gradient by this.
+    pub sandwich: Option<&'a [f64]>,
     /// One minus the confidence level.
     pub alpha: f64,
 }
@@ -63,10 +64,11 @@ pub(crate) fn infer(
         point.chunks_exact_mut(width).for_each(|parameters| add_scaled(parameters, -1.0, &origin));
     }
     let (factor, loss) = polish(&batch, &frame, &free, &mut point, context)?;
-    let products = request
-        .robust
-        .then(|| batch.sum(&Query::new(Quantity::GradientProducts, &point)))
-        .transpose()?;
+    let filling = |weights| {
+        let batch = Batch::new(data.with_weights(weights)?, &frame, context);
+        batch.sum(&Query::new(Quantity::GradientProducts, &point))
+    };
+    let products = request.sandwich.map(filling).transpose()?;
     let variance_of = |combination: Vec<f64>| {
         let mut solved = combination.clone();
         factor.solve(&mut solved);

@@ -6,7 +6,7 @@ use super::model::LinearModel;
 use super::rows::{Quantity, Query, Rows};
 use super::score_count;
 use crate::error::{Error, Result, ensure_parameter, ensure_positive};
-use crate::linalg::{add_scaled, dot_with};
+use crate::linalg::{Row, add_scaled};
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
@@ -73,8 +73,14 @@ impl SgdLogisticRegression {
             _ if total_weight == 0.0 => return Err(Error::NoWeight),
             classes => ensure_memory("the coefficients", &[8, classes, data.n_features() + 1])?,
         }
-        let frame =
-            Frame::unscaled(data.n_features(), score_count(data.n_classes()), params.fit_intercept);
+        let frame = Frame {
+            is_sparse: data.x.thinly_filled().is_some(),
+            ..Frame::unscaled(
+                data.n_features(),
+                score_count(data.n_classes()),
+                params.fit_intercept,
+            )
+        };
         let mut point = if let Some(model) = start {
             model.ensure_shape(frame.scores, frame.features())?;
             frame.to_point(model)
@@ -87,6 +93,7 @@ impl SgdLogisticRegression {
 
         let batch = Batch::new(*data, &frame, context);
         let batch_size = params.batch_size.filter(|&size| size < data.rows());
+        ensure_memory("the errors of a batch", &[batch_size.unwrap_or(0), frame.scores])?;
         let mut order: Vec<usize> = (0..batch_size.map_or(0, |_| data.rows())).collect();
         let mut rng = params.shuffle_seed.map(fastrand::Rng::with_seed);
         let (mut loss_curve, mut sums) = (Vec::new(), None);
@@ -94,7 +101,9 @@ impl SgdLogisticRegression {
             let evaluate = |point: &[f64]| batch.sum(&Query::new(Quantity::Gradient, point));
             if let Some(size) = batch_size {
                 rng.iter_mut().for_each(|rng| rng.shuffle(&mut order));
-                for rows in order.chunks(size * ((1 << 20) / (size * frame.len())).max(1)) {
+                for rows in order.chunks(
+                    size * ((1 << 20) / (size * frame.scores * data.x.values_per_row())).max(1),
+                ) {
                     context.check()?;
                     vectorized!(simd => descend(simd, data, rows, size, params.learning_rate, &mut point));
                 }
@@ -126,22 +135,21 @@ fn descend<S: Simd>(
 ) {
     let (count, features) = (score_count(data.n_classes()), data.n_features());
     let width = point.len() / count;
-    let (mut scratch, mut errors, mut before) = (Vec::new(), vec![0.0; count], point.to_vec());
+    let (mut scratch, mut errors) = (Vec::new(), vec![0.0; size * count]);
+    let sparse = data.x.thinly_filled();
     for batch in rows.chunks(size) {
-        if size > 1 {
-            before.copy_from_slice(point);
-        }
-        for &row in batch {
-            let x = data.x.read_rows(row..row + 1, &mut scratch);
-            for (score, parameters) in
-                errors.iter_mut().zip(if size > 1 { &before } else { &*point }.chunks_exact(width))
-            {
-                *score = dot_with(simd, x, parameters) + parameters.get(features).unwrap_or(&0.0);
+        for (&row, errors) in batch.iter().zip(errors.chunks_exact_mut(count)) {
+            let x = Row::read(&data.x, sparse, row, &mut scratch);
+            for (score, parameters) in errors.iter_mut().zip(point.chunks_exact(width)) {
+                *score = x.dot(simd, parameters) + parameters.get(features).unwrap_or(&0.0);
             }
-            scores_to_errors(&mut errors, data.class(row));
+            scores_to_errors(errors, data.class(row));
+        }
+        for (&row, errors) in batch.iter().zip(errors.chunks_exact(count)) {
+            let x = Row::read(&data.x, sparse, row, &mut scratch);
             for (error, parameters) in errors.iter().zip(point.chunks_exact_mut(width)) {
                 let step = rate * data.weight(row) * error;
-                add_scaled(parameters, step, x);
+                x.add_to(parameters, step);
                 parameters[features..].iter_mut().for_each(|intercept| *intercept += step);
             }
         }

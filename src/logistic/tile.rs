@@ -1,4 +1,4 @@
-//! A few rows in the optimiser's frame. Dense and sparse data differ in this file alone.
+//! A few rows in the optimiser's frame. Passes over rows see only this, dense or sparse.
 
 use std::ops::Range;
 

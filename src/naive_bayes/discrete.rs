@@ -2,7 +2,7 @@
 
 use super::Densities;
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
-use crate::linalg::Moments;
+use crate::linalg::{Moment, Moments};
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
@@ -100,13 +100,19 @@ pub(crate) struct Poissons {
 
 impl Poissons {
     /// The rates, class after class: each is a mean count.
-    pub fn fit(data: &Dataset, context: &Context) -> Result<Vec<f64>> {
+    ///
+    /// A rate of zero would let one count veto its class, so such a class is given `alpha` counts.
+    pub fn fit(data: &Dataset, alpha: f64, context: &Context) -> Result<Vec<f64>> {
+        ensure_non_negative("alpha", alpha)?;
         let moments = Moments::of(data, true, context)?;
         let pooled = moments.pooled();
-        let cells = moments.cells.iter().zip(pooled.iter().cycle());
-        Ok(cells
-            .map(|(own, pooled)| if own.weight > 0.0 { own } else { pooled }.mean.max(0.0))
-            .collect())
+        let rate = |(own, pooled): (&Moment, &Moment)| match own.weight > 0.0 {
+            true if own.mean > 0.0 => own.mean,
+            // A column of nothing but zeros treats all classes alike as it is.
+            true if pooled.mean > 0.0 => (alpha / own.weight).min(f64::MAX),
+            _ => pooled.mean.max(0.0),
+        };
+        Ok(moments.cells.iter().zip(pooled.iter().cycle()).map(rate).collect())
     }
 
     pub fn new(rates: &[f64], features: usize) -> Result<Self> {

@@ -2,7 +2,8 @@
 //!
 //! One loop, in [`minimize`], takes steps from one of three methods: a Cholesky solve when the
 //! Hessian is at hand, conjugate gradients when it is not, and coordinate descent when the penalty
-//! has an L1 part. None of them knows what the loss is.
+//! has an L1 part. They know the loss only as a [`Loss`], but the loop's step lengths and its test
+//! for stopping are tuned to the log loss.
 
 mod conjugate_gradient;
 mod coordinate_descent;

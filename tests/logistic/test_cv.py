@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 import sklearn
 from ferrofit import LogisticRegression, LogisticRegressionCV
-from helpers import blobs
+from helpers import blobs, column
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model
-from sklearn.metrics import get_scorer, log_loss
-from sklearn.model_selection import GroupKFold, StratifiedKFold
+from sklearn.metrics import get_scorer, log_loss, make_scorer, recall_score
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 CS = [3.0, 0.001, 0.05]
 
@@ -96,3 +96,92 @@ def test_groups_reach_the_splitter():
 def test_verbose_reports_every_fit(capsys):
     LogisticRegressionCV(Cs=CS, cv=2, verbose=1).fit(*blobs())
     assert capsys.readouterr().out.count("test log loss") == 6
+
+
+BINARY_SCORERS = "recall precision f1 jaccard average_precision roc_auc neg_brier_score f1_macro"
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+@pytest.mark.parametrize("scoring", [*BINARY_SCORERS.split(), make_scorer(recall_score)], ids=str)
+@pytest.mark.parametrize("labels", [[1, 2], ["no", "yes"], [-1, 1]])
+def test_the_second_class_is_positive(scoring, labels):
+    X, y = blobs(150, 4, 3)
+    y = 1 * (y == 2)
+    model = LogisticRegressionCV(Cs=CS, cv=3, scoring=scoring).fit(X, np.take(labels, y))
+    for fold, (train, test) in enumerate(StratifiedKFold(3).split(X, y)):
+        for place, C in enumerate(CS):
+            reference = LogisticRegression(C=C).fit(X[train], y[train])
+            expected = get_scorer(scoring)(reference, X[test], y[test])
+            assert model.scores_[fold, 0, place] == pytest.approx(expected)
+    expected = get_scorer(scoring)(LogisticRegression(C=model.C_).fit(X, y), X, y)
+    assert model.score(X, np.take(labels, y)) == pytest.approx(expected)
+
+
+def test_a_scorer_may_name_its_own_positive_class():
+    X, y = blobs(classes=2)
+    scorer = make_scorer(recall_score, pos_label="no")
+    model = LogisticRegressionCV(Cs=CS, scoring=scorer).fit(X, np.take(["no", "yes"], y))
+    assert_allclose(
+        model.scores_, LogisticRegressionCV(Cs=CS, scoring="recall").fit(X, 1 - y).scores_
+    )
+
+
+def test_the_splitter_gets_the_labels():
+    class Recorder(KFold):
+        def split(self, X, y):
+            seen.update(y)
+            return super().split(X)
+
+    (X, y), seen = blobs(classes=2), set()
+    LogisticRegressionCV(Cs=1, cv=Recorder(2)).fit(X, np.take(["no", "yes"], y))
+    assert seen == {"no", "yes"}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+@pytest.mark.parametrize("refit", [False, True])
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        "neg_log_loss",
+        get_scorer("neg_log_loss"),
+        get_scorer("neg_brier_score"),
+        make_scorer(log_loss, greater_is_better=False, response_method="predict_proba"),
+        "f1_macro",
+    ],
+    ids=str,
+)
+def test_a_fold_that_lacks_a_class_warns_by_name(scoring, refit):
+    X, y = column([0, 1, 2, 3, 2, 3, 4, 5, 4, 5, 6, 7]), np.repeat(["a", "b", "c"], 4)
+    model = LogisticRegressionCV(Cs=CS, cv=KFold(2), refit=refit, scoring=scoring)
+    with pytest.warns(UserWarning, match=r"lack the class\(es\) \['a', 'c'\].*StratifiedKFold"):
+        assert np.isfinite(model.fit(X, y).scores_).all()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+def test_a_fold_that_scores_nan_has_no_vote():
+    X, y = blobs(classes=2)
+    folds = list(StratifiedKFold(3).split(X, y))
+    one_class = (np.arange(200), np.flatnonzero(y))
+    for cv, expected, message in [
+        ([one_class, *folds], LogisticRegressionCV(cv=folds, scoring="roc_auc"), "the others"),
+        ([one_class], LogisticRegressionCV(cv=[one_class]), "the log loss"),
+    ]:
+        with pytest.warns(UserWarning, match=f"NaN on 1 of .* {message}"):
+            model = LogisticRegressionCV(cv=cv, scoring="roc_auc").fit(X, y)
+        assert_allclose(model.coef_, expected.fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("row", [0, 150, 199])
+def test_a_gap_in_wide_sparse_rows_is_named_in_any_fold(row):
+    X = sparse.eye_array(200, 900, format="csr")
+    X.data[row] = np.nan
+    with pytest.raises(ValueError, match=f"NaN at row {row}, column {row}"):
+        LogisticRegressionCV().fit(X, np.arange(200) % 2)
+
+
+def test_class_weights_do_not_weigh_the_scores():
+    X, y = blobs(classes=2)
+    fold, weights = (np.arange(100), np.arange(100, 200)), {0: 1, 1: 9}
+    model = LogisticRegressionCV(Cs=[1], cv=[fold], class_weight=weights).fit(X, y)
+    fit = LogisticRegression(class_weight=weights).fit(X[:100], y[:100])
+    assert model.scores_.item() == pytest.approx(-log_loss(y[100:], fit.predict_proba(X[100:])))

@@ -220,12 +220,12 @@ def test_running_out_of_iterations_warns():
     assert_array_equal(model.n_iter_, [2])
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Inconsistent values")
-@pytest.mark.parametrize("penalty", ["l1", "l2"])
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("l1_ratio", [1, 0])
 @pytest.mark.parametrize("scaling", [0.2, 5.0])
-def test_liblinear_keeps_its_penalised_intercept(penalty, scaling):
+def test_liblinear_keeps_its_penalised_intercept(l1_ratio, scaling):
     X, y = blobs(classes=2)
-    params = {"penalty": penalty, "solver": "liblinear", "intercept_scaling": scaling, "C": 0.2}
+    params = {"l1_ratio": l1_ratio, "solver": "liblinear", "intercept_scaling": scaling, "C": 0.2}
     ours = LogisticRegression(**params).fit(X + 1, y)
     theirs = linear_model.LogisticRegression(**params, tol=1e-9, max_iter=9999, random_state=0)
     theirs.fit(X + 1, y)
@@ -233,35 +233,6 @@ def test_liblinear_keeps_its_penalised_intercept(penalty, scaling):
         np.c_[ours.coef_, ours.intercept_], np.c_[theirs.coef_, theirs.intercept_], atol=1e-5
     )
     assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
-
-
-@pytest.mark.parametrize("solver", ["lbfgs", "newton-cg", "newton-cholesky", "sag", "saga"])
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ({"penalty": "l1"}, {"l1_ratio": 1}),
-        ({"penalty": "l2"}, {}),
-        ({"penalty": "elasticnet", "l1_ratio": 0.3}, {"l1_ratio": 0.3}),
-        ({"penalty": None}, {"C": np.inf}),
-    ],
-)
-def test_every_solver_takes_both_spellings(solver, old, new):
-    X, y = blobs()
-    expected = LogisticRegression(**new).fit(X, y).coef_
-    assert_array_equal(LogisticRegression(solver=solver, **old).fit(X, y).coef_, expected)
-
-
-@pytest.mark.parametrize(
-    "params",
-    [
-        {"penalty": "l2", "l1_ratio": 1},
-        {"penalty": "l1", "l1_ratio": 0.5},
-        {"penalty": None, "C": 3},
-    ],
-)
-def test_contradictions_are_refused(params):
-    with pytest.raises(ValueError, match="contradicts"):
-        LogisticRegression(**params).fit(X8, Y8)
 
 
 def test_a_warm_start_is_quick_and_a_wild_one_is_harmless():

@@ -3,6 +3,7 @@ import pytest
 from ferrofit import SGDLogisticRegression
 from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
 
@@ -48,3 +49,14 @@ def test_divergence_is_an_error():
     X, y = blobs()
     with pytest.raises(ValueError, match=r"diverged.*learning_rate"):
         SGDLogisticRegression(learning_rate=1e300).fit(X * 1e10, y)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("batch_size", [1, 16, None])
+def test_empty_columns_change_nothing(classes, batch_size):
+    X, y = blobs(101, 3, classes)
+    wide = sparse.hstack([sparse.csr_array((101, 100_000)), X])
+    model = SGDLogisticRegression(epochs=3, batch_size=batch_size, random_state=0)
+    expected = model.fit(X, y).coef_, model.loss_curve_
+    assert_allclose(model.fit(wide, y).coef_[:, -3:], expected[0], rtol=1e-10)
+    assert_allclose(model.loss_curve_, expected[1], rtol=1e-10)

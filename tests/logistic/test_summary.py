@@ -6,6 +6,7 @@ from ferrofit import LogisticRegression, logistic_summary
 from helpers import X8, Y4, Y8, blobs, column
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.utils.class_weight import compute_sample_weight
 
 
 def summarise(X, y, sample_weight=None, fit_intercept=True, **options):
@@ -108,3 +109,39 @@ def test_a_gap_is_named_by_its_column():
     model = LogisticRegression(C=np.inf).fit(frame, Y8)
     with pytest.raises(ValueError, match="NaN at row 4, column 'dose'"):
         logistic_summary(model, frame.mask(frame > 0), Y8)
+
+
+def rare_noise(seed):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(2000, 1)), rng.random(2000) < 0.02
+
+
+@pytest.mark.parametrize("robust", [False, True])
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 30, 1: 900}])
+def test_class_weights_get_a_sandwich(class_weight, robust):
+    X, y = rare_noise(0)
+    repeats = np.arange(2000) % 3
+    model = LogisticRegression(C=np.inf, class_weight=class_weight).fit(X, y, repeats)
+    ours = logistic_summary(model, X, y, repeats, robust=robust)
+    X, y = sm.add_constant(X.repeat(repeats, axis=0)), y.repeat(repeats)
+    weights = compute_sample_weight(class_weight, 1 * y)
+    theirs = sm.GLM(y, X, sm.families.Binomial(), var_weights=weights).fit(
+        cov_type="HC0", tol=1e-12
+    )
+    assert_allclose(ours.to_frame()[["coef", "std_err"]].T, [theirs.params, theirs.bse], rtol=1e-6)
+    assert ours.bic - ours.aic == pytest.approx(2 * (np.log(len(y)) - 2))
+    assert "robust" in repr(ours)
+
+
+def test_noise_is_rarely_significant_under_class_weights():
+    def slope(seed):
+        model = LogisticRegression(C=np.inf, class_weight="balanced").fit(*rare_noise(seed))
+        return logistic_summary(model, *rare_noise(seed)).to_frame().loc["x0"]
+
+    assert slope(0).std_err == pytest.approx(0.170, abs=5e-4)
+    assert 0.02 < np.mean([slope(seed).p_value < 0.05 for seed in range(300)]) < 0.09
+
+
+def test_equal_class_weights_change_nothing():
+    model = LogisticRegression(C=np.inf, class_weight={0: 5, 1: 5}).fit(X8, Y8)
+    assert repr(logistic_summary(model, X8, Y8)) == repr(summarise(X8, Y8))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from ferrofit import GaussianNB, KernelNB, MixedNB
 from helpers import blobs, column, each
@@ -131,8 +132,8 @@ def test_a_category_seen_only_without_weight_is_unseen():
     assert model.categories_["colour"] == ["blue", "red"]
 
 
-def test_a_poisson_rate_of_zero_rules_out_any_count():
-    model = MixedNB(distributions="poisson").fit(column([0, 0, 2, 4]), [0, 0, 1, 1])
+def test_without_alpha_a_poisson_rate_of_zero_rules_out_any_count():
+    model = MixedNB(distributions="poisson", alpha=0).fit(column([0, 0, 2, 4]), [0, 0, 1, 1])
     assert_allclose(model.predict_proba([[1], [1e308]]), [[0, 1], [0, 1]])
 
 
@@ -196,6 +197,9 @@ IDS = [2**60, 2**60 + 1]
         pd.DataFrame({"id": IDS}),
         pd.DataFrame({"id": [*IDS, None]}, dtype="Int64"),
         pl.DataFrame({"id": [*IDS, None]}),
+        pd.DataFrame({"id": [*IDS, None]}, dtype="int64[pyarrow]"),
+        pd.DataFrame({"id": IDS}, dtype="uint64[pyarrow]"),
+        pa.table({"id": [*IDS, None]}),
     ],
 )
 def test_long_integers_stay_different_categories(X):
@@ -209,3 +213,35 @@ def test_long_integers_match_their_floats(trained, asked):
     X = np.array([[2**60 + 1], [2**61 + 1]])
     model = MixedNB(distributions="categorical").fit(X.astype(trained), [0, 1])
     assert_allclose(model.predict_proba(X.astype(asked))[:, 0], [2 / 3, 1 / 3])
+
+
+@pytest.mark.parametrize("dtype", ["int64[pyarrow]", "Int64"])
+def test_long_integers_are_numbers_in_any_frame(dtype):
+    plain, y = pd.DataFrame({"time": [-(2**60), 2**59, 2**61 + 1, 2**62]}), [0, 0, 1, 1]
+    expected = MixedNB().fit(plain, y).predict_proba(plain)
+    assert_allclose(
+        MixedNB().fit(plain.astype(dtype), y).predict_proba(plain.astype(dtype)), expected
+    )
+
+
+@pytest.mark.parametrize(
+    "cells", ["1 2 3 4 ? 6 7 8 9 10", "0 1 NA", "1 -", "1 2 3 refused", "0 1 ? n/a", "1 2 3+ ?"]
+)
+def test_a_gap_marker_in_a_short_scale_warns(cells):
+    with pytest.warns(UserWarning, match="'score' is mostly numbers"):
+        MixedNB().fit(pd.DataFrame({"score": cells.split() * 2}), [0, 1] * len(cells.split()))
+
+
+@pytest.mark.parametrize("cells", ["2 4 more", "2 3 4 5more", "<1 1 2 3-5 >5", "a b ?"])
+def test_ranges_in_a_short_scale_are_categories(cells):
+    model = MixedNB().fit(pd.DataFrame({"size": cells.split() * 2}), [0, 1] * len(cells.split()))
+    assert model.categories_ == {"size": sorted(cells.split())}
+
+
+@pytest.mark.parametrize("alpha", [1.0, 0.2])
+def test_a_rate_of_zero_is_lifted_and_no_other(alpha):
+    X, y = np.array([[0, 0]] * 4 + [[1, 0], [2, 0]]), [0, 0, 0, 0, 1, 1]
+    model = MixedNB(distributions="poisson", alpha=alpha).fit(X, y)
+    rates = [[alpha / 4, 0], [1.5, 0]]
+    assert_allclose(model.feature_log_likelihood([[1, 0]])[0], stats.poisson.logpmf([1, 0], rates))
+    assert_allclose(model.predict_proba([[1, 3]]), model.predict_proba([[1, 0]]))

@@ -202,3 +202,33 @@ def test_verbose_reports_each_pair(capsys):
 def test_bad_input(params, X, y, message):
     with pytest.raises(ValueError, match=message):
         SVC(**params).fit(X, y)
+
+
+def beside_empty_columns(X, count=2**23):
+    return sparse.hstack([sparse.csr_array((len(X), count)), X], format="csr")
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array, beside_empty_columns])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_offset_costs_the_planes_no_digits(container, classes):
+    X, y = blobs(120, 3, classes)
+    params = {"kernel": "linear", "tol": 1e-7, "decision_function_shape": "ovo"}
+    theirs, far = svm.SVC(**params).fit(X, y), container(X + 1e9)
+    model = SVC(**params).fit(far, y)
+    planes = sparse.csr_array(model.coef_)[:, -3:].toarray()
+    assert_allclose(planes, theirs.coef_, atol=1e-4)
+    decisions = model.decision_function(far)
+    assert_allclose(decisions, theirs.decision_function(X), atol=1e-3)
+    assert_allclose(((X + 1e9) @ planes.T + model.intercept_).squeeze(), decisions, atol=1e-4)
+
+
+@pytest.mark.parametrize(("kernel", "offset"), [("rbf", 1e9), ("rbf", 0), ("poly", 0)])
+def test_wide_rows_with_an_offset_and_with_columns_that_training_lacks(kernel, offset):
+    X, y = blobs(120, 3)
+    X, queries = np.c_[np.zeros(120), X], blobs(40, 4, seed=1)[0]
+    params, shift = {"kernel": kernel, "gamma": 0.3, "tol": 1e-7}, [0, 0, 0, offset]
+    model = SVC(**params).fit(beside_empty_columns(X + shift, 999), y)
+    expected = svm.SVC(**params).fit(X, y).decision_function(queries)
+    wide = beside_empty_columns(queries + shift, 999)
+    for rows in (wide, wide.toarray()):
+        assert_allclose(model.decision_function(rows), expected, atol=1e-4)

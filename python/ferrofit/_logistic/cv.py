@@ -6,17 +6,30 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
+from ferrofit._logistic.folds import (
+    SPLITTER,
+    Fold,
+    deciding_scores,
+    make_folds,
+    warn_of_absent_classes,
+)
 from ferrofit._logistic.linear import score_count
+from ferrofit._logistic.penalty import (
+    LEFT_OUT,
+    inverse,
+    is_set,
+    refuse_both,
+    resolve_l1_ratio,
+    warn_of_ignored_ratio,
+)
 from ferrofit._logistic.regression import (
     SOLVER_RULES,
     LogisticBase,
     LogisticRegression,
-    resolve_l1_ratio,
 )
 from ferrofit._logistic.scoring import LOG_LOSS, SCORER_NAME, scorer_for
 from ferrofit._parameters import (
@@ -24,6 +37,7 @@ from ferrofit._parameters import (
     BOOLEAN,
     CALLABLE,
     FRACTION,
+    NON_NEGATIVE,
     NONE,
     POSITIVE_OR_INFINITE,
     Rule,
@@ -32,30 +46,20 @@ from ferrofit._parameters import (
     one_of,
 )
 from ferrofit._targets import TrainingSet, check_weights, training_set
-from ferrofit._validation import (
-    Compressed,
-    Floats,
-    as_floats,
-    as_indices,
-    check_features,
-    column_labels,
-    naming_columns,
-)
-
-_SPLITTER = Rule(
-    "a splitter or an iterable of splits",
-    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
-)
+from ferrofit._validation import Compressed, Floats, as_floats, check_features
 
 
 class LogisticRegressionCV(LogisticBase):
     """Logistic regression with `C` and `l1_ratio` chosen by cross-validation.
 
     Each fold follows a warm-started path, and folds run in parallel without copying `X`. The
-    defaults and the attribute shapes are those that scikit-learn has announced as its future ones.
+    attributes are shaped as in scikit-learn 1.10, and the default scoring is that of 1.11.
 
     Parameters
     ----------
+    alphas : int or array-like, default=10
+        The strengths to try, which are ``1 / Cs``, or how many to space evenly in log from 1e4 to
+        1e-4. Set one or the other.
     Cs : int or array-like, default=10
         The values of `C` to try, or how many to space evenly in log from 1e-4 to 1e4.
     l1_ratios : array-like, default=None
@@ -63,7 +67,8 @@ class LogisticRegressionCV(LogisticBase):
     cv : int, splitter or iterable, default=None
         The folds. By default, five stratified ones.
     scoring : str, callable or None, default="neg_log_loss"
-        What to maximise on the held-out rows. None is accuracy.
+        What to maximise on the held-out rows. None is accuracy. Of two classes, the second is
+        the positive one, unless the scorer names another.
     refit : bool, default=True
         Whether to fit the best setting on all rows. Otherwise each fold's best are averaged.
     verbose : int, default=0
@@ -77,11 +82,11 @@ class LogisticRegressionCV(LogisticBase):
 
     Attributes
     ----------
-    classes_, coef_, intercept_ : ndarray
+    classes_, coef_, intercept_, solver_
         As in `LogisticRegression`.
-    C_, l1_ratio_ : float
-        The chosen setting.
-    Cs_, l1_ratios_ : ndarray
+    alpha_, C_, l1_ratio_ : float
+        The chosen setting. Without `refit`, the mean of the folds' choices.
+    alphas_, Cs_, l1_ratios_ : ndarray
         The settings tried.
     scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_cs)
         The held-out score and the Newton steps of every fit.
@@ -100,19 +105,21 @@ class LogisticRegressionCV(LogisticBase):
     # The weights given to `score` belong to the scorer, which asks for them itself.
     __metadata_request__score: ClassVar[dict[str, str]] = {"sample_weight": UNUSED}
     _rules: ClassVar[dict[str, Rule]] = {
-        "Cs": integer(1, 2**20) | ARRAY,
+        "alphas": integer(1, 2**20) | ARRAY,
+        "Cs": integer(1, 2**20) | ARRAY | one_of(LEFT_OUT),
         "l1_ratios": ARRAY | NONE | one_of("warn"),
-        "cv": NONE | integer(2) | _SPLITTER,
+        "cv": NONE | integer(2) | SPLITTER,
         "penalty": one_of("l1", "l2", "elasticnet", "deprecated"),
         "scoring": NONE | CALLABLE | SCORER_NAME,
         "refit": BOOLEAN,
-        "use_legacy_attributes": BOOLEAN | one_of("warn"),
+        "use_legacy_attributes": BOOLEAN | one_of("warn", LEFT_OUT),
         **SOLVER_RULES,
     }
 
     def __init__(
         self,
         *,
+        alphas: Any = 10,
         Cs: Any = 10,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
@@ -131,6 +138,7 @@ class LogisticRegressionCV(LogisticBase):
         random_state: Any = None,
         use_legacy_attributes: bool | str = False,
     ) -> None:
+        self.alphas = alphas
         self.Cs = Cs
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
@@ -171,45 +179,44 @@ class LogisticRegressionCV(LogisticBase):
         X = check_features(self, X, reset=True, accept_sparse=True)
         data, self.classes_ = training_set(X, y, sample_weight)
         self._set_grid()
+        self._name_solver(bool(self.l1_ratios_.any()), X.shape[0])
         split_params, score_params = self._route("fit", sample_weight, params)
-        rows, labels = X.to_csr() if isinstance(X, Compressed) else X, self.classes_[data.codes]
-        splitter = check_cv(self.cv, data.codes, classifier=True)
-        splits = splitter.split(rows, data.codes, **split_params)
-        everything = np.arange(X.shape[0])
-        folds = [(everything[train], everything[test]) for train, test in splits]
-        if not folds:
-            raise ValueError("cv yields no splits; if it is a generator, make it a list.")
+        rows = X.to_csr() if isinstance(X, Compressed) else X
+        folds = make_folds(self.cv, rows, self.classes_, data.codes, split_params)
 
         data = self._with_class_weights(data)
         given = score_params.get("sample_weight")
-        test_weights = as_floats(check_weights(1.0 if given is None else given, len(labels)))
-        # A fold that tests no weight scores every setting alike, so it gets no say.
-        judges = [n for n, (_, test) in enumerate(folds) if test_weights[test].any()] or slice(None)
-        with naming_columns(column_labels(self)):
-            paths, scores = self._fit_paths(data, folds, test_weights)
-            if self._scoring() != LOG_LOSS:
-                scores = self._score_paths(paths, rows, labels, folds, score_params)
-            self._choose(data, paths[judges], scores[judges])
+        test_weights = as_floats(check_weights(1.0 if given is None else given, X.shape[0]))
+        paths, log_scores = self._fit_paths(data, folds, test_weights)
+        warn_of_absent_classes(folds, data, self.classes_)
+        scores = log_scores
+        if self._scoring() != LOG_LOSS:
+            scores = self._score_paths(paths, rows, self.classes_[data.codes], folds, score_params)
+        is_weighted = np.array([test_weights[fold.test].any() for fold in folds])
+        deciding, voters = deciding_scores(scores, log_scores, is_weighted)
+        self._choose(data, paths[voters], deciding[voters])
         self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1].copy()
         self.scores_: Any = scores
-        if self.use_legacy_attributes and self.use_legacy_attributes != "warn":
+        if self.use_legacy_attributes and not isinstance(self.use_legacy_attributes, str):
             self._reshape_to_legacy()
         return self
 
     def _set_grid(self) -> None:
-        Cs = self.Cs if ARRAY.accepts(self.Cs) else np.logspace(-4, 4, self.Cs)
+        if is_set(self.alphas, 10):
+            if is_set(self.Cs, 10):
+                raise refuse_both("alphas", "Cs")
+            self.alphas_ = _grid("alphas", self.alphas, NON_NEGATIVE, 4)
+            self.Cs_ = inverse(self.alphas_)
+        else:
+            self.Cs_ = _grid("Cs", self.Cs if is_set(self.Cs, 10) else 10, POSITIVE_OR_INFINITE, -4)
+            self.alphas_ = inverse(self.Cs_)
         ratios = self.l1_ratios if ARRAY.accepts(self.l1_ratios) else [None]
-        for name, values, rule in [
-            ("Cs", Cs, POSITIVE_OR_INFINITE),
-            ("l1_ratios", ratios, FRACTION | NONE),
-        ]:
-            for value in values if len(values) else [values]:
-                check_parameter("LogisticRegressionCV", name, value, rule)
-        self.Cs_ = np.array(Cs, dtype=np.float64)
+        _check_each("l1_ratios", ratios, FRACTION | NONE)
+        warn_of_ignored_ratio(self.penalty, "l1_ratios", ratios)
         self.l1_ratios_ = np.array([resolve_l1_ratio(self.penalty, ratio) for ratio in ratios])
 
     def _fit_paths(
-        self, data: TrainingSet, folds: list[tuple[Any, Any]], test_weights: Floats
+        self, data: TrainingSet, folds: list[Fold], test_weights: Floats
     ) -> tuple[Floats, Floats]:
         """The parameters and the negated log loss, by fold, ratio and C."""
         # Strong penalties come first, so that each fit is a good start for the next.
@@ -219,11 +226,7 @@ class LogisticRegressionCV(LogisticBase):
         paths = np.empty((*shape, score_count(data.n_classes), self.n_features_in_ + 1))
         scores, steps, endings = np.empty(shape), np.empty(shape, dtype=np.int32), set()
         results = _ferrofit.logistic_paths(
-            data,
-            test_weights,
-            [(as_indices(train), as_indices(test)) for train, test in folds],
-            objectives,
-            bool(self.verbose),
+            data, test_weights, folds, objectives, bool(self.verbose)
         )
         for fold, path in enumerate(results):
             for (r, c), ((coef, intercepts, count, ending), loss) in zip(grid, path, strict=True):
@@ -240,19 +243,19 @@ class LogisticRegressionCV(LogisticBase):
         paths: Floats,
         X: Any,
         y: NDArray[Any],
-        folds: list[tuple[Any, Any]],
+        folds: list[Fold],
         params: dict[str, Any],
     ) -> Floats:
         scores = np.empty(paths.shape[:3])
         model = LogisticRegression(solver=self.solver)
         model.classes_, model.n_features_in_ = self.classes_, self.n_features_in_
+        scorer = scorer_for(self._scoring(), self.classes_, is_fold=True)
         for fold, (_, test) in enumerate(folds):
             own = {
                 name: np.asarray(value)[test] if np.shape(value)[:1] == y.shape else value
                 for name, value in params.items()
             }
             X_test, y_test = X[test], y[test]
-            scorer = scorer_for(self._scoring(), self.classes_, y_test)
             for r, c in np.ndindex(scores.shape[1:]):
                 model.set_params(C=self.Cs_[c], l1_ratio=self.l1_ratios_[r])
                 model._set_weights(paths[fold, r, c, :, :-1], paths[fold, r, c, :, -1])
@@ -260,11 +263,6 @@ class LogisticRegressionCV(LogisticBase):
         return scores
 
     def _choose(self, data: TrainingSet, paths: Floats, scores: Floats) -> None:
-        if np.isnan(scores).any():
-            raise ValueError(
-                f"scoring={self.scoring!r} is NaN on a fold, so no C can be chosen. Use fewer "
-                "folds, so that each holds every class, or another scoring."
-            )
         # Ties go to the first C, and then to the first ratio.
         deciding = np.broadcast_to(scores.sum(axis=0), scores.shape) if self.refit else scores
         best = deciding.transpose(0, 2, 1).reshape(len(scores), -1).argmax(axis=1)
@@ -272,7 +270,10 @@ class LogisticRegressionCV(LogisticBase):
         mean = paths[np.arange(len(scores)), ratios, cs].mean(axis=0)
         weights = as_floats(mean[:, :-1]), as_floats(mean[:, -1])
         voters = slice(1 if self.refit else None)
-        self.C_: Any = float(self.Cs_[cs[voters]].mean())
+        C, alpha = self.Cs_[cs[voters]].mean(), self.alphas_[cs[voters]].mean()
+        # The mean is taken in the spelling that was used, as in scikit-learn.
+        self.C_: Any = float(inverse(alpha) if is_set(self.alphas, 10) else C)
+        self.alpha_: Any = float(inverse(C) if is_set(self.Cs, 10) else alpha)
         self.l1_ratio_: Any = float(self.l1_ratios_[ratios[voters]].mean())
         if self.refit:
             objective = self._objective(self.C_, self.l1_ratio_)
@@ -291,7 +292,9 @@ class LogisticRegressionCV(LogisticBase):
         )
         self.coefs_paths_ = {key: paths[..., score, :] for score, key in enumerate(keys)}
         self.scores_, self.n_iter_ = dict.fromkeys(keys, scores), steps[np.newaxis]
-        self.C_, self.l1_ratio_ = np.full(len(keys), self.C_), np.full(len(keys), self.l1_ratio_)
+        self.alpha_, self.C_, self.l1_ratio_ = (
+            np.full(len(keys), value) for value in (self.alpha_, self.C_, self.l1_ratio_)
+        )
 
     def _scoring(self) -> Any:
         return LOG_LOSS if self.scoring == "warn" else self.scoring or "accuracy"
@@ -331,7 +334,9 @@ class LogisticRegressionCV(LogisticBase):
             Higher is better.
         """
         score_params = self._route("score", sample_weight, params)[1]
-        return float(scorer_for(self._scoring(), self.classes_, y)(self, X, y, **score_params))
+        self._check_fitted()
+        scorer = scorer_for(self._scoring(), self.classes_, is_fold=False)
+        return float(scorer(self, X, y, **score_params))
 
     def get_metadata_routing(self) -> Any:
         """Describe how metadata reaches the splitter and the scorer.
@@ -351,16 +356,34 @@ class LogisticRegressionCV(LogisticBase):
             )
         )
 
+    def _migrate(self, version: int) -> None:
+        super()._migrate(version)
+        if version < 2:
+            self.alphas_ = inverse(self.Cs_)
+            self.alpha_ = inverse(self.C_) if np.ndim(self.C_) else float(inverse(self.C_))
+
     def _layout(self) -> Layout:
-        layout = super()._layout() | {"Cs_": Table((None,)), "l1_ratios_": Table((None,))}
+        layout = super()._layout() | dict.fromkeys(["alphas_", "Cs_", "l1_ratios_"], Table((None,)))
         if isinstance(getattr(self, "scores_", None), dict):
-            tables: Layout = dict.fromkeys(["C_", "l1_ratio_", "n_iter_"], np.ndarray)
+            tables: Layout = dict.fromkeys(["alpha_", "C_", "l1_ratio_", "n_iter_"], np.ndarray)
             return layout | tables | {"scores_": dict, "coefs_paths_": dict}
         grid = (len(self.scores_), np.size(self.l1_ratios_), np.size(self.Cs_))
         return layout | {
+            "alpha_": float,
             "C_": float,
             "l1_ratio_": float,
             "scores_": Table(grid),
             "n_iter_": Table(grid, "i"),
             "coefs_paths_": Table((*grid, score_count(len(self.classes_)), None)),
         }
+
+
+def _grid(name: str, given: Any, rule: Rule, first_power: int) -> Floats:
+    values = given if ARRAY.accepts(given) else np.logspace(first_power, -first_power, given)
+    _check_each(name, values, rule)
+    return np.array(values, dtype=np.float64)
+
+
+def _check_each(name: str, values: Any, rule: Rule) -> None:
+    for value in values if len(values) else [values]:
+        check_parameter("LogisticRegressionCV", name, value, rule)

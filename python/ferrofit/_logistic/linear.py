@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, ProbabilisticClassifier, Response, Table
-from ferrofit._validation import Floats, as_floats, check_features, compress
+from ferrofit._validation import Floats, as_floats, check_features, compress, sparse_container
 
 
 def score_count(n_classes: int) -> int:
@@ -69,7 +69,7 @@ class LinearClassifier(ProbabilisticClassifier):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             With two classes, the log odds of ``classes_[1]``. Otherwise a score for each class.
         """
-        scores = self._respond(X, "scores")
+        scores = self._ask(X, "scores")
         return scores.ravel() if scores.shape[1] == 1 else scores
 
     def sparsify(self) -> Self:
@@ -80,7 +80,7 @@ class LinearClassifier(ProbabilisticClassifier):
         self
         """
         self._check_fitted()
-        self.coef_ = sparse.csr_matrix(self.coef_)
+        self.coef_ = sparse_container(sparse.csr_matrix)(self.coef_)
         return self
 
     def densify(self) -> Self:

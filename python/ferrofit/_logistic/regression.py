@@ -1,6 +1,5 @@
 """Logistic regression with any penalty."""
 
-import math
 import warnings
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -10,6 +9,13 @@ from sklearn.exceptions import ConvergenceWarning
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
 from ferrofit._logistic.linear import LinearClassifier, score_count
+from ferrofit._logistic.penalty import (
+    LEFT_OUT,
+    resolve_c,
+    resolve_l1_ratio,
+    warn_of_ignored_ratio,
+    warn_of_ignored_strength,
+)
 from ferrofit._parameters import (
     BOOLEAN,
     CLASS_WEIGHT,
@@ -25,19 +31,37 @@ from ferrofit._parameters import (
     one_of,
 )
 from ferrofit._targets import TrainingSet, class_weights, training_set
-from ferrofit._validation import Floats, check_features, column_labels, naming_columns
+from ferrofit._validation import Floats, check_features
 
 SOLVER_RULES = {
-    "dual": BOOLEAN,
+    "dual": BOOLEAN | one_of(LEFT_OUT),
     "tol": NON_NEGATIVE,
     "fit_intercept": BOOLEAN,
-    "intercept_scaling": POSITIVE,
+    "intercept_scaling": POSITIVE | one_of(LEFT_OUT),
     "class_weight": CLASS_WEIGHT,
     "random_state": RANDOM_STATE,
-    "solver": one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
+    "solver": one_of(
+        "auto",
+        "lbfgs",
+        "liblinear",
+        "newton-cd",
+        "newton-cd-gram",
+        "newton-cg",
+        "newton-cholesky",
+        "sag",
+        "saga",
+    ),
     "max_iter": integer(0),
     "verbose": VERBOSE,
     "n_jobs": NONE | integer(-(2**31)),
+}
+
+#: Programs filter warnings by how they begin, which in scikit-learn depends on the solver.
+_OPENINGS = {
+    "liblinear": "Liblinear failed to converge, increase the number of iterations.",
+    **dict.fromkeys(
+        ["sag", "saga"], "The max_iter was reached which means the coef_ did not converge."
+    ),
 }
 
 
@@ -50,27 +74,12 @@ class Objective(NamedTuple):
     max_iter: int
 
 
-def resolve_l1_ratio(penalty: str | None, l1_ratio: float | None) -> float:
-    """Reconcile scikit-learn's two spellings. Its default `l1_ratio` of 0 counts as not given."""
-    if penalty == "elasticnet" and l1_ratio is None:
-        raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
-    if penalty in ("deprecated", "elasticnet"):
-        return float(l1_ratio or 0.0)
-    implied = 1.0 if penalty == "l1" else 0.0
-    if l1_ratio and l1_ratio != implied:
-        raise ValueError(
-            f"penalty={penalty!r} contradicts l1_ratio={l1_ratio}. Leave penalty out, and set "
-            "l1_ratio alone: 0 is L2, 1 is L1, and anything between is elastic net."
-        )
-    return implied
-
-
 class LogisticBase(LinearClassifier):
     """The steps that the plain and the cross-validated estimator share."""
 
     tol: float
     fit_intercept: bool
-    intercept_scaling: float
+    intercept_scaling: Any
     class_weight: Any
     solver: str
     max_iter: int
@@ -92,8 +101,22 @@ class LogisticBase(LinearClassifier):
                 "The 'liblinear' solver does not support multiclass classification (n_classes "
                 ">= 3). Only binary classification is supported; leave solver out for a softmax."
             )
-        scaling = self.intercept_scaling if is_liblinear else None
+        constant = 1.0 if self.intercept_scaling == LEFT_OUT else self.intercept_scaling
+        scaling = constant if is_liblinear else None
         return Objective(C, l1_ratio, bool(self.fit_intercept), scaling, self.tol, self.max_iter)
+
+    def _name_solver(self, has_lasso: bool, rows: int) -> None:
+        """Report "auto" as scikit-learn resolves it. No name but "liblinear" changes our fit."""
+        lasso_solver = "newton-cd-gram" if rows >= self.n_features_in_ else "newton-cd"
+        automatic = lasso_solver if has_lasso else "lbfgs"
+        self.solver_ = automatic if self.solver == "auto" else str(self.solver)
+
+    def _migrate(self, version: int) -> None:
+        if version < 2:
+            self.solver_ = str(self.solver)
+
+    def _layout(self) -> Layout:
+        return super()._layout() | {"solver_": str}
 
     def _with_class_weights(self, data: TrainingSet) -> TrainingSet:
         if self.class_weight is None:
@@ -101,6 +124,7 @@ class LogisticBase(LinearClassifier):
         return data.reweighted(class_weights(self.class_weight, self.classes_, data.class_totals()))
 
     def _warn_of(self, ending: str, where: str = "") -> None:
+        opening = _OPENINGS.get(self.solver, f"{self.solver} failed to converge.")
         causes = {
             "separated": (
                 f"The classes are separated{where}: some combination of columns never points to "
@@ -108,9 +132,8 @@ class LogisticBase(LinearClassifier):
                 "predict well, but their size is arbitrary. Set a finite C."
             ),
             "unfinished": (
-                f"The solver failed to converge{where} within max_iter={self.max_iter} Newton "
-                "steps. Increase max_iter, or lower C if the classes are nearly separated or the "
-                "columns nearly collinear."
+                f"{opening} The Newton solver did not converge after {self.max_iter} iterations"
+                f"{where} (max_iter={self.max_iter}). Increase the number of iterations."
             ),
         }
         if ending in causes:
@@ -126,7 +149,10 @@ class LogisticRegression(LogisticBase):
     Parameters
     ----------
     penalty : {"l1", "l2", "elasticnet", None}, optional
-        The older spelling of `l1_ratio` and ``C=np.inf``. A contradictory pair is refused.
+        The older spelling of `l1_ratio` and ``C=np.inf``. If given, it decides, and a setting
+        that it overrules gives a warning.
+    alpha : float, default=1.0
+        The penalty's strength, which is ``1 / C``. Set one or the other.
     C : float, default=1.0
         The inverse of the penalty's strength. ``np.inf`` means no penalty.
     l1_ratio : float, default=0.0
@@ -161,6 +187,8 @@ class LogisticRegression(LogisticBase):
         The intercepts.
     n_iter_ : ndarray of shape (1,)
         The Newton steps taken.
+    solver_ : str
+        `solver`, with "auto" replaced by the name that scikit-learn would choose.
 
     Examples
     --------
@@ -173,7 +201,8 @@ class LogisticRegression(LogisticBase):
 
     _rules: ClassVar[dict[str, Rule]] = {
         "penalty": one_of("l1", "l2", "elasticnet", "deprecated") | NONE,
-        "C": POSITIVE_OR_INFINITE,
+        "alpha": NON_NEGATIVE,
+        "C": POSITIVE_OR_INFINITE | one_of(LEFT_OUT),
         "l1_ratio": FRACTION | NONE,
         "warm_start": BOOLEAN,
         **SOLVER_RULES,
@@ -183,6 +212,7 @@ class LogisticRegression(LogisticBase):
         self,
         penalty: str | None = "deprecated",
         *,
+        alpha: float = 1.0,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
@@ -198,6 +228,7 @@ class LogisticRegression(LogisticBase):
         n_jobs: int | None = None,
     ) -> None:
         self.penalty = penalty
+        self.alpha = alpha
         self.C = C
         self.l1_ratio = l1_ratio
         self.dual = dual
@@ -232,19 +263,18 @@ class LogisticRegression(LogisticBase):
         X = check_features(self, X, reset=True, accept_sparse=True)
         data, self.classes_ = training_set(X, y, sample_weight)
         objective, data = self._objective(*self._penalty()), self._with_class_weights(data)
-        with naming_columns(column_labels(self)):
-            fitted = _ferrofit.logistic_fit(data, objective, self._start(), bool(self.verbose))
-        return self._adopt(*fitted)
+        self._warn_of_ignored_settings()
+        fitted = _ferrofit.logistic_fit(data, objective, self._start(), bool(self.verbose))
+        return self._adopt(objective, X.shape[0], *fitted)
 
     def _penalty(self) -> tuple[float, float]:
-        """`C` and `l1_ratio`, from either spelling."""
-        if self.penalty is None and self.C not in (1.0, math.inf):
-            raise ValueError(
-                f"penalty=None contradicts C={self.C}. Leave penalty out for a penalised model, "
-                "or set C=np.inf for none."
-            )
-        C = math.inf if self.penalty is None else self.C
+        """`C` and `l1_ratio`, from any spelling."""
+        C = resolve_c(self.penalty, self.C, self.alpha)
         return C, resolve_l1_ratio(self.penalty, self.l1_ratio)
+
+    def _warn_of_ignored_settings(self) -> None:
+        warn_of_ignored_ratio(self.penalty, "l1_ratio", [self.l1_ratio])
+        warn_of_ignored_strength(self.penalty, self.C, self.alpha)
 
     def _start(self) -> tuple[Floats, Floats] | None:
         shape = (score_count(len(self.classes_)), self.n_features_in_)
@@ -253,7 +283,16 @@ class LogisticRegression(LogisticBase):
             return self._weights(self.n_features_in_)
         return None
 
-    def _adopt(self, coefficients: Floats, intercepts: Floats, steps: int, ending: str) -> Self:
+    def _adopt(
+        self,
+        objective: Objective,
+        rows: int,
+        coefficients: Floats,
+        intercepts: Floats,
+        steps: int,
+        ending: str,
+    ) -> Self:
+        self._name_solver(objective.l1_ratio > 0 and objective.c < np.inf, rows)
         self._set_weights(coefficients, intercepts)
         self.n_iter_ = np.array([steps], dtype=np.int32)
         self._warn_of(ending)

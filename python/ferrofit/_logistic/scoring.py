@@ -1,9 +1,9 @@
-"""The scorers of `LogisticRegressionCV`."""
+"""The scorers of `LogisticRegressionCV`, told what one fold's labels cannot tell them."""
 
+import copy
 import inspect
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 
@@ -14,24 +14,23 @@ SCORER_NAME = Rule(
     "a name from sklearn.metrics.get_scorer_names()",
     lambda name: isinstance(name, str) and name in ("warn", *metrics.get_scorer_names()),
 )
-_PROBABILITY_METRICS = {
-    LOG_LOSS: "log_loss",
-    "neg_brier_score": "brier_score_loss",
-    "d2_brier_score": "d2_brier_score",
-    "d2_log_loss_score": "d2_log_loss_score",
-    "top_k_accuracy": "top_k_accuracy_score",
-}
 
 
-def scorer_for(scoring: Any, classes: NDArray[Any], y: Any) -> Any:
-    """Metrics of probabilities must be told the classes when `y` lacks some."""
-    if scoring not in list(_PROBABILITY_METRICS) or len(np.unique(y)) >= len(classes):
-        return metrics.get_scorer(scoring)
-    metric = getattr(metrics, _PROBABILITY_METRICS[scoring])
-    known = {"labels": classes, "pos_label": classes[-1]}
-    return metrics.make_scorer(
-        metric,
-        greater_is_better=not scoring.startswith("neg_"),
-        response_method="predict_proba",
-        **{key: known[key] for key in known.keys() & inspect.signature(metric).parameters},
-    )
+def scorer_for(scoring: Any, classes: NDArray[Any], *, is_fold: bool) -> Any:
+    """A scorer whose positive class is the second, and which knows of classes that `y` lacks.
+
+    Metrics of predicted classes average over the labels that they are told of. As in scikit-learn,
+    they are told on a fold alone, so that all folds average over the same ones.
+    """
+    scorer = metrics.get_scorer(scoring)
+    # scikit-learn has no public way to read a scorer's metric, or to add an argument to it.
+    if not hasattr(scorer, "_score_func"):
+        return scorer
+    accepted, known = inspect.signature(scorer._score_func).parameters, {}
+    if "labels" in accepted and (is_fold or scorer._response_method != "predict"):
+        known["labels"] = classes
+    if len(classes) == 2 and "pos_label" in accepted and accepted["pos_label"].default in (1, None):
+        known["pos_label"] = classes[1]
+    scorer = copy.copy(scorer)
+    scorer._kwargs = known | scorer._kwargs
+    return scorer

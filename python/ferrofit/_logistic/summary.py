@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ferrofit import _ferrofit
+from ferrofit._columns import column_labels, naming_columns, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._logistic.regression import LogisticBase, LogisticRegression
-from ferrofit._targets import training_set
-from ferrofit._validation import Floats, check_features, column_labels, naming_columns, term_names
+from ferrofit._targets import class_weights, training_set
+from ferrofit._validation import Floats, as_floats, check_features
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +40,7 @@ class LogisticSummary:
     _reference: Any
     _alpha: float
     _robust: bool
+    _is_class_weighted: bool = False
 
     def _classes(self) -> list[Any]:
         return list(dict.fromkeys(label for label, _ in self._rows))
@@ -74,10 +76,12 @@ class LogisticSummary:
     def _captions(self) -> tuple[str, str]:
         classes = ", ".join(map(repr, self._classes()))
         errors = "robust (HC0) errors" if self._robust else "model-based errors"
+        weighted = "class-weighted " * self._is_class_weighted
         return (
             f"Log odds of {classes} against {self._reference!r}; {errors}, "
             f"{100 * (1 - self._alpha):g}% intervals",
-            f"log-likelihood {self.log_likelihood:.4f}, AIC {self.aic:.4f}, BIC {self.bic:.4f}",
+            f"{weighted}log-likelihood {self.log_likelihood:.4f}, AIC {self.aic:.4f}, "
+            f"BIC {self.bic:.4f}",
         )
 
     def __repr__(self) -> str:
@@ -121,11 +125,12 @@ def logistic_summary(
     model : LogisticRegression
         A model fitted without a penalty, that is, with ``C=np.inf``.
     X, y, sample_weight
-        The data that it was fitted on. Weights, and class weights, count as repeated rows.
+        The data that it was fitted on. Sample weights count as repeated rows.
     alpha : float, default=0.05
         The intervals have the confidence level ``1 - alpha``.
     robust : bool, default=False
-        Whether to use sandwich (HC0) errors, which do not assume that the model is right.
+        Whether to use sandwich (HC0) errors, which do not assume that the model is right. A
+        model with unequal class weights always gets them, because those add no rows.
     reference : label, default=None
         The class against which the others are measured. By default, ``model.classes_[0]``.
 
@@ -168,18 +173,30 @@ def logistic_summary(
         raise ValueError(f"reference={reference!r} is not among the classes {classes}.")
     position = 0 if reference is None else classes.index(reference)
     X = check_features(model, X, reset=False, accept_sparse=True)
-    data = model._with_class_weights(training_set(X, y, sample_weight, model.classes_)[0])
+    data = training_set(X, y, sample_weight, model.classes_)[0]
+    factors = _relative_class_weights(model, data.class_totals())
+    is_class_weighted = factors is not None
+    if factors is not None:
+        data = data.reweighted(factors)
+    # A repeated row adds its squared gradient again, while a class weight scales that gradient.
+    robust = bool(robust or is_class_weighted)
+    sandwich = data.reweighted(np.ones(len(classes)) if factors is None else factors).weights
     has_intercept = bool(model.fit_intercept)
     terms = term_names(model) + ["intercept"] * has_intercept
     with naming_columns(column_labels(model)):
         try:
             table, log_likelihood, aic, bic = _ferrofit.logistic_infer(
-                data, model._weights(X.shape[1]), has_intercept, position, bool(robust), alpha
+                data,
+                model._weights(X.shape[1]),
+                has_intercept,
+                position,
+                sandwich if robust else None,
+                alpha,
             )
         except ValueError as error:
-            if "linear combination" not in str(error):
+            if not hasattr(error, "terms"):
                 raise
-            raise _collinearity([terms[i % len(terms)] for i in vars(error)["columns"]]) from None
+            raise _collinearity([terms[i % len(terms)] for i in error.terms]) from None
 
     # Rust puts the intercept last.
     order = np.roll(np.arange(len(terms)), int(has_intercept))
@@ -187,8 +204,16 @@ def logistic_summary(
     base = classes.pop(position)
     rows = [(label, terms[term]) for label in classes for term in order]
     return LogisticSummary(
-        log_likelihood, aic, bic, rows, table, has_intercept, base, alpha, bool(robust)
+        log_likelihood, aic, bic, rows, table, has_intercept, base, alpha, robust, is_class_weighted
     )
+
+
+def _relative_class_weights(model: LogisticBase, totals: Floats) -> Floats | None:
+    """The class weights, scaled to keep the number of rows. None if they are all equal."""
+    weights = class_weights(model.class_weight, model.classes_, totals)
+    if np.ptp(weights) == 0 or not weights @ totals > 0:
+        return None
+    return as_floats(weights * totals[weights > 0].sum() / (weights @ totals))
 
 
 def _collinearity(names: list[str]) -> ValueError:

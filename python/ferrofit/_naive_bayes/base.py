@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, ProbabilisticClassifier, Response, Table
+from ferrofit._columns import column_labels, naming_columns
 from ferrofit._validation import Floats, Matrix, as_floats, check_features
 
 
@@ -69,7 +70,7 @@ class NaiveBayes(ProbabilisticClassifier):
         ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        return self._respond(X, "scores")
+        return self._ask(X, "scores")
 
     def feature_log_likelihood(self, X: Any) -> Floats:
         """Compute each cell's log density under each class: the evidence behind a prediction.
@@ -86,11 +87,12 @@ class NaiveBayes(ProbabilisticClassifier):
             `predict_joint_log_proba`.
         """
         self._check_fitted()
-        parts = self._parts(X)
+        parts, labels = self._parts(X), column_labels(self)
         out = np.empty((parts[0].cells.shape[0], len(self.classes_), self.n_features_in_))
         for part, (_, columns) in zip(parts, self._families(), strict=True):
             own = out if len(parts) == 1 else np.empty((*out.shape[:2], part.cells.shape[1]))
-            _ferrofit.bayes_explain(part, own)
+            with naming_columns([labels[column] for column in columns]):
+                _ferrofit.bayes_explain(part, own)
             if own is not out:
                 out[:, :, columns] = own
         return out

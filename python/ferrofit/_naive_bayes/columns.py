@@ -1,6 +1,7 @@
 """Reads a table of mixed types, one column at a time."""
 
 import math
+import re
 import warnings
 from dataclasses import dataclass
 from numbers import Number
@@ -15,6 +16,11 @@ from ferrofit._targets import number_values
 from ferrofit._validation import Floats
 
 _CATEGORY_TYPES = (str, bool, np.bool_)
+#: A step of a scale that is a range, such as "3+", "<1", "2-4", "5more" or "more".
+_RANGE = re.compile(
+    r"[<>≤≥]=? ?\d+|\d+ ?(\+|(-|to) ?\d+)|(\d+ ?(or |and )?)?(more|less|over|under)( (than )?\d+)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -81,10 +87,9 @@ class Column:
         stray = [value for value in categories if not _reads_as_number(value)]
         count = len(categories) - len(stray)
         # A short scale, such as "0", "1" and "3+", is meant as categories.
-        is_scale = (
-            count <= 10 and sum(isinstance(v, str) and v.isdigit() for v in categories) == count
-        )
-        if 0 < len(stray) < count and not is_scale:
+        if count <= 10 and sum(isinstance(v, str) and v.isdigit() for v in categories) == count:
+            stray = [value for value in stray if not _RANGE.fullmatch(str(value))]
+        if stray and (len(stray) < count or (count and all(map(_marks_a_gap, stray)))):
             warnings.warn(
                 f"Column {self.label!r} is mostly numbers, but {stray[0]!r} makes it categorical. "
                 "Make such cells NaN and the column numeric, or declare it 'categorical' in "
@@ -110,6 +115,11 @@ def _reads_as_number(value: Any) -> bool:
         return not isinstance(value, bool) and math.isfinite(float(value))
     except (TypeError, ValueError):
         return False
+
+
+def _marks_a_gap(value: Any) -> bool:
+    letters = "".join(filter(str.isalnum, str(value))).casefold()
+    return letters in ("", "na", "nan", "none", "null", "missing", "unknown")
 
 
 def _one_of_each_type(values: list[Any]) -> list[Any]:
@@ -153,10 +163,9 @@ def _from_series(series: Any) -> Column:
     import narwhals.stable.v2 as nw
 
     dtype, label = series.dtype, series.name
-    if dtype.is_numeric():
-        numbers = np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
-        if not (dtype.is_integer() and _loses_digits(numbers)):
-            return Column(label, numbers, False)
+    # Long integers keep their digits, which they need as categories. Arrow refuses to round them.
+    if dtype.is_numeric() and not (dtype.is_integer() and _has_long_integers(series)):
+        return Column(label, np.asarray(series.cast(nw.Float64).to_numpy(), np.float64), False)
     if dtype == nw.Unknown:
         return _from_array(label, series.to_numpy())
     is_null = series.is_null().to_numpy()
@@ -169,6 +178,10 @@ def _from_series(series: Any) -> Column:
     values = np.fromiter(series.to_list(), dtype=object, count=len(series))
     values[is_null] = None
     return _from_array(label, values, holds_categories=dtype in (nw.Categorical, nw.Enum))
+
+
+def _has_long_integers(series: Any) -> bool:
+    return any(not _is_gap(end) and abs(int(end)) >= 2**53 for end in (series.min(), series.max()))
 
 
 def _from_array(label: Any, values: NDArray[Any], holds_categories: bool = False) -> Column:

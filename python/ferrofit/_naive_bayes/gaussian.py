@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Response, Table, atomic
+from ferrofit._columns import column_labels, naming_columns
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._parameters import ARRAY, NON_NEGATIVE, NONE, Rule
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
-from ferrofit._validation import Floats, as_floats, check_features, column_labels, naming_columns
+from ferrofit._validation import Floats, as_floats, check_features
 
 DEFAULT_SMOOTHING = 1e-9
 

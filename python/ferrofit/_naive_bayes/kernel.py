@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
+from ferrofit._columns import column_labels, column_positions, naming_columns
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._parameters import (
     ARRAY,
@@ -20,15 +21,7 @@ from ferrofit._parameters import (
     one_of,
 )
 from ferrofit._targets import TrainingSet, training_set
-from ferrofit._validation import (
-    Floats,
-    as_floats,
-    as_indices,
-    check_features,
-    column_labels,
-    column_position,
-    naming_columns,
-)
+from ferrofit._validation import Floats, as_floats, as_indices, check_features
 
 
 class _Estimate(NamedTuple):
@@ -223,7 +216,7 @@ def resolve_bounds(bounds: Any, labels: Sequence[Any]) -> Floats:
     if bounds is None:
         return resolved
     if isinstance(bounds, Mapping):
-        pairs = {column_position(key, labels, "bounds"): pair for key, pair in bounds.items()}
+        pairs = dict(zip(column_positions(bounds, labels, "bounds"), bounds.values(), strict=True))
     elif len(bounds) == 2 and not any(ARRAY.accepts(side) for side in bounds):
         pairs = dict.fromkeys(range(len(labels)), bounds)
     elif len(bounds) == len(labels):

@@ -8,13 +8,14 @@ import numpy as np
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
+from ferrofit._columns import column_labels, column_positions, naming_columns
 from ferrofit._naive_bayes.base import NaiveBayes, Part
 from ferrofit._naive_bayes.columns import Column, read_columns
 from ferrofit._naive_bayes.gaussian import DEFAULT_SMOOTHING, GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB, resolve_bounds
 from ferrofit._parameters import MAPPING, NON_NEGATIVE, NONE, Rule, check_parameter, one_of
 from ferrofit._targets import TrainingSet, training_set
-from ferrofit._validation import Floats, as_floats, column_labels, column_position
+from ferrofit._validation import Floats, as_floats
 
 _KINDS = ("gaussian", "kde", "categorical", "poisson")
 _Member = TypeVar("_Member", GaussianNB, KernelNB)
@@ -33,7 +34,8 @@ class MixedNB(NaiveBayes):
         one kind for all. The kinds are "gaussian", "kde", "categorical" and "poisson". An integer
         that names a column means that column.
     alpha : float, default=1.0
-        Added to the count of every category (Laplace smoothing).
+        Added to the count of every category (Laplace smoothing). It is also the total given to a
+        class whose "poisson" counts are all zero, so that one count cannot rule the class out.
     priors : array-like of shape (n_classes,), default=None
         The probability of each class. By default, its share of the training weight.
     var_smoothing, min_std
@@ -122,19 +124,19 @@ class MixedNB(NaiveBayes):
         no_cells = np.empty((len(columns[0].values), 0))
         data, self.classes_ = training_set(no_cells, y, sample_weight)
         self._set_priors(data.class_totals())
-        self.distributions_ = dict(zip(labels, self._choose_kinds(columns), strict=True))
+        names = [column.label for column in columns]
+        declared = self._declared_kinds(names)
+        self.distributions_ = {
+            label: declared.get(position, "categorical" if column.holds_categories else "kde")
+            for position, (label, column) in enumerate(zip(labels, columns, strict=True))
+        }
         counted = slice(None) if data.weights is None else data.weights > 0
         self.categories_ = {
             labels[position]: columns[position].categories(counted)
             for position in self._positions("categorical")
         }
-        names = [column.label for column in columns]
-        if not isinstance(self.distributions, str):
-            declared = {
-                column_position(k, names, "distributions") for k in self.distributions or ()
-            }
-            for position in sorted({*self._positions("categorical")} - declared):
-                columns[position].warn_of_stray_text(self.categories_[labels[position]])
+        for position in sorted(self._positions("categorical") - declared.keys()):
+            columns[position].warn_of_stray_text(self.categories_[labels[position]])
         bounds = self._kde_bounds(names)
         sets = {kind: data._replace(X=self._cells(columns, kind)) for kind in self._kinds()}
 
@@ -148,21 +150,27 @@ class MixedNB(NaiveBayes):
             table = _ferrofit.categorical_fit(sets["categorical"], self._sizes(), self.alpha)
             self._log_chances = table.reshape(data.n_classes, sum(self._sizes()))
         if "poisson" in sets:
-            self._rates = _ferrofit.poisson_fit(sets["poisson"]).reshape(data.n_classes, -1)
+            with naming_columns([labels[position] for position in self._positions("poisson")]):
+                rates = _ferrofit.poisson_fit(sets["poisson"], self.alpha)
+            self._rates = rates.reshape(data.n_classes, -1)
         return self
 
-    def _choose_kinds(self, columns: list[Column]) -> list[str]:
+    def _declared_kinds(self, names: list[Any]) -> dict[int, str]:
         if isinstance(self.distributions, str):
-            return [self.distributions] * len(columns)
-        kinds = ["categorical" if column.holds_categories else "kde" for column in columns]
-        for key, kind in (self.distributions or {}).items():
-            check_parameter("MixedNB", f"distributions[{key!r}]", kind, one_of(*_KINDS))
-            kinds[column_position(key, [c.label for c in columns], "distributions")] = kind
-        return kinds
+            return dict.fromkeys(range(len(names)), self.distributions)
+        kinds, rule = self.distributions or {}, one_of(*_KINDS)
+        for key, kind in kinds.items():
+            check_parameter("MixedNB", f"distributions[{key!r}]", kind, rule)
+        return dict(
+            zip(column_positions(kinds, names, "distributions"), kinds.values(), strict=True)
+        )
 
     def _kde_bounds(self, names: list[Any]) -> Floats:
+        misleading = {*names} & {
+            position for position, name in enumerate(names) if name != position
+        }
         for key in self.bounds if isinstance(self.bounds, Mapping) else ():
-            if key in names and key in range(len(names)) and names.index(key) != key:
+            if key in misleading:
                 warnings.warn(
                     f"In bounds, {key} means the column at that position, not the one named {key}. "
                     "To leave no doubt, name the columns with strings, or give a list of pairs.",
@@ -171,8 +179,8 @@ class MixedNB(NaiveBayes):
         labels = column_labels(self)
         bounds, own = resolve_bounds(self.bounds, labels), self._positions("kde")
         is_shared = not isinstance(self.bounds, Mapping) and np.all(bounds == bounds[0]) and own
-        for position in np.flatnonzero(np.isfinite(bounds).any(axis=1)):
-            if position not in own and not is_shared:
+        for position in np.setdiff1d(np.flatnonzero(np.isfinite(bounds).any(axis=1)), own):
+            if not is_shared:
                 raise ValueError(f"Column {labels[position]!r} has bounds, so it must be 'kde'.")
         return bounds[own]
 

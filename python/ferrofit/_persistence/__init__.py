@@ -70,7 +70,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         try:
             header, arrays = read_archive(file)
             check_format(header["format"])
-            return Decoder(arrays).estimator(header["model"])
+            return Decoder(arrays, header["format"]).estimator(header["model"])
         except MemoryError:
             raise
         except Exception as error:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import model_selection
 
-from ferrofit._base import Classifier, Layout, Table
+from ferrofit._base import FORMAT, Classifier, Layout, Table
 from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._logistic.sgd import SGDLogisticRegression
@@ -149,8 +149,8 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, arrays: dict[str, NDArray[Any]]) -> None:
-        self._arrays = arrays
+    def __init__(self, arrays: dict[str, NDArray[Any]], version: int) -> None:
+        self._arrays, self._version = arrays, version
 
     def estimator(self, encoded: dict[str, Any]) -> Classifier:
         if encoded["class"] not in _ESTIMATORS:
@@ -167,6 +167,8 @@ class Decoder:
         model.__dict__.update(state)
         if unknown := state.keys() - _full_layout(model).keys():
             raise ValueError(f"{sorted(unknown)} are not fitted attributes")
+        if self._version < FORMAT:
+            model._migrate(self._version)
         _check_layout(model)
         model.__setstate__({})
         _try_out(model)

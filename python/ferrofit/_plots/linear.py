@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ferrofit._columns import term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import add_legend, label_rows, literal, one_axes, require
 from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.linear import LinearClassifier
 from ferrofit._logistic.sgd import SGDLogisticRegression
 from ferrofit._logistic.summary import COLUMNS, LogisticSummary
-from ferrofit._validation import term_names
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
+from ferrofit._columns import column_labels, column_positions, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import add_legend, label_rows, literal, one_axes, require
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._naive_bayes.columns import read_columns
-from ferrofit._validation import Floats, column_labels, column_position, term_names
+from ferrofit._validation import Floats
 
 with needs_extra("plot"):
     from matplotlib import pyplot
@@ -55,9 +56,7 @@ def densities(
     require(model, NaiveBayes, "a naive Bayes model")
     labels, names = column_labels(model), term_names(model)
     features = [features] if isinstance(features, str) else features
-    chosen = [
-        column_position(f, labels, "features") for f in (labels if features is None else features)
-    ]
+    chosen = column_positions(labels if features is None else features, labels, "features")
     axes = _panels(len(chosen)) if ax is None else np.ravel(ax)
     if len(axes) < len(chosen):
         raise ValueError(f"ax has {len(axes)} axes, but {len(chosen)} features need one each.")

@@ -2,8 +2,8 @@
 //!
 //! As in the fast Gauss transform (Greengard and Strain 1991), each cell's values are reduced to
 //! moments, and a fixed matrix turns the moments of one cell into a polynomial on another. The
-//! matrices interpolate the kernel at Chebyshev points in both arguments. A cell whose error bound
-//! exceeds the tolerance is left as zero, which sends its queries to the tree.
+//! matrices interpolate the kernel at Chebyshev points in both arguments. A cell whose estimated
+//! error exceeds the tolerance is left as zero, which sends its queries to the tree.
 
 use std::f64::consts::PI;
 use std::sync::LazyLock;

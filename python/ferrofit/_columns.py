@@ -1,0 +1,49 @@
+"""Columns as users name them: in parameters, in tables and plots, and in errors."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+
+def column_labels(estimator: Any) -> list[Any]:
+    """The name of each column that the estimator was fitted on, or else its position."""
+    return list(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
+
+
+def term_names(estimator: Any) -> list[str]:
+    """The columns as tables and plots name them."""
+    return [name if isinstance(name, str) else f"x{name}" for name in column_labels(estimator)]
+
+
+def column_positions(keys: Iterable[Any], labels: Sequence[Any], parameter: str) -> list[int]:
+    """Find columns by their names or their positions."""
+    named = {label: position for position, label in enumerate(labels)}
+
+    def find(key: Any) -> int:
+        if key in named:
+            return named[key]
+        if isinstance(key, (int, np.integer)) and -len(labels) <= key < len(labels):
+            return int(key) % len(labels)
+        shown = ", ".join(map(repr, labels[:50])) + ", ..." * (len(labels) > 50)
+        raise ValueError(f"{parameter} refers to {key!r}, but the columns are [{shown}].")
+
+    return [find(key) for key in keys]
+
+
+def name_column(error: ValueError, labels: Sequence[Any] | None) -> None:
+    """Put a column's label in place of its position in an error from Rust, once."""
+    position = vars(error).pop("column", None)
+    if position is not None and labels is not None:
+        error.args = (str(error).replace(f"column {position}", f"column {labels[position]!r}", 1),)
+
+
+@contextmanager
+def naming_columns(labels: Sequence[Any]) -> Iterator[None]:
+    """For work on some of an estimator's columns. Its `fit` and predictions name all of them."""
+    try:
+        yield
+    except ValueError as error:
+        name_column(error, labels)
+        raise
