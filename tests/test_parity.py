@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from ferrofit.__main__ import main
-from ferrofit._parity.cells import Dialect
 from ferrofit._parity.contests import CONTESTS
+from ferrofit._parity.dialect import Dialect
 from ferrofit._parity.table import read_table
 from helpers import blobs
 

@@ -4,7 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +12,16 @@ import pandas as pd
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from ferrofit._files import replacing
-from ferrofit._parity.cells import Dialect
-from ferrofit._parity.compare import Split, compare, plain_columns
+from ferrofit._parity.compare import ContestError, Split, compare, plain_columns
 from ferrofit._parity.contests import CONTESTS
+from ferrofit._parity.dialect import Dialect
 from ferrofit._parity.report import Report, print_report
+from ferrofit._parity.status import Status
 from ferrofit._parity.table import Table, bundled_table, find_name, read_table
 from ferrofit._runtime import environment
 
 
-def run(options: Namespace) -> int:
+def run(options: Namespace) -> Status:
     if options.plot:
         from ferrofit._parity.figure import check_path, draw
 
@@ -34,13 +35,19 @@ def run(options: Namespace) -> int:
     if options.save_split:
         _save_split(table, split, options.save_split, options.csv)
 
-    results = []
+    results, failures = [], []
     for number, name in enumerate(models, start=1):
 
         def progress(step: str, place: str = f"[{number}/{len(models)}]") -> None:
             print(place, step, file=sys.stderr, flush=True)
 
-        results.append(compare(name, CONTESTS[name], split, progress))
+        try:
+            results.append(compare(name, CONTESTS[name], split, progress))
+        except ContestError as error:
+            progress(f"{error} (--models chooses the others)")
+            failures.append(f"No verdict for {name}. {error}")
+    if not results:
+        return Status.NO_VERDICT
     report = Report(
         source=table.source,
         target=str(table.labels.name),
@@ -50,9 +57,9 @@ def run(options: Namespace) -> int:
         test_rows=len(split.test),
         seed=options.seed,
         environment=environment(),
-        notes=table.notes + reasons,
+        notes=table.notes + reasons + failures,
         results=results,
-        agrees=all(result.agrees for result in results),
+        agrees=not failures and all(result.agrees for result in results),
     )
     if options.json:
         print(json.dumps(asdict(report), indent=2))
@@ -60,20 +67,25 @@ def run(options: Namespace) -> int:
         print_report(report)
     if options.plot:
         draw(report, options.plot)
-    return 0 if report.agrees else 1
+    if not all(result.agrees for result in results):
+        return Status.DISAGREE
+    return Status.NO_VERDICT if failures else Status.AGREE
 
 
 def _load(options: Namespace) -> Table:
     if options.csv is not None:
-        dialect = Dialect(options.sep, options.decimal, options.encoding, options.skip_rows)
+        dialect = Dialect(**{field.name: getattr(options, field.name) for field in fields(Dialect)})
         return read_table(options.csv, dialect, options.target, options.ignore)
     if options.target or options.ignore:
-        raise ValueError("--target and --ignore name columns of a CSV, so give its path too.")
+        raise ValueError("--target and --ignore name columns of a file, so give its path too.")
     return bundled_table()
 
 
 def _positive(wanted: str | None, classes: list[object]) -> int | None:
     if len(classes) == 2:
+        if wanted and isinstance(classes[0], int):
+            # The file's "+1" has become 1.
+            wanted = wanted.removeprefix("+")
         return 1 if wanted is None else classes.index(find_name(wanted, classes, "--positive"))
     if wanted is not None:
         raise ValueError(

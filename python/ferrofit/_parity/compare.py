@@ -13,10 +13,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn import metrics
 
+from ferrofit._parity.centring import FAR, centred, offsets, too_far
 from ferrofit._parity.contests import Contest, Shape
+from ferrofit._parity.referees import Dispute
+from ferrofit._parity.verdicts import Verdict, is_apart, verdict_from
+from ferrofit._parity.wording import listed
 
 #: A column emptier than this would cost more rows than it is worth.
 _MOST_GAPS = 0.3
+
+
+class ContestError(Exception):
+    """A side gave no answer, so there is no verdict."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,11 @@ class Result:
     compared: str
     largest_difference: float
     tolerance: float
+    #: False only if the verdict is "disagree".
     agrees: bool
+    verdict: Verdict
+    #: Each side's, if they settled a difference.
+    objectives: dict[str, float] | None
     notes: list[str]
 
 
@@ -74,32 +86,67 @@ def compare(name: str, contest: Contest, split: Split, report: Callable[[str], N
     )
     cells, notes = split.features[columns], list[str]()
     train, test = _choose_rows(contest, split, cells, notes)
-    X_train, X_test = (
-        cells.iloc[rows] if contest.takes_text_and_gaps else np.ascontiguousarray(cells.iloc[rows])
-        for rows in (train, test)
-    )
+    cells, far = _centre(contest, cells, train, notes)
 
-    def run(side: str, model: Any) -> tuple[Side, NDArray[Any], NDArray[Any]]:
+    def inputs(cells: pd.DataFrame) -> list[Any]:
+        parts = [cells.iloc[train], cells.iloc[test]]
+        return parts if contest.takes_text_and_gaps else list(map(np.ascontiguousarray, parts))
+
+    def run(side: str, model: Any, X_train: Any, X_test: Any) -> tuple[Side, Any, Any]:
         report(f"{contest.title}: {side}")
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            fit_seconds, _ = _timed(lambda: model.fit(X_train, split.codes[train]))
-            predict_seconds, predicted = _timed(lambda: model.predict(X_test))
-            values = getattr(model, contest.method)(X_test)
+            # These speak to whoever wrote the call, and say nothing about the data.
+            for category in (DeprecationWarning, FutureWarning, PendingDeprecationWarning):
+                warnings.simplefilter("ignore", category)
+            try:
+                fit_seconds, _ = _timed(lambda: model.fit(X_train, split.codes[train]))
+                predict_seconds, predicted = _timed(lambda: model.predict(X_test))
+                values = getattr(model, contest.method)(X_test)
+            except Exception as error:
+                cause = _with_names(str(error), columns)
+                if side == "ferrofit" and isinstance(error, ValueError):
+                    raise ValueError(f"{contest.title}: {cause}") from None
+                raise ContestError(
+                    f"{contest.title}: {side} raised {type(error).__name__}: {cause}"
+                ) from None
         messages = dict.fromkeys(_with_names(str(warning.message), columns) for warning in caught)
         notes.extend(f"{side} warned: {message}" for message in list(messages)[:2])
         confusion, scores = _score(split.codes[test], predicted, split)
         return Side(fit_seconds, predict_seconds, confusion, scores), predicted, values
 
-    shape = Shape(len(train), len(columns), split.n_classes)
-    ours, our_classes, our_values = run("ferrofit", contest.ours())
-    theirs, their_classes, their_values = run(contest.reference_name, contest.reference(shape))
+    our_inputs, their_inputs = inputs(cells), inputs(centred(cells, far))
+    model, reference = (
+        contest.ours(),
+        contest.reference(Shape(len(train), len(columns), split.n_classes)),
+    )
+    if contest.pinned and len(far):
+        reference.set_params(**contest.pinned(our_inputs[0]))
+    ours, our_classes, our_values = run("ferrofit", model, *our_inputs)
+    theirs, their_classes, their_values = run(contest.reference_name, reference, *their_inputs)
+
     differs = our_classes != their_classes
-    largest = float(np.nan_to_num(np.abs(our_values - their_values), nan=1.0).max())
-    is_tied = _margins(their_values, contest) <= 2 * contest.tolerance
-    if np.any(differs & is_tied):
-        notes.append(
-            f"{np.sum(differs & is_tied)} differing prediction(s) are ties within the tolerance."
+    is_disputed = is_apart(our_values, our_classes, their_values, their_classes, contest)
+    if n_ties := np.sum(differs & ~is_disputed):
+        notes.append(f"{n_ties} differing prediction(s) are ties within the tolerance.")
+    verdict: Verdict = "disagree" if is_disputed.any() else "agree"
+    objectives = None
+    if verdict == "disagree" and contest.referee:
+        (X_train, X_test), codes = their_inputs, split.codes[train]
+        moved = far.reindex(columns, fill_value=0.0).to_numpy()
+        with np.errstate(all="ignore"):
+            ruling = contest.referee(
+                Dispute(model, reference, X_train, X_test[is_disputed], moved, codes)
+            )
+        notes.append(ruling.reason)
+        objectives = ruling.objectives
+        verdict = verdict_from(
+            ruling, our_values[is_disputed], our_classes[is_disputed], codes, contest
+        )
+    if verdict == "disagree" and not np.isfinite(their_values).all():
+        raise ContestError(
+            f"{contest.title}: {contest.reference_name} gave values that are not finite. Look for "
+            "huge cells."
         )
     return Result(
         model=name,
@@ -114,11 +161,31 @@ def compare(name: str, contest: Contest, split: Split, report: Callable[[str], N
         predict_speedup=theirs.predict_seconds / ours.predict_seconds,
         differing_predictions=int(differs.sum()),
         compared="probability" if contest.method == "predict_proba" else "decision value",
-        largest_difference=largest,
+        largest_difference=float(np.nan_to_num(np.abs(our_values - their_values), nan=1.0).max()),
         tolerance=contest.tolerance,
-        agrees=largest <= contest.tolerance and not np.any(differs & ~is_tied),
+        agrees=verdict != "disagree",
+        verdict=verdict,
+        objectives=objectives,
         notes=notes,
     )
+
+
+def _centre(
+    contest: Contest, cells: pd.DataFrame, train: NDArray[np.intp], notes: list[str]
+) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
+    """The cells for ferrofit, and the offsets to take from them for the reference."""
+    if len(hopeless := too_far(cells.iloc[train], contest.tolerance)):
+        cells = centred(cells, hopeless)
+        notes.append(
+            f"Both sides get {listed(list(hopeless.index))} centred: so far from zero, a float "
+            "cannot hold a mean or an intercept to the tolerance."
+        )
+    if len(far := offsets(cells.iloc[train], FAR)):
+        notes.append(
+            f"The reference gets {listed(list(far.index))} centred. That is the same problem, and "
+            "spares it digits."
+        )
+    return cells, far
 
 
 def _with_names(message: str, columns: list[str]) -> str:
@@ -127,7 +194,11 @@ def _with_names(message: str, columns: list[str]) -> str:
     def named(numbers: re.Match[str]) -> str:
         return ", ".join(repr(columns[int(number)]) for number in numbers[0].split(", "))
 
-    return re.sub(r"(?<=variance of column )\d+(, \d+)*", named, " ".join(message.split()))
+    return re.sub(
+        r"(?<=variance of column )\d+(, \d+)*|(?<=column )\d+(?= holds)",
+        named,
+        " ".join(message.split()),
+    )
 
 
 def _choose_rows(
@@ -162,14 +233,6 @@ def _timed(call: Callable[[], Any]) -> tuple[float, Any]:
         result = call()
         times.append(time.perf_counter() - start)
     return statistics.median(times[1:] or times), result
-
-
-def _margins(values: NDArray[Any], contest: Contest) -> NDArray[Any]:
-    """How far each row is from a tie."""
-    if contest.method == "decision_function":
-        return np.asarray(np.abs(values).reshape(len(values), -1).min(axis=1))
-    ranked = np.sort(values, axis=1)
-    return np.asarray(ranked[:, -1] - ranked[:, -2])
 
 
 def _score(

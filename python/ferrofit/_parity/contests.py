@@ -10,8 +10,17 @@ from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._naive_bayes.gaussian import GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._parity.referees import (
+    Dispute,
+    Ruling,
+    exact_gaussian,
+    lower_objective,
+    optimal_margins,
+    scale_gamma,
+)
 from ferrofit._parity.references import ReferenceNB
 from ferrofit._svm import SVC
+from ferrofit._validation import Floats
 
 
 class Shape(NamedTuple):
@@ -35,6 +44,9 @@ class Contest:
     #: The training and test rows that the reference can handle in seconds.
     row_limits: Callable[[Shape], tuple[float, float]] = lambda _: (float("inf"), float("inf"))
     takes_text_and_gaps: bool = False
+    #: The reference's parameters that centring would change, as the uncentred rows set them.
+    pinned: Callable[[Floats], dict[str, float]] | None = None
+    referee: Callable[[Dispute], Ruling] | None = None
 
 
 def _kernel_limits(shape: Shape) -> tuple[float, float]:
@@ -54,7 +66,12 @@ def _svc_limits(shape: Shape) -> tuple[float, float]:
 
 CONTESTS = {
     "gaussian": Contest(
-        "Gaussian naive Bayes", GaussianNB, "scikit-learn", lambda _: naive_bayes.GaussianNB(), 1e-6
+        "Gaussian naive Bayes",
+        GaussianNB,
+        "scikit-learn",
+        lambda _: naive_bayes.GaussianNB(),
+        1e-6,
+        referee=exact_gaussian,
     ),
     "kde": Contest(
         "Kernel naive Bayes",
@@ -80,6 +97,7 @@ CONTESTS = {
         _tight_logistic,
         1e-4,
         row_limits=lambda shape: (2e10 / min(shape.parameters(), 2000) ** 2, float("inf")),
+        referee=lower_objective,
     ),
     "svc": Contest(
         "Support vector machine",
@@ -89,5 +107,7 @@ CONTESTS = {
         1e-3,
         method="decision_function",
         row_limits=_svc_limits,
+        pinned=lambda X: {"gamma": scale_gamma(X)},
+        referee=optimal_margins,
     ),
 }

@@ -36,7 +36,9 @@ class ReferenceNB:
         for column, evidence in zip(_columns(X), self._features, strict=True):
             observed = ~pd.isna(column)
             if evidence is not None and observed.any():
-                joint[observed] += evidence(column[observed])
+                logs = evidence(column[observed])
+                # A huge term that the classes share would swamp the other columns.
+                joint[observed] += logs - logs.max(axis=1, keepdims=True)
         return np.asarray(special.softmax(joint, axis=1))
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -53,10 +55,13 @@ def _silverman(values: Floats) -> float:
 
 
 def _kernel_evidence(samples: list[Floats], pooled: Floats) -> _Evidence:
+    # SciPy scales the points before it subtracts them, which costs digits far from zero.
+    middles = [np.quantile(sample, 0.5, method="lower") for sample in samples]
+    samples = [sample - middle for sample, middle in zip(samples, middles, strict=True)]
     densities = [
         stats.gaussian_kde(sample, _silverman(sample) / sample.std(ddof=1))
         if np.ptp(sample)
-        else stats.norm(sample[0], _silverman(pooled))
+        else stats.norm(0.0, _silverman(pooled))
         for sample in samples
     ]
 
@@ -69,7 +74,12 @@ def _kernel_evidence(samples: list[Floats], pooled: Floats) -> _Evidence:
             logs[tails] = density.logpdf(points[tails])
         return logs
 
-    return lambda points: np.column_stack([log_density(density, points) for density in densities])
+    return lambda points: np.column_stack(
+        [
+            log_density(density, points - middle)
+            for density, middle in zip(densities, middles, strict=True)
+        ]
+    )
 
 
 def _category_evidence(samples: list[NDArray[Any]], pooled: NDArray[Any]) -> _Evidence:

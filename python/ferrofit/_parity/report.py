@@ -10,6 +10,12 @@ from rich.text import Text
 
 from ferrofit._parity.compare import Result
 
+_VERDICTS = {
+    "agree": Text("agree:", "green"),
+    "reference failed": Text("the reference failed:", "yellow"),
+    "disagree": Text("DISAGREE:", "bold red"),
+}
+
 
 @dataclass(frozen=True)
 class Report:
@@ -37,6 +43,13 @@ def ratio(speedup: float) -> str:
 def print_report(report: Report) -> None:
     # Markup is off, and users' text goes through repr, so that none of it can act on the terminal.
     console = Console(markup=False, highlight=False, emoji=False)
+    # Left to write by itself, rich exits with 1 on a closed pipe.
+    with console.capture() as captured:
+        _write(report, console)
+    print(captured.get(), end="")
+
+
+def _write(report: Report, console: Console) -> None:
     machine = report.environment
     judged = (
         f"{len(report.classes)} classes: counts are summed, and precision, recall and F1 averaged"
@@ -59,7 +72,7 @@ def print_report(report: Report) -> None:
         console.print()
         console.print(_table(result))
         console.print(
-            Text("agree:", "green") if result.agrees else Text("DISAGREE:", "bold red"),
+            _VERDICTS[result.verdict],
             f"{result.differing_predictions} differing predictions; largest {result.compared}",
             f"difference {result.largest_difference:.1e}, allowed {result.tolerance:.0e}",
             soft_wrap=True,
@@ -67,11 +80,19 @@ def print_report(report: Report) -> None:
         for note in result.notes:
             console.print(f"- {note}")
     console.print()
-    if report.agrees:
+    if failed := [
+        result.model for result in report.results if result.verdict == "reference failed"
+    ]:
+        console.print(f"The reference failed in: {', '.join(failed)}.", style="bold yellow")
+    if report.agrees and failed:
+        console.print("No fault was found in ferrofit.", style="bold green")
+    elif report.agrees:
         console.print("Every model agrees with its reference.", style="bold green")
+    elif all(result.agrees for result in report.results):
+        console.print("A model has no verdict; see the notes at the top.", style="bold yellow")
     else:
-        failed = ", ".join(result.model for result in report.results if not result.agrees)
-        console.print(f"Disagreement in: {failed}.", style="bold red")
+        wrong = ", ".join(result.model for result in report.results if not result.agrees)
+        console.print(f"Disagreement in: {wrong}.", style="bold red")
 
 
 def _table(result: Result) -> Table:

@@ -1,6 +1,7 @@
 """Types columns as features and labels, saying what it leaves out and refusing what is unclear."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,10 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
-from ferrofit._parity.cells import LAYOUT_HINT, Dialect, listed, read_cells
+from ferrofit._parity.codes import are_codes
+from ferrofit._parity.dialect import Dialect
+from ferrofit._parity.formats import read_columns
+from ferrofit._parity.wording import LAYOUT_HINT, QUOTE_HINT, from_shell, listed
 
 Series: TypeAlias = "pd.Series[Any]"
 
@@ -18,7 +22,10 @@ _GAP_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null"]
 #: These are gaps too, except among labels that are text, such as "+" and "-".
 _GAP_MARKS = ["?", "-", "--", "."]
 #: Digits with a currency, a percent sign, or marks between them that `float` does not read.
-_NUMBER_LIKE = r"[^\w]{0,3}\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[^\w]?"
+#: A date such as 05.01.2024 is text, as it is in any other spelling.
+_NUMBER_LIKE = r"(?!\d+\.\d\d?\.\d)[^\w]{0,3}\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[^\w]?"
+#: What pandas calls the contents of the columns that are read like those of a CSV.
+_TEXT_LIKE = ["string", "boolean", "categorical", "decimal", "integer", "floating", "empty"]
 
 
 @dataclass
@@ -36,35 +43,44 @@ def bundled_table() -> Table:
     return Table("scikit-learn's breast cancer data", data.data, labels)
 
 
-def find_name(wanted: str, names: Iterable[Any], flag: str) -> Any:
+def find_name(wanted: str, names: Iterable[Any], flag: str, hint: str = "") -> Any:
     """The one of `names` that the user means, whatever its letter case."""
-    names = list(names)
+    names, wanted = list(names), unicodedata.normalize("NFC", from_shell(wanted))
     exact = [name for name in names if str(name) == wanted]
     matches = exact or [n for n in names if str(n).casefold() == wanted.strip().casefold()]
     if len(matches) != 1:
-        raise ValueError(f"{flag} {wanted!r} must be one of {listed(names, 30)}.")
+        raise ValueError(f"{flag} {wanted!r} must be one of {listed(names, 30)}.{hint}")
     return matches[0]
 
 
 def read_table(path: Path, dialect: Dialect, target: str | None, ignored: Sequence[str]) -> Table:
     notes: list[str] = []
-    cells = read_cells(path, dialect, notes)
-    target = cells.columns[-1] if target is None else find_name(target, cells.columns, "--target")
-    left_out = {find_name(name, cells.columns, "--ignore") for name in ignored}
+    cells = read_columns(path, dialect, notes)
+    doubts = "".join(f" {note}" for note in notes if "--no-header" in note)
+    names = list(cells.columns)
+    target = names[-1] if target is None else find_name(target, names, "--target", doubts)
+    left_out = {find_name(name, names, "--ignore", doubts) for name in ignored}
 
-    cells = cells[~_is_unlabelled(cells[target], dialect.decimal, notes)]
+    cells = cells[~_is_unlabelled(_as_text(cells[target]), dialect.decimal, notes)]
     columns = {
         name: _read_column(cells[name], dialect.decimal, notes)
-        for name in cells.columns
+        for name in names
         if name != target and name not in left_out
     }
-    labels = _read_labels(cells[target], dialect.decimal, notes)
+    labels = _read_labels(_as_text(cells[target]), dialect.decimal, notes)
     features = pd.DataFrame(
         {name: values for name, values in columns.items() if values is not None}
     )
     if features.empty:
         raise ValueError(f"No column besides {target!r} can serve as a feature. {LAYOUT_HINT}")
-    return Table(path.name, features.reset_index(drop=True), labels.reset_index(drop=True), notes)
+    features, labels = features.reset_index(drop=True), labels.reset_index(drop=True)
+    return Table(from_shell(path.name), features, labels, notes)
+
+
+def _as_text(column: Series) -> Series:
+    """The column as a CSV would hold it."""
+    text = column.astype(object).where(column.notna(), "").map(str).astype(str)
+    return text.str.strip().str.normalize("NFC")
 
 
 def _is_unlabelled(text: Series, decimal: str, notes: list[str]) -> Series:
@@ -100,31 +116,41 @@ def _parse_numbers(text: Series, decimal: str) -> Series:
     return numbers.reindex(text.index)
 
 
-def _read_column(text: Series, decimal: str, notes: list[str]) -> "Series | None":
+def _read_column(column: Series, decimal: str, notes: list[str]) -> "Series | None":
+    if column.dtype.kind in "iuf":
+        numbers = column.astype(np.float64)
+        # Empty and infinite columns get the note and the error that they get in a CSV.
+        if numbers.notna().any() and not np.isinf(numbers).any():
+            return numbers
+    if (kind := pd.api.types.infer_dtype(column)) not in _TEXT_LIKE and column.notna().any():
+        kind = (
+            "dates or times" if re.search("date|time|period", kind) else "neither numbers nor text"
+        )
+        notes.append(f"Left out {column.name!r}: it holds {kind}, which no model takes.")
+        return None
+    return _read_text(_as_text(column), decimal, kind == "categorical", notes)
+
+
+def _read_text(text: Series, decimal: str, is_nominal: bool, notes: list[str]) -> "Series | None":
     is_gap = text.str.casefold().isin(_GAP_WORDS + _GAP_MARKS)
     name, present = text.name, text[~is_gap]
     if present.empty:
         notes.append(f"Left out {name!r}: it is empty.")
         return None
-    numbers = _parse_numbers(present, decimal)
-    unread = present[~np.isfinite(numbers)]
-    if (numbers.notna().any() and unread.str.casefold().eq("none").all()) or unread.empty:
-        return numbers.reindex(text.index)
-    if numbers.notna().sum() + unread.str.fullmatch(_NUMBER_LIKE).sum() > len(present) / 2:
-        value, other = unread.iloc[0], "," if decimal == "." else "."
-        cure = f"Correct the cell, or pass --ignore {name!r}."
-        is_decimal = other in value and _parse_numbers(unread[:1], other).notna().all()
-        grouped = rf"[-+]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{decimal}]\d+)?"
-        if unread.str.fullmatch(grouped).all():
-            cure = f"If {other!r} separates thousands, remove it."
-            cure += f" If it is the decimal mark, pass --decimal {other}." if is_decimal else ""
-        elif is_decimal:
-            cure = f"If {other!r} is the decimal mark, pass --decimal {other}; remove it otherwise."
-        elif value.casefold() == str(name).casefold():
-            cure = "The header is repeated there; delete that row."
-        elif unread.index[0] == text.index[0] and len(unread) == 1:
-            cure += " If that row is the header, pass --skip-rows."
-        raise ValueError(f"Column {name!r} holds {value!r}, which is not a number. {cure}")
+    if not is_nominal:
+        numbers = _parse_numbers(present, decimal)
+        unread = present[~np.isfinite(numbers)]
+        if numbers.notna().any():
+            unread = unread[unread.str.casefold() != "none"]
+        if unread.empty:
+            return numbers.reindex(text.index)
+        if numbers.notna().sum() + unread.str.fullmatch(_NUMBER_LIKE).sum() > len(present) / 2:
+            if not are_codes(numbers.dropna(), unread):
+                raise ValueError(
+                    f"Column {name!r} holds {unread.iloc[0]!r}, which is not a number. "
+                    + _cure(unread, decimal, is_first_row=unread.index[0] == text.index[0])
+                )
+            notes.append(f"{name!r} counts as text, because it holds {_spellings(unread)}.")
     categories = _unify_case(present, notes)
     if categories.nunique() > max(20, len(present) // 2):
         notes.append(f"Left out {name!r}: its text is nearly all different, like names or IDs.")
@@ -134,6 +160,25 @@ def _read_column(text: Series, decimal: str, notes: list[str]) -> "Series | None
             f"In {name!r}, {_spellings(marks)} counts as a gap. Rename it if it is a category."
         )
     return categories.reindex(text.index)
+
+
+def _cure(unread: Series, decimal: str, is_first_row: bool) -> str:
+    name, value, other = unread.name, unread.iloc[0], "," if decimal == "." else "."
+    is_decimal = other in value and _parse_numbers(unread[:1], other).notna().all()
+    grouped = rf"[-+]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{decimal}]\d+)?"
+    if unread.str.fullmatch(grouped).all():
+        cure = f"If {other!r} separates thousands, remove it."
+        return cure + (f" If it is the decimal mark, pass --decimal {other}." if is_decimal else "")
+    if is_decimal:
+        return f"If {other!r} is the decimal mark, pass --decimal {other}; remove it otherwise."
+    if value.casefold() == str(name).casefold():
+        return "The header is repeated there; delete that row."
+    cure = f"Correct the cell, or pass --ignore {name!r}."
+    if value.startswith("'") and value.endswith("'"):
+        return f"{cure} {QUOTE_HINT}"
+    if is_first_row and len(unread) == 1:
+        return f"{cure} If that row is the header, pass --skip-rows, or leave out --no-header."
+    return cure
 
 
 def _unify_case(text: Series, notes: list[str]) -> Series:
