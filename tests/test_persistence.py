@@ -82,6 +82,8 @@ def test_sparse_coefficients_stay_sparse(tmp_path):
 @pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
 @pytest.mark.parametrize("name", cases())
 def test_stored_models_of_every_format_open(folder, name):
+    if not (folder / f"{name}.npz").exists():
+        pytest.skip("the model came after this format")
     fresh, X = cases()[name]
     answers = np.load(folder / "answers.npz")[name]
     pickled = pickle.loads((folder / f"{name}.pickle").read_bytes())
@@ -106,7 +108,7 @@ def test_models_from_before_alpha_have_it(tmp_path):
 
 
 def members_of(name):
-    with zipfile.ZipFile(STORED / "format_1" / f"{name}.npz") as archive:
+    with zipfile.ZipFile(min(STORED.glob(f"*/{name}.npz"))) as archive:
         return {member: archive.read(member) for member in archive.namelist()}
 
 

@@ -10,7 +10,7 @@ from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
 from ferrofit._persistence import load, save
 from ferrofit._runtime import show_versions
-from ferrofit._svm import SVC
+from ferrofit._svm.svc import SVC
 
 __all__ = [
     "SVC",

@@ -19,7 +19,7 @@ from ferrofit._parity.referees import (
     scale_gamma,
 )
 from ferrofit._parity.references import ReferenceNB
-from ferrofit._svm import SVC
+from ferrofit._svm.svc import SVC
 from ferrofit._validation import Floats
 
 

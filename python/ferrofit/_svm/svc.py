@@ -1,7 +1,6 @@
 """The support vector classifier."""
 
 import warnings
-from itertools import combinations
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -27,6 +26,7 @@ from ferrofit._parameters import (
     integer,
     one_of,
 )
+from ferrofit._svm.planes import pair_planes
 from ferrofit._targets import TrainingSet, class_weights, training_set
 from ferrofit._validation import (
     Compressed,
@@ -65,17 +65,6 @@ def _check_precomputed(X: Any, columns: int | None) -> None:
     if shape[1:] != (shape[:1] if columns is None else (columns,)):
         # This shape will be refused, but scikit-learn reports a NaN first.
         check_array(X, input_name="X")
-
-
-def _without_offsets(vectors: Any) -> Any:
-    """The rows less the first, in those columns where that fills no empty cell."""
-    if not sparse.issparse(vectors):
-        return vectors - vectors[:1]
-    rows = vectors.copy()
-    rows.sum_duplicates()
-    _, firsts, columns, counts = np.unique(rows.indices, True, True, True)
-    rows.data -= np.where(counts == rows.shape[0], rows.data[firsts], 0)[columns]
-    return rows
 
 
 class SVC(Classifier):
@@ -401,20 +390,7 @@ class SVC(Classifier):
         self._check_fitted()
         if self._kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        duals, owners = (
-            self._dense_dual_coef(),
-            np.arange(len(self.classes_)).repeat(self.n_support_),
-        )
-        weights = [
-            duals[second - 1] * (owners == first) + duals[first] * (owners == second)
-            for first, second in combinations(range(len(self.classes_)), 2)
-        ]
-        vectors = self.support_vectors_
-        container = type(vectors) if sparse.issparse(vectors) else np.array
-        # Each pair's weights sum to zero, so an offset can be left out of the sum.
-        planes: Any = container(np.array(weights)) @ _without_offsets(vectors)
-        (planes.data if sparse.issparse(planes) else planes).flags.writeable = False
-        return planes
+        return pair_planes(self._dense_dual_coef(), self.n_support_, self.support_vectors_)
 
     def _layout(self) -> Layout:
         classes, support = len(self.classes_), np.size(self.support_)
