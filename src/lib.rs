@@ -30,6 +30,7 @@
 mod bindings;
 mod error;
 mod linalg;
+mod linear;
 mod logistic;
 mod matrix;
 mod memory;
@@ -41,9 +42,10 @@ mod simd;
 mod svm;
 
 pub use error::{Error, Result};
-pub use logistic::fit::{Convergence, LogisticParams, LogisticRegression};
-pub use logistic::frame::Intercept;
-pub use logistic::model::LinearModel;
+pub use linear::design::Intercept;
+pub use linear::model::LinearModel;
+pub use linear::problem::Convergence;
+pub use logistic::fit::{LogisticParams, LogisticRegression};
 pub use logistic::sgd::{SgdLogisticRegression, SgdParams};
 pub use matrix::{Dataset, Matrix, Order, Sparse};
 pub use naive_bayes::gaussian::{GaussianNb, GaussianNbParams};

@@ -18,6 +18,7 @@ __all__ = [
     "kde_aids",
     "kde_fit",
     "linear_respond",
+    "linear_scaling",
     "linear_shortcut",
     "logistic_fit",
     "logistic_fit_remote",
@@ -80,13 +81,13 @@ def gaussian_shortcut(state: dict[str, Any], x: object, response: str) -> NDArra
 def linear_shortcut(state: dict[str, Any], x: object, response: str) -> NDArray[Any] | None: ...
 def linear_respond(weights: _Weights, x: _Matrix, response: str) -> NDArray[Any]: ...
 def logistic_fit(
-    data: _Training, objective: _Record, start: _Weights | None, verbose: bool
+    data: _Training, settings: _Record, start: _Weights | None, verbose: bool
 ) -> _Fitted: ...
 def logistic_paths(
     data: _Training,
     test_weights: _Floats,
     folds: Sequence[tuple[_Indices, _Indices]],
-    objectives: Sequence[_Record],
+    settings: Sequence[_Record],
     verbose: bool,
 ) -> list[list[tuple[_Fitted, float]]]: ...
 def logistic_infer(
@@ -97,10 +98,11 @@ def logistic_infer(
     sandwich: _Floats | None,
     alpha: float,
 ) -> tuple[_Floats, float, float, float]: ...
+def linear_scaling(x: _Matrix, is_centred: bool) -> _Floats: ...
 def logistic_fit_remote(
     ask: Callable[[_Record], _Floats],
-    survey: tuple[_Floats, Sequence[float], int],
-    objective: _Record,
+    survey: tuple[Sequence[float], Sequence[float], int],
+    settings: _Record,
     start: _Weights | None,
     verbose: bool,
 ) -> _Fitted: ...
@@ -110,7 +112,7 @@ def sgd_fit(
 ) -> tuple[_Floats, _Floats, list[float]]: ...
 def scaled_gamma(data: _Training) -> float: ...
 def svc_fit(
-    data: _Training, kernel: _Kernel, solver: _Record, verbose: bool
+    data: _Training, kernel: _Kernel, settings: _Record, verbose: bool
 ) -> tuple[tuple[_Indices, _Indices, _Floats, _Floats, _Floats], list[int], bool]: ...
 def svc_respond(
     kernel: _Kernel,

@@ -22,7 +22,7 @@ from ferrofit._extras import needs_extra
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._naive_bayes.gaussian import GaussianNB, class_moments, merge_moments
 from ferrofit._targets import class_weights, training_set
-from ferrofit._validation import Floats, Matrix, as_floats, check_features
+from ferrofit._validation import Floats, Matrix, as_floats, as_indices, check_features
 
 with needs_extra("dask"):
     import dask.array as da
@@ -241,44 +241,53 @@ class _Survey(NamedTuple):
     classes: NDArray[Any]
     moments: Floats
     totals: Floats
+    #: The rows of the largest block, and the centres and scales that suit it.
+    scaling: tuple[int, list[float]]
 
     def covering(self, classes: NDArray[Any]) -> "_Survey":
         moments, totals = np.zeros((len(classes), *self.moments.shape[1:])), np.zeros(len(classes))
         own = np.searchsorted(classes, self.classes)
         moments[own], totals[own] = self.moments, self.totals
-        return _Survey(classes, moments, totals)
+        return _Survey(classes, moments, totals, self.scaling)
 
 
-def _survey(X: Any, y: Any, missing_allowed: bool) -> _Survey | None:
+def _survey(X: Any, y: Any, missing_allowed: bool, is_centred: bool) -> _Survey | None:
     if X.shape[0] == y.shape[0] == 0:
         return None
     _check_order(X, y)
     data, classes = training_set(_cells(X), y)
     with naming_columns(list(getattr(X, "columns", range(X.shape[1])))):
-        return _Survey(classes, *class_moments(data, missing_allowed=missing_allowed))
+        moments, totals = class_moments(data, missing_allowed=missing_allowed)
+    scaling = [] if missing_allowed else _ferrofit.linear_scaling(data.X, is_centred).tolist()
+    return _Survey(classes, moments, totals, (len(data.codes), scaling))
 
 
 def _merge(first: _Survey, second: _Survey) -> _Survey:
     classes = np.union1d(first.classes, second.classes)
     first, second = first.covering(classes), second.covering(classes)
     moments = merge_moments(first.moments, second.moments)
-    return _Survey(classes, moments, first.totals + second.totals)
+    return _Survey(
+        classes, moments, first.totals + second.totals, max(first.scaling, second.scaling)
+    )
 
 
 def _block_sum(X: Any, y: Any, request: tuple[Any, ...]) -> Floats | None:
     if X.shape[0] == 0:
         return None
-    classes, weights, (*settings, arrays) = request
+    classes, weights, (*settings, coordinates, arrays) = request
     # An array that came over the network may lie at any address.
-    message = (*settings, [as_floats(array) for array in arrays])
+    message = (*settings, as_indices(coordinates), [as_floats(array) for array in arrays])
     data, _ = training_set(_cells(X), y, classes=classes)
     return _ferrofit.logistic_sum(data if weights is None else data.reweighted(weights), message)
 
 
-def _describe(estimator: Any, X: Any, blocks: list[Any], *, missing_allowed: bool) -> _Survey:
+def _describe(
+    estimator: Any, X: Any, blocks: list[Any], *, missing_allowed: bool, is_centred: bool = False
+) -> _Survey:
     """Survey every block, and record the columns and the classes on the estimator."""
     parts = [
-        delayed(_in_block)(n, _survey, *block, missing_allowed) for n, block in enumerate(blocks)
+        delayed(_in_block)(n, _survey, *block, missing_allowed, is_centred)
+        for n, block in enumerate(blocks)
     ]
     survey: _Survey | None = _total(parts, _merge)
     if survey is None:
@@ -303,8 +312,9 @@ def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
             "columns. Set l1_ratio=0."
         )
     blocks = _paired_blocks(X, y)
-    survey = _describe(estimator, X, blocks, missing_allowed=False)
-    objective = estimator._objective(C, l1_ratio)
+    is_centred = bool(estimator.fit_intercept) and estimator.solver != "liblinear"
+    survey = _describe(estimator, X, blocks, missing_allowed=False, is_centred=is_centred)
+    settings = estimator._settings(C, l1_ratio)
     estimator._warn_of_ignored_settings()
     weights = class_weights(estimator.class_weight, survey.classes, survey.totals)
     shared: tuple[Any, Any] = survey.classes, None if estimator.class_weight is None else weights
@@ -313,10 +323,10 @@ def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
         request = delayed((*shared, message), traverse=False)
         return as_floats(_total([delayed(_block_sum)(*block, request) for block in blocks], np.add))
 
-    described = survey.moments, (weights * survey.totals).tolist(), int(survey.totals.sum())
+    described = survey.scaling[1], (weights * survey.totals).tolist(), int(survey.totals.sum())
     start, verbose = estimator._start(), bool(estimator.verbose)
     return estimator._adopt(
-        objective,
+        settings,
         described[2],
-        *_ferrofit.logistic_fit_remote(ask, described, objective, start, verbose),
+        *_ferrofit.logistic_fit_remote(ask, described, settings, start, verbose),
     )

@@ -156,9 +156,9 @@ impl Input<'_> {
 
 /// Python's `TrainingSet`.
 #[derive(FromPyObject)]
-pub struct Training<'py>(Input<'py>, PyReadonlyArrayDyn<'py, u32>, usize, Option<Floats<'py>>);
+pub struct TrainingSet<'py>(Input<'py>, PyReadonlyArrayDyn<'py, u32>, usize, Option<Floats<'py>>);
 
-impl Training<'_> {
+impl TrainingSet<'_> {
     pub fn view<'a>(&'a self, holder: &'a mut Option<Sparse<'a>>) -> PyResult<Dataset<'a>> {
         let Self(x, classes, n_classes, weights) = self;
         let data = Dataset::new(x.view(holder)?, flat(classes)?, *n_classes)?;

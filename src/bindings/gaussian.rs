@@ -3,7 +3,7 @@
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, Training, flat, to_array};
+use super::arrays::{Array, Floats, TrainingSet, flat, to_array};
 use super::call::run;
 use crate::Error;
 use crate::error::ensure_size;
@@ -37,7 +37,7 @@ fn write_moments<'py>(py: Python<'py>, moments: &Moments) -> Array<'py> {
 #[pyfunction]
 pub fn class_moments<'py>(
     py: Python<'py>,
-    data: Training,
+    data: TrainingSet,
     missing_allowed: bool,
 ) -> PyResult<(Array<'py>, Array<'py>)> {
     let mut holder = None;

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, Indices, Training, choice, flat, to_array};
+use super::arrays::{Array, Floats, Indices, TrainingSet, choice, flat, to_array};
 use super::call::run;
 use crate::naive_bayes::kde::samples::Samples;
 use crate::naive_bayes::kde::{Bandwidth, DensityKernel, Estimate};
@@ -55,7 +55,7 @@ pub enum BandwidthChoice<'py> {
 #[pyfunction]
 pub fn kde_fit<'py>(
     py: Python<'py>,
-    data: Training,
+    data: TrainingSet,
     bandwidth: BandwidthChoice,
     adjust: f64,
 ) -> PyResult<(Array<'py>, Array<'py, usize>, Array<'py>)> {

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 
 use super::answer::answer;
-use super::arrays::{Array, Floats, Indices, Input, Training, flat, to_array};
+use super::arrays::{Array, Floats, Indices, Input, TrainingSet, flat, to_array};
 use super::call::{run, run_reporting};
 use crate::logistic::inference::{Request, infer};
 use crate::logistic::path::{Fold, cross_validate};
@@ -13,9 +13,9 @@ use crate::{
     SgdParams,
 };
 
-/// Python's `Objective`.
+/// Python's `FitSettings`.
 #[derive(FromPyObject)]
-pub struct Objective {
+pub struct FitSettings {
     c: f64,
     l1_ratio: f64,
     fit_intercept: bool,
@@ -24,7 +24,7 @@ pub struct Objective {
     max_iter: usize,
 }
 
-impl Objective {
+impl FitSettings {
     pub fn params(&self) -> LogisticParams {
         let Self { c, l1_ratio, tol, max_iter, .. } = *self;
         let intercept = self.penalised_intercept.map_or(Intercept::Free, Intercept::Penalised);
@@ -51,6 +51,7 @@ pub fn fitted(py: Python<'_>, fit: LogisticRegression) -> Fitted<'_> {
         Convergence::Reached => "reached",
         Convergence::Unfinished => "unfinished",
         Convergence::Separated => "separated",
+        Convergence::Imprecise => "imprecise",
     };
     (
         to_array(py, fit.model.coefficients),
@@ -77,15 +78,15 @@ pub fn linear_respond<'py>(
 #[pyfunction]
 pub fn logistic_fit<'py>(
     py: Python<'py>,
-    data: Training,
-    objective: Objective,
+    data: TrainingSet,
+    settings: FitSettings,
     start: Option<Weights>,
     verbose: bool,
 ) -> PyResult<Fitted<'py>> {
     let mut holder = None;
     let (data, params, start) = (
         data.view(&mut holder)?,
-        objective.params(),
+        settings.params(),
         start.as_ref().map(Weights::view).transpose()?,
     );
     let fit = run_reporting(py, verbose, |context, _| {
@@ -94,14 +95,14 @@ pub fn logistic_fit<'py>(
     Ok(fitted(py, fit))
 }
 
-/// For each fold and objective, the fit and its mean log loss on the fold's test rows.
+/// For each fold and setting, the fit and its mean log loss on the fold's test rows.
 #[pyfunction]
 pub fn logistic_paths<'py>(
     py: Python<'py>,
-    data: Training,
+    data: TrainingSet,
     test_weights: Floats,
     folds: Vec<(Indices, Indices)>,
-    objectives: Vec<Objective>,
+    settings: Vec<FitSettings>,
     verbose: bool,
 ) -> PyResult<Vec<Vec<(Fitted<'py>, f64)>>> {
     let mut holder = None;
@@ -111,7 +112,7 @@ pub fn logistic_paths<'py>(
         folds.iter().map(|(train, test)| Ok(Fold { train: flat(train)?, test: flat(test)? }));
     let (folds, settings) = (
         folds.collect::<PyResult<Vec<_>>>()?,
-        objectives.iter().map(Objective::params).collect::<Vec<_>>(),
+        settings.iter().map(FitSettings::params).collect::<Vec<_>>(),
     );
     let paths = run_reporting(py, verbose, |context, _| {
         cross_validate(&data, &scoring, &folds, &settings, context)
@@ -128,7 +129,7 @@ pub fn logistic_paths<'py>(
 #[pyfunction]
 pub fn logistic_infer<'py>(
     py: Python<'py>,
-    data: Training,
+    data: TrainingSet,
     weights: Weights,
     fit_intercept: bool,
     reference: usize,
@@ -153,7 +154,7 @@ pub struct Schedule(f64, usize, Option<usize>, f64, bool, Option<u64>);
 #[pyfunction]
 pub fn sgd_fit<'py>(
     py: Python<'py>,
-    data: Training,
+    data: TrainingSet,
     schedule: Schedule,
     start: Option<Weights>,
 ) -> PyResult<(Array<'py>, Array<'py>, Vec<f64>)> {

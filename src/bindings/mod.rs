@@ -25,7 +25,7 @@ mod _ferrofit {
         labels::{number_items, number_objects, renumber},
         logistic::{linear_respond, logistic_fit, logistic_infer, logistic_paths, sgd_fit},
         naive_bayes::{bayes_explain, bayes_respond, categorical_fit, class_priors, poisson_fit},
-        remote::{logistic_fit_remote, logistic_sum},
+        remote::{linear_scaling, logistic_fit_remote, logistic_sum},
         shortcut::{gaussian_shortcut, linear_shortcut},
         svm::{scaled_gamma, svc_fit, svc_respond},
         threads::{set_thread_limit, stop_workers, thread_limit, vector_level},

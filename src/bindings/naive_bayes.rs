@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::answer::answer;
-use super::arrays::{Array, Floats, Indices, Input, Output, Training, flat, to_array};
+use super::arrays::{Array, Floats, Indices, Input, Output, TrainingSet, flat, to_array};
 use super::call::run;
 use super::kde::EstimateArrays;
 use crate::naive_bayes::discrete::{Categoricals, Poissons};
@@ -128,7 +128,7 @@ pub fn class_priors<'py>(
 #[pyfunction]
 pub fn categorical_fit<'py>(
     py: Python<'py>,
-    data: Training,
+    data: TrainingSet,
     sizes: Vec<usize>,
     alpha: f64,
 ) -> PyResult<Array<'py>> {
@@ -138,7 +138,7 @@ pub fn categorical_fit<'py>(
 }
 
 #[pyfunction]
-pub fn poisson_fit<'py>(py: Python<'py>, data: Training, alpha: f64) -> PyResult<Array<'py>> {
+pub fn poisson_fit<'py>(py: Python<'py>, data: TrainingSet, alpha: f64) -> PyResult<Array<'py>> {
     let mut holder = None;
     let data = data.view(&mut holder)?;
     Ok(to_array(py, run(py, |context| Poissons::fit(&data, alpha, context))?))

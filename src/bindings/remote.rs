@@ -2,120 +2,124 @@
 
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, Training, choice, flat, to_array};
+use super::arrays::{Array, Floats, Indices, Input, TrainingSet, choice, flat, to_array};
 use super::call::{Failure, run, run_reporting};
-use super::gaussian::read_moments;
-use super::logistic::{Fitted, Objective, Weights, fitted};
+use super::logistic::{FitSettings, Fitted, Weights, fitted};
 use crate::error::ensure_size;
-use crate::logistic::batch::Batch;
-use crate::logistic::frame::Frame;
-use crate::logistic::rows::{Quantity, Query, Rows};
-use crate::logistic::score_count;
-use crate::logistic::solver::Solver;
+use crate::linear::rows::{Extent, LocalRows, Quantity, Query, Rows};
+use crate::linear::{Design, Problem};
+use crate::logistic::log_loss;
 use crate::simd::Scaling;
+use crate::{Intercept, LogisticRegression};
 
-/// The quantities by name. `score` matters to the block alone.
-fn quantities(score: usize) -> [(&'static str, Quantity); 6] {
-    use Quantity::*;
-    [
-        ("gradient", Gradient),
-        ("hessian", Hessian),
-        ("product", HessianProduct),
-        ("diagonal", Diagonal),
-        ("block", Block(score)),
-        ("margins", Margins),
-    ]
-}
+const QUANTITIES: [(&str, Quantity); 9] = [
+    ("gradient", Quantity::Gradient),
+    ("gradient and hessian", Quantity::GradientAndHessian),
+    ("hessian", Quantity::Hessian),
+    ("block", Quantity::Block),
+    ("product", Quantity::HessianProduct),
+    ("audit", Quantity::Audit),
+    ("diagonal", Quantity::Diagonal),
+    ("gradient sizes", Quantity::GradientSizes),
+    ("margins", Quantity::Margins),
+];
 
-/// A query with its frame, which Python only carries from [`Remote`] to [`logistic_sum`].
+/// A query with its design, which Python only carries from [`Remote`] to [`logistic_sum`].
 #[derive(FromPyObject)]
-pub struct Message<'py>(String, usize, usize, bool, [Floats<'py>; 4]);
+pub struct Message<'py>(String, usize, f64, bool, Indices<'py>, [Floats<'py>; 4]);
 
 struct Remote<'a> {
     ask: &'a Py<PyAny>,
-    frame: &'a Frame,
+    design: &'a Design,
+    rows: usize,
     failure: &'a Failure,
 }
 
 impl Rows for Remote<'_> {
+    fn extent(&self) -> Extent {
+        Extent { rows: self.rows, cells_per_row: self.design.width(), is_remote: true }
+    }
+
     fn sum(&self, query: &Query) -> crate::Result<Vec<f64>> {
-        let Frame { scaling, has_intercept, scores, .. } = self.frame;
-        let score = if let Quantity::Block(score) = query.quantity { score } else { 0 };
-        let name = quantities(score)
-            .into_iter()
-            .find(|named| named.1 == query.quantity)
-            .map_or("", |named| named.0);
+        let name =
+            QUANTITIES.iter().find(|named| named.1 == query.quantity).map_or("", |named| named.0);
+        let Scaling { centres, scales } = &self.design.scaling;
         let sums = self.failure.guard(|py| {
-            let arrays = [&scaling.centres, &scaling.scales, query.point, query.direction]
-                .map(|values| to_array(py, values));
-            let answer =
-                self.ask
-                    .bind(py)
-                    .call1(((name, score, query.thinning, *has_intercept, arrays),))?;
-            Ok(flat(&answer.extract::<Floats>()?)?.to_vec())
+            let arrays =
+                [centres, scales, query.point, query.direction].map(|values| to_array(py, values));
+            let (has_intercept, coordinates) =
+                (self.design.has_intercept(), to_array(py, query.coordinates));
+            let message = (name, query.thinning, query.caution, has_intercept, coordinates, arrays);
+            Ok(flat(&self.ask.bind(py).call1((message,))?.extract::<Floats>()?)?.to_vec())
         })?;
-        ensure_size(
-            "the workers' answer",
-            sums.len(),
-            query.quantity.len(*scores, self.frame.width()),
-        )
-        .map(|()| sums)
+        ensure_size("the workers' answer", sums.len(), query.answer_len(self.design.width()))?;
+        Ok(sums)
     }
 }
 
-/// Fits rows whose moments, class totals and number are in `survey`. `ask` adds up
+/// The centres and then the scales that suit one block, with or without a free intercept.
+#[pyfunction]
+pub fn linear_scaling<'py>(py: Python<'py>, x: Input, is_centred: bool) -> PyResult<Array<'py>> {
+    let intercept = if is_centred { Intercept::Free } else { Intercept::Absent };
+    let Scaling { centres, scales } = Design::dense(&x.view(&mut None)?, 1, intercept).scaling;
+    Ok(to_array(py, [centres, scales].concat()))
+}
+
+/// Fits rows whose [`linear_scaling`], class totals and number are in `survey`. `ask` adds up
 /// [`logistic_sum`] over their blocks.
 #[pyfunction]
 pub fn logistic_fit_remote<'py>(
     py: Python<'py>,
     ask: Py<PyAny>,
-    survey: (Floats, Vec<f64>, usize),
-    objective: Objective,
+    survey: (Vec<f64>, Vec<f64>, usize),
+    settings: FitSettings,
     start: Option<Weights>,
     verbose: bool,
 ) -> PyResult<Fitted<'py>> {
-    let (moments, class_totals, rows) = survey;
-    let (moments, params, start) = (
-        read_moments(&moments)?,
-        objective.params(),
-        start.as_ref().map(Weights::view).transpose()?,
-    );
-    moments.ensure_finite()?;
-    let frame =
-        Frame::standardised(&moments.pooled(), score_count(class_totals.len()), params.intercept);
+    let ((mut centres, class_totals, rows), params) = (survey, settings.params());
+    let start = start.as_ref().map(Weights::view).transpose()?;
+    let scaling = Scaling { scales: centres.split_off(centres.len() / 2), centres };
     let fit = run_reporting(py, verbose, |context, failure| {
-        let remote = Remote { ask: &ask, frame: &frame, failure };
-        let mut solver = Solver::new(&remote, &frame, rows, class_totals, context);
-        solver.ensure_two_classes()?;
-        solver.solve(&params, start.as_ref())
+        let loss = log_loss(class_totals.len());
+        let design = Design {
+            scaling,
+            intercept: params.intercept,
+            scores: loss.scores(),
+            is_sparse: false,
+        };
+        let remote = Remote { ask: &ask, design: &design, rows, failure };
+        let mut problem = Problem::new(&remote, &design, &*loss, class_totals, context);
+        problem.ensure_two_classes()?;
+        problem.solve(&params.settings(), start.as_ref())
     })?;
-    Ok(fitted(py, fit))
+    Ok(fitted(py, LogisticRegression::of(fit)))
 }
 
 /// One block's share of the answer to a message.
 #[pyfunction]
 pub fn logistic_sum<'py>(
     py: Python<'py>,
-    data: Training,
+    data: TrainingSet,
     message: Message,
 ) -> PyResult<Array<'py>> {
-    let Message(name, score, thinning, has_intercept, [centres, scales, point, direction]) =
-        &message;
+    let Message(name, thinning, caution, has_intercept, coordinates, arrays) = &message;
+    let [centres, scales, point, direction] = arrays;
     let mut holder = None;
     let data = data.view(&mut holder)?;
     let scaling = Scaling { centres: flat(centres)?.to_vec(), scales: flat(scales)?.to_vec() };
     ensure_size("a row of X", data.n_features(), scaling.scales.len())?;
-    let frame = Frame {
-        scaling,
-        has_intercept: *has_intercept,
-        scores: score_count(data.n_classes()),
-        is_sparse: false,
-    };
-    let quantity = choice("quantity", name, &quantities(*score))?;
+    let intercept = if *has_intercept { Intercept::Free } else { Intercept::Absent };
     let query = Query {
         direction: flat(direction)?,
+        coordinates: flat(coordinates)?,
         thinning: *thinning,
-        ..Query::new(quantity, flat(point)?)
+        caution: *caution,
+        ..Query::new(choice("quantity", name, &QUANTITIES)?, flat(point)?)
     };
-    Ok(to_array(py, run(py, |context| Batch::new(data, &frame, context).sum(&query))?))
+    let sums = run(py, |context| {
+        let loss = log_loss(data.n_classes());
+        let design = Design { scaling, intercept, scores: loss.scores(), is_sparse: false };
+        LocalRows::new(data, &design, &*loss, context).sum(&query)
+    })?;
+    Ok(to_array(py, sums))
 }

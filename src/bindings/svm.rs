@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 
 use super::answer::answer;
-use super::arrays::{Array, Floats, Indices, Input, Training, choice, flat, to_array};
+use super::arrays::{Array, Floats, Indices, Input, TrainingSet, choice, flat, to_array};
 use super::call::{run, run_reporting};
 use crate::response::Response;
 use crate::svm::model::{Machines, Voting};
@@ -37,9 +37,9 @@ fn calibration(name: &str) -> PyResult<Option<Calibration>> {
     choice("calibration", name, &options)
 }
 
-/// Python's `_Solver`.
+/// Python's `_Settings`.
 #[derive(FromPyObject)]
-pub struct Solver {
+pub struct SvcSettings {
     c: f64,
     class_weights: Vec<f64>,
     tol: f64,
@@ -65,7 +65,7 @@ pub struct MachineArrays<'py>(
 );
 
 #[pyfunction]
-pub fn scaled_gamma(py: Python, data: Training) -> PyResult<f64> {
+pub fn scaled_gamma(py: Python, data: TrainingSet) -> PyResult<f64> {
     let mut holder = None;
     let data = data.view(&mut holder)?;
     run(py, |context| training::scaled_gamma(&data, context))
@@ -75,14 +75,14 @@ pub fn scaled_gamma(py: Python, data: Training) -> PyResult<f64> {
 #[pyfunction]
 pub fn svc_fit<'py>(
     py: Python<'py>,
-    data: Training,
+    data: TrainingSet,
     kernel: KernelSpec,
-    solver: Solver,
+    settings: SvcSettings,
     verbose: bool,
 ) -> PyResult<(Layout<'py>, Vec<usize>, bool)> {
-    let Solver { c, tol, shrinking, cache_size, max_iter, seed, .. } = solver;
+    let SvcSettings { c, tol, shrinking, cache_size, max_iter, seed, .. } = settings;
     let (kernel, calibration, class_weights) =
-        (Some(kernel.kernel()?), calibration(&solver.calibration)?, Some(solver.class_weights));
+        (Some(kernel.kernel()?), calibration(&settings.calibration)?, Some(settings.class_weights));
     let params = SvcParams {
         c,
         kernel,

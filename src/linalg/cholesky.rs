@@ -1,68 +1,58 @@
 //! The Cholesky factorisation, eight rows at a time.
 
 use super::products::pair_many;
-use super::{Precision, add_scaled, dot_with};
+use super::{add_scaled, dot_with};
 use crate::error::{Error, Result};
 use crate::runtime::{Context, spans};
 use crate::simd::*;
 
-/// The lower-triangular `L` with `L Lᵀ = A`.
+/// The lower-triangular `L` with `L Lᵀ = A`, without the rows and columns that depend on others.
 #[derive(Debug, Clone)]
 pub(crate) struct Cholesky {
+    /// A dependent row has infinity on the diagonal, which gives it no part in anything after it.
     lower: Vec<f64>,
     size: usize,
+    dependent: Vec<usize>,
 }
 
 impl Cholesky {
     /// Factors the row-major `matrix`, of which only the lower triangle is read.
     ///
-    /// A row is [`Error::Collinear`] if the rows above it leave no more than the share `tolerance`
-    /// of its diagonal entry unexplained.
+    /// A row is dependent if the rows above it leave no more than the share `tolerance` of its
+    /// diagonal entry unexplained.
     pub fn new(matrix: Vec<f64>, size: usize, tolerance: f64, context: &Context) -> Result<Self> {
-        let mut factor = Self { lower: matrix, size };
+        let mut factor = Self { lower: matrix, size, dependent: Vec::new() };
         let mut panel = vec![Lanes::default(); size];
         for rows in spans(0..size, LANES) {
             if rows.start >= 256 {
                 context.check()?;
             }
-            let failure = vectorized!(simd => {
+            vectorized!(simd => {
                 factor.eliminate(simd, rows.clone(), &mut panel[..rows.start]);
-                factor.finish(simd, rows, tolerance)
+                factor.finish(simd, rows, tolerance);
             });
-            if let Some(term) = failure {
-                return Err(Error::Collinear { term, others: factor.rows_explaining(term) });
-            }
         }
         Ok(factor)
     }
 
-    /// Factors a sum of [`super::add_gram`]s. In single precision it is [`Error::Collinear`] if
-    /// rounding may have spoiled a pivot.
-    pub fn of_gram(
-        matrix: Vec<f64>,
-        size: usize,
-        precision: Precision,
-        context: &Context,
-    ) -> Result<Self> {
-        match precision {
-            Precision::Single => Self::new(matrix, size, 1e-4, context),
-            Precision::Double => Self::damped(&matrix, size, context),
-        }
-    }
-
-    /// Factors `matrix` with its diagonal raised by as little as makes it positive definite.
+    /// Factors `matrix` with its diagonal raised by as little as leaves no row dependent.
     pub fn damped(matrix: &[f64], size: usize, context: &Context) -> Result<Self> {
-        for damping in [1e-13, 1e-10, 1e-6, 1e-2, size as f64] {
+        for damping in [1e-14, 1e-12, 1e-9, 1e-6, 1e-2, size as f64] {
             let mut damped = matrix.to_vec();
             for entry in damped.iter_mut().step_by(size + 1) {
                 *entry = if *entry > 1e-280 { *entry * (1.0 + damping) } else { 1.0 };
             }
-            match Self::new(damped, size, damping / 8.0 / (1.0 + damping), context) {
-                Err(Error::Collinear { .. }) => {}
-                outcome => return outcome,
+            let factor = Self::new(damped, size, damping / 8.0 / (1.0 + damping), context)?;
+            if factor.dependent.is_empty() {
+                return Ok(factor);
             }
         }
         Err(Error::Overflow { what: "the curvature of the loss" })
+    }
+
+    /// The dependent rows, in rising order. A solution is zero there.
+    pub fn dependent(&self) -> &[usize] {
+        &self.dependent
     }
 
     #[inline(always)]
@@ -97,14 +87,9 @@ impl Cholesky {
         }
     }
 
-    /// Computes the diagonal block of `rows`, or returns the row at which that fails.
+    /// Computes the diagonal block of `rows`.
     #[inline(always)]
-    fn finish<S: Simd>(
-        &mut self,
-        simd: S,
-        rows: std::ops::Range<usize>,
-        tolerance: f64,
-    ) -> Option<usize> {
+    fn finish<S: Simd>(&mut self, simd: S, rows: std::ops::Range<usize>, tolerance: f64) {
         for row in rows.clone() {
             for column in rows.start..=row {
                 let entry = self.row(row)[column];
@@ -114,15 +99,15 @@ impl Cholesky {
                 } else if rest > tolerance * entry {
                     rest.sqrt()
                 } else {
-                    return Some(row);
+                    self.dependent.push(row);
+                    f64::INFINITY
                 };
             }
         }
-        None
     }
 
     /// The earlier rows that take a real part in the combination that gives `row`.
-    fn rows_explaining(&self, row: usize) -> Vec<usize> {
+    pub fn rows_explaining(&self, row: usize) -> Vec<usize> {
         let norm = |entries: &[f64]| super::dot(entries, entries).sqrt();
         let mut shares = self.row(row)[..row].to_vec();
         let length = norm(&shares);
@@ -180,7 +165,13 @@ mod tests {
     fn a_dependent_row_is_named_with_its_sources() {
         let mut vectors = random_vectors(12);
         vectors[10] = vectors[1].iter().zip(&vectors[9]).map(|(a, b)| 2.0 * a - b).collect();
-        let error = Cholesky::new(gram(&vectors), 12, 1e-12, &Context::default()).unwrap_err();
-        assert_eq!(error, Error::Collinear { term: 10, others: vec![1, 9] });
+        vectors[3] = vectors[2].clone();
+        let matrix = gram(&vectors);
+        let factor = Cholesky::new(matrix.clone(), 12, 1e-12, &Context::default()).unwrap();
+        assert_eq!(factor.dependent(), [3, 10]);
+        assert_eq!([factor.rows_explaining(3), factor.rows_explaining(10)], [vec![2], vec![1, 9]]);
+        let mut vector = matrix[11 * 12..].to_vec();
+        factor.solve(&mut vector);
+        assert!(vector.iter().enumerate().all(|(i, x)| (x - f64::from(i == 11)).abs() < 1e-10));
     }
 }

@@ -14,6 +14,13 @@ pub(crate) enum Precision {
     Double,
 }
 
+impl Precision {
+    /// The least share of its diagonal entry that a pivot can have, and owe little to rounding.
+    pub fn least_pivot(self) -> f64 {
+        if self == Self::Single { 1e-4 } else { 1e-11 }
+    }
+}
+
 /// Adds the lower triangle of `Σ factor · row · rowᵀ` to `out`, and leaves no meaning above it.
 ///
 /// There is one factor for each row, and zero for each spare lane.

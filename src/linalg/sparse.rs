@@ -16,7 +16,7 @@ pub(crate) struct SparseRows<'a> {
 
 impl SparseRows<'_> {
     #[inline(always)]
-    fn iter(&self) -> impl Iterator<Item = (usize, (&[u32], &[f64]))> {
+    pub fn iter(&self) -> impl Iterator<Item = (usize, (&[u32], &[f64]))> {
         let (x, read) = (self.x, self.sparse.row_reader());
         self.rows.clone().map(move |row| read(x.stored_row(row))).enumerate()
     }
@@ -63,27 +63,10 @@ impl SparseRows<'_> {
         });
     }
 
-    /// Adds the lower triangle of `Σ factor · row · rowᵀ` to a square `out`. If that is wider than
-    /// the rows, they end in a one.
-    pub fn add_gram(&self, factors: &[Lanes], out: &mut [f64]) {
-        let (size, columns) = (out.len().isqrt(), self.x.columns());
-        for (lane, (indices, values)) in self.iter() {
-            let mut add = |row: usize, value: f64, len: usize| {
-                let out = &mut out[row * size..][..size];
-                let factor = factors[lane / LANES].0[lane % LANES] * value;
-                for (&index, other) in indices[..len].iter().zip(values) {
-                    out[index as usize] += factor * other;
-                }
-                out[row] += factor * value;
-            };
-            (0..indices.len()).for_each(|k| add(indices[k] as usize, values[k], k));
-            (columns..size).for_each(|ones| add(ones, 1.0, indices.len()));
-        }
-    }
-
-    /// Adds the transpose of the rows, or of their squares, times `factors` to a row-major table.
-    pub fn add_transposed<const SQUARED: bool>(&self, factors: &Panels, table: &mut [f64]) {
-        let (count, power) = (factors.columns(), |x: f64| if SQUARED { x * x } else { x });
+    /// Adds the transpose of the rows, with `power` applied to each cell, times `factors` to a
+    /// row-major table.
+    pub fn add_transposed(&self, power: impl Fn(f64) -> f64, factors: &Panels, table: &mut [f64]) {
+        let count = factors.columns();
         if count == 1 {
             for (lane, (indices, values)) in self.iter() {
                 let factor = factors.cell(lane, 0);

@@ -1,11 +1,12 @@
-//! The settings of a fit, the penalty that they define, and its result.
+//! The parameters of a fit, and its result.
 
-use super::frame::{Frame, Intercept};
-use super::model::LinearModel;
-use super::solver::with_solver;
-use crate::error::{Result, ensure_non_negative, ensure_parameter, ensure_positive};
+use super::log_loss;
+use crate::error::Result;
+use crate::linear::design::Intercept;
+use crate::linear::model::LinearModel;
+use crate::linear::problem::Convergence;
+use crate::linear::{Fit, Problem, Settings};
 use crate::matrix::Dataset;
-use crate::optim::Penalty;
 use crate::runtime::Context;
 
 /// The settings of [`LogisticRegression`].
@@ -18,7 +19,7 @@ pub struct LogisticParams {
     pub l1_ratio: f64,
     /// What becomes of the intercept.
     pub intercept: Intercept,
-    /// The objective ends within about `tol²` of its minimum, relatively.
+    /// The objective ends within `tol²` of its minimum, relatively.
     pub tol: f64,
     /// The most Newton steps.
     pub max_iter: usize,
@@ -31,45 +32,10 @@ impl Default for LogisticParams {
 }
 
 impl LogisticParams {
-    pub(super) fn penalty(&self, frame: &Frame) -> Result<Penalty> {
-        ensure_parameter("C", "above zero", self.c, self.c > 0.0)?;
-        ensure_parameter(
-            "l1_ratio",
-            "between 0 and 1",
-            self.l1_ratio,
-            (0.0..=1.0).contains(&self.l1_ratio),
-        )?;
-        ensure_non_negative("tol", self.tol)?;
-        let mut scales = frame.scaling.scales.clone();
-        match self.intercept {
-            Intercept::Absent => {}
-            Intercept::Free => scales.push(0.0),
-            Intercept::Penalised(constant) => {
-                ensure_positive("intercept_scaling", constant)?;
-                scales.push(constant.recip());
-            }
-        }
-        // Beyond the cap, a coefficient is zero to all intents.
-        let weights = |share: f64, power| {
-            let weight = |scale: &f64| {
-                ((share / self.c).min(1e290) * scale * scale.powi(power - 1)).min(1e290)
-            };
-            scales.iter().map(weight).collect::<Vec<_>>().repeat(frame.scores)
-        };
-        Ok(Penalty { lasso: weights(self.l1_ratio, 1), ridge: weights(1.0 - self.l1_ratio, 2) })
+    pub(crate) fn settings(&self) -> Settings<'static> {
+        let Self { c, l1_ratio, tol, max_iter, .. } = *self;
+        Settings { c, l1_ratio, factors: &[], bounds: &[], tol, max_iter }
     }
-}
-
-/// How a fit ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Convergence {
-    /// At the optimum.
-    Reached,
-    /// Short of the optimum, usually at the limit on iterations.
-    Unfinished,
-    /// There is no penalty and the classes are separated, so no finite optimum exists.
-    Separated,
 }
 
 /// A logistic regression: binary for two classes, and softmax for more.
@@ -96,9 +62,14 @@ impl LogisticRegression {
         start: Option<&LinearModel>,
         context: &Context,
     ) -> Result<Self> {
-        with_solver(data, params.intercept, context, |solver| {
-            solver.ensure_two_classes()?;
-            solver.solve(params, start)
+        let loss = log_loss(data.n_classes());
+        Problem::with_data(data, &*loss, params.intercept, context, |problem| {
+            problem.ensure_two_classes()?;
+            problem.solve(&params.settings(), start).map(Self::of)
         })
+    }
+
+    pub(crate) fn of(Fit { model, iterations, convergence }: Fit) -> Self {
+        Self { model, iterations, convergence }
     }
 }

@@ -1,10 +1,10 @@
 //! Regularisation paths on cross-validation folds, without copying any rows.
 
-use super::batch::Batch;
 use super::fit::{LogisticParams, LogisticRegression};
-use super::frame::Frame;
-use super::solver::with_solver;
+use super::log_loss;
 use crate::error::{Error, Result};
+use crate::linear::rows::LocalRows;
+use crate::linear::{Design, Problem};
 use crate::matrix::Dataset;
 use crate::runtime::Context;
 
@@ -44,22 +44,24 @@ pub(crate) fn cross_validate(
         }
     }
     let intercept = settings.first().copied().unwrap_or_default().intercept;
-    let quiet = context.quiet();
+    let (quiet, loss) = (context.quiet(), log_loss(training.n_classes()));
     context.map(true, folds.iter().enumerate(), |(number, fold)| {
         let test = scoring.select(fold.test);
         let test_weight: f64 = test.class_totals().iter().sum();
-        with_solver(&training.select(fold.train), intercept, &quiet, |solver| {
-            let frame = match solver.frame {
-                frame if frame.is_sparse => &Frame {
-                    is_sparse: true,
-                    ..Frame::unscaled(frame.features(), frame.scores, true)
-                },
-                frame => frame,
+        Problem::with_data(&training.select(fold.train), &*loss, intercept, &quiet, |problem| {
+            // The test rows are not in the copy in which a sparse matrix was centred.
+            let design = match problem.design {
+                design if design.is_sparse => &Design::unscaled(&test.x, design.scores, intercept),
+                design => design,
             };
-            let fits = settings.iter().map(|params| solver.solve(params, None));
-            let fits: Vec<LogisticRegression> = fits.collect::<Result<_>>()?;
-            let points: Vec<Vec<f64>> = fits.iter().map(|fit| frame.to_point(&fit.model)).collect();
-            let losses = Batch::new(test, frame, context).losses(&points)?;
+            let solve = |params: &LogisticParams| {
+                problem.solve(&params.settings(), None).map(LogisticRegression::of)
+            };
+            let fits: Vec<LogisticRegression> =
+                settings.iter().map(solve).collect::<Result<_>>()?;
+            let points: Vec<Vec<f64>> =
+                fits.iter().map(|fit| design.to_point(&fit.model)).collect();
+            let losses = LocalRows::new(test, design, &*loss, context).losses(&points)?;
             if !losses.iter().all(|loss| loss.is_finite()) {
                 test.x.ensure_finite(0..test.rows(), false)?;
                 return Err(Error::Overflow { what: "the loss on a test fold" });

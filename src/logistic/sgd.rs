@@ -1,12 +1,11 @@
 //! Plain gradient descent on the log loss: `w += rate · Σ (y - p) · x` over each batch.
 
-use super::batch::Batch;
-use super::frame::Frame;
-use super::model::LinearModel;
-use super::rows::{Quantity, Query, Rows};
-use super::score_count;
+use super::{log_loss, score_count};
 use crate::error::{Error, Result, ensure_parameter, ensure_positive};
 use crate::linalg::{Row, add_scaled};
+use crate::linear::design::{Design, Intercept};
+use crate::linear::model::LinearModel;
+use crate::linear::rows::{LocalRows, Quantity, Query, Rows};
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
@@ -73,36 +72,31 @@ impl SgdLogisticRegression {
             _ if total_weight == 0.0 => return Err(Error::NoWeight),
             classes => ensure_memory("the coefficients", &[8, classes, data.n_features() + 1])?,
         }
-        let frame = Frame {
-            is_sparse: data.x.thinly_filled().is_some(),
-            ..Frame::unscaled(
-                data.n_features(),
-                score_count(data.n_classes()),
-                params.fit_intercept,
-            )
-        };
+        let intercept = if params.fit_intercept { Intercept::Free } else { Intercept::Absent };
+        let loss = log_loss(data.n_classes());
+        let design = Design::unscaled(&data.x, loss.scores(), intercept);
         let mut point = if let Some(model) = start {
-            model.ensure_shape(frame.scores, frame.features())?;
-            frame.to_point(model)
+            model.ensure_shape(design.scores, design.features())?;
+            design.to_point(model)
         } else {
-            let is_intercept = |i| i % frame.width() == frame.features();
-            (0..frame.len())
+            let is_intercept = |i| i % design.width() == design.features();
+            (0..design.len())
                 .map(|i| if is_intercept(i) { 0.0 } else { params.initial_weight })
                 .collect()
         };
 
-        let batch = Batch::new(*data, &frame, context);
+        let all_rows = LocalRows::new(*data, &design, &*loss, context);
         let batch_size = params.batch_size.filter(|&size| size < data.rows());
-        ensure_memory("the errors of a batch", &[batch_size.unwrap_or(0), frame.scores])?;
+        ensure_memory("the errors of a batch", &[batch_size.unwrap_or(0), design.scores])?;
         let mut order: Vec<usize> = (0..batch_size.map_or(0, |_| data.rows())).collect();
         let mut rng = params.shuffle_seed.map(fastrand::Rng::with_seed);
         let (mut loss_curve, mut sums) = (Vec::new(), None);
         for epoch in 1..=params.epochs {
-            let evaluate = |point: &[f64]| batch.sum(&Query::new(Quantity::Gradient, point));
+            let evaluate = |point: &[f64]| all_rows.sum(&Query::new(Quantity::Gradient, point));
             if let Some(size) = batch_size {
                 rng.iter_mut().for_each(|rng| rng.shuffle(&mut order));
                 for rows in order.chunks(
-                    size * ((1 << 20) / (size * frame.scores * data.x.values_per_row())).max(1),
+                    size * ((1 << 20) / (size * design.scores * data.x.values_per_row())).max(1),
                 ) {
                     context.check()?;
                     vectorized!(simd => descend(simd, data, rows, size, params.learning_rate, &mut point));
@@ -119,7 +113,7 @@ impl SgdLogisticRegression {
             loss_curve.push(after[0] / total_weight);
             sums = Some(after);
         }
-        Ok(Self { model: frame.to_model(&point), loss_curve })
+        Ok(Self { model: design.to_model(&point), loss_curve })
     }
 }
 

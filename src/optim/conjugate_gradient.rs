@@ -1,13 +1,13 @@
 //! Preconditioned conjugate gradients, for a matrix known only by its products.
 
-use super::newton::Step;
+use super::smooth::{Step, StepKind};
 use crate::error::Result;
 use crate::linalg::{add_scaled, dot};
 
 const MOST_ITERATIONS: usize = 1000;
 
 /// A positive semidefinite matrix.
-pub(super) trait System {
+pub(crate) trait System {
     fn multiply(&mut self, vector: &[f64]) -> Result<Vec<f64>>;
 
     /// Multiplies by an approximate inverse.
@@ -15,7 +15,8 @@ pub(super) trait System {
 }
 
 /// Solves for `target`, until the squared residual has shrunk by the factor `accuracy`.
-pub(super) fn solve(system: &mut dyn System, target: Vec<f64>, accuracy: f64) -> Result<Step> {
+pub(crate) fn solve(system: &mut dyn System, target: Vec<f64>, accuracy: f64) -> Result<Step> {
+    let step = |change, is_complete| Ok(Step { change, is_complete, kind: StepKind::Iterative });
     let mut solution = vec![0.0; target.len()];
     let (mut direction, mut residual) = (solution.clone(), target);
     let (mut goal, mut last_size) = (None, f64::INFINITY);
@@ -24,7 +25,7 @@ pub(super) fn solve(system: &mut dyn System, target: Vec<f64>, accuracy: f64) ->
         system.precondition(&mut next)?;
         let size = dot(&residual, &next);
         if size <= *goal.get_or_insert(accuracy * size) {
-            return Ok(Step { change: solution, is_complete: true, is_costly: true });
+            return step(solution, true);
         }
         add_scaled(&mut next, size / last_size, &direction);
         (direction, last_size) = (next, size);
@@ -32,15 +33,13 @@ pub(super) fn solve(system: &mut dyn System, target: Vec<f64>, accuracy: f64) ->
         let length = size / dot(&direction, &product);
         if !(0.0..f64::INFINITY).contains(&length) {
             // Curvature has run out. Without any progress, the scaled gradient is the best guess.
-            let is_stuck = solution.iter().all(|&x| x == 0.0);
-            return Ok(Step {
-                change: if is_stuck { direction } else { solution },
-                is_complete: true,
-                is_costly: true,
-            });
+            return step(
+                if solution.iter().all(|&x| x == 0.0) { direction } else { solution },
+                true,
+            );
         }
         add_scaled(&mut solution, length, &direction);
         add_scaled(&mut residual, -length, &product);
     }
-    Ok(Step { change: solution, is_complete: false, is_costly: true })
+    step(solution, false)
 }

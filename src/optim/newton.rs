@@ -1,227 +1,219 @@
-//! The outer loop: find a step, search along it, and decide when to stop.
+//! The outer loop: find a step, search along it, and ask for a certificate when little is left.
 
-use super::conjugate_gradient::{self, System};
-use super::{Evaluation, Loss, Penalty, coordinate_descent};
+use super::certificate::certify;
+use super::coordinate_descent;
+use super::line_search::Line;
+use super::penalty::Penalty;
+use super::position::Position;
+use super::smooth::{Care, Smooth, Step, StepKind};
 use crate::error::{Error, Result};
-use crate::linalg::{add_scaled, dot};
+use crate::linalg::add_scaled;
 use crate::runtime::Context;
 
-/// Relative differences in the objective below this may be rounding.
-const NOISE: f64 = 1e-14;
+/// No certificate is asked to show less than this, which rounding might not allow.
+const FINEST_PROOF: f64 = 1e-8;
+/// The loop aims this far below its tolerance, which gives the coefficients two more digits, and
+/// leaves room for a certificate to be loose.
+const MARGIN: f64 = 1e-4;
+/// With so many rows that they are sampled, one more pass is not worth those digits.
+const SAMPLED_MARGIN: f64 = 5e-3;
+/// The certificates that may fail, with no gain between them, before rounding is to blame.
+const MOST_DOUBTS: usize = 12;
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Settings {
-    /// Stop when a step promises to gain less than this share of the objective. That step is
-    /// still taken, and is expected to leave a gap ten thousand times smaller.
+pub(crate) struct Limits {
+    /// The gap to the minimum that may remain, as a share of the objective.
     pub tolerance: f64,
-    /// Stop at once below this objective, for a loss whose infimum of zero is never reached.
-    pub floor: f64,
     pub max_iterations: usize,
+    /// An objective below this may be on its way to a zero that it never reaches.
+    pub negligible: f64,
+    /// Whether to prove the result. A point that is only a start for another fit needs no proof.
+    pub is_proved: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    /// Within the tolerance of the minimum.
+    Optimal,
+    OutOfIterations,
+    /// Rounding keeps the steps from gaining, or the certificate from holding.
+    Stalled,
+    /// The objective falls for ever along some direction.
+    Receding,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Outcome {
+pub(crate) struct Minimum {
     pub point: Vec<f64>,
     /// The last point at which the loss was evaluated, from which a restart is cheapest.
     pub last_evaluated: Vec<f64>,
-    pub last_step: Vec<f64>,
-    pub value: f64,
     pub iterations: usize,
-    pub converged: bool,
+    pub ending: Ending,
 }
 
-pub(super) struct Step {
-    pub change: Vec<f64>,
-    /// Whether the step's own problem was solved, so that a small step means a small gap.
-    pub is_complete: bool,
-    /// Whether the step cost many evaluations, so that it is worth trying to go further along it.
-    pub is_costly: bool,
-}
-
-/// A point with the whole objective there, and the gradient of its smooth part.
-struct Position {
-    point: Vec<f64>,
-    at: Evaluation,
-}
-
-impl Position {
-    fn new(loss: &mut dyn Loss, penalty: &Penalty, point: Vec<f64>) -> Result<Self> {
-        let mut at = loss.evaluate(&point)?;
-        at.value += penalty.value(&point);
-        for ((gradient, ridge), x) in at.gradient.iter_mut().zip(&penalty.ridge).zip(&point) {
-            *gradient += ridge * x;
-        }
-        Ok(Self { point, at })
-    }
-}
-
-/// Minimises from `start`, or from `fallback` if `start` is worse than the value given with it.
 pub(crate) fn minimize(
-    loss: &mut dyn Loss,
+    loss: &mut dyn Smooth,
     penalty: &Penalty,
-    start: Vec<f64>,
-    (fallback, fallback_value): (&[f64], f64),
-    settings: Settings,
+    mut start: Vec<f64>,
+    limits: Limits,
     context: &Context,
-) -> Result<Outcome> {
+) -> Result<Minimum> {
+    penalty.confine(&mut start);
     let mut here = Position::new(loss, penalty, start)?;
-    if !(..=fallback_value).contains(&here.at.value) && here.point != fallback {
-        here = Position::new(loss, penalty, fallback.to_vec())?;
-    }
-    if !(here.at.value.is_finite() && here.at.gradient.iter().all(|slope| slope.is_finite())) {
+    if !(here.value.is_finite() && here.gradient.iter().all(|slope| slope.is_finite())) {
         return Err(Error::Overflow { what: "the loss" });
     }
-    let tolerance = settings.tolerance.max(1e-16);
-    let (mut last_step, mut last_gain) = (vec![0.0; fallback.len()], None);
-    let (mut iterations, mut converged, mut takes_last_step) = (0, false, false);
-    while iterations < settings.max_iterations && !converged {
-        iterations += 1;
-        let value = here.at.value;
-        let accuracy =
-            last_gain.map_or(0.03, |gain: f64| (0.3 * (gain / value).sqrt()).clamp(3e-4, 0.03));
-        let step = find_step(loss, penalty, &here, accuracy, context)?;
-        last_step = step.change;
-        let slope =
-            dot(&here.at.gradient, &last_step) + penalty.lasso_change(&here.point, &last_step);
-        if !slope.is_finite() {
-            return Err(Error::Overflow { what: "the gradient of the loss" });
-        }
-        let gain = -0.5 * slope;
+    let (mut pace, is_smooth) = (Pace::new(limits.tolerance), penalty.is_smooth());
+    let end = |here: Position, iterations, ending| {
+        Ok(Minimum { point: here.point.clone(), last_evaluated: here.point, iterations, ending })
+    };
+    for iteration in 1..=limits.max_iterations {
+        let step = if is_smooth {
+            let downhill = here.gradient.iter().map(|slope| -slope).collect();
+            loss.newton_step(&here.point, downhill, &penalty.ridge, pace.care, context)?
+        } else {
+            coordinate_descent::step(loss, penalty, &here, pace.care, context)?
+        };
+        let line = Line { penalty, from: &here, step: &step.change, is_smooth };
+        let gain = -0.5 * line.first_slope();
         context.progress(format_args!(
-            "iteration {iterations}: objective {value:.12e}, {gain:.1e} to gain"
+            "iteration {iteration}: objective {:.12e}, {gain:.1e} to gain",
+            here.value
         ));
 
-        // Gains have been shrinking at this rate, so the gap after the step should too.
-        let rate = last_gain.map_or(1.0, |last| (gain / last).min(1.0));
-        let is_small = gain <= tolerance * value && gain * rate <= 1e-4 * tolerance * value;
-        // Far from the optimum the log loss flattens out, so an exact Newton step is too short.
-        let is_exact = penalty.is_smooth() && !step.is_costly;
-        let first_length = if is_exact { 1.0 + (4.0 * gain / value).clamp(0.0, 0.5) } else { 1.0 };
-        if step.is_complete && (is_small || gain <= 1e-16 * value) {
-            (converged, takes_last_step) = (true, true);
-        } else if let Some((mut next, length)) =
-            line_search(loss, penalty, &here, &last_step, slope, first_length)?
+        let share = gain / here.value.max(f64::MIN_POSITIVE);
+        let is_nearly_done = step.is_complete && pace.expects_the_end(share);
+        if is_nearly_done && (step.kind == StepKind::Certain || !limits.is_proved) {
+            let mut minimum = end(here, iteration, Ending::Optimal)?;
+            add_scaled(&mut minimum.point, 1.0, &step.change);
+            return Ok(minimum);
+        }
+        let (length, flatness) = pace.plan_search(&step, share, is_smooth, iteration);
+        let is_near_enough =
+            step.kind == StepKind::Sampled && share <= SAMPLED_MARGIN * limits.tolerance;
+        if is_near_enough
+            && certify(loss, penalty, &here, limits.tolerance.max(FINEST_PROOF), 0, context)?
         {
-            let excess = (value - next.at.value - gain) / (0.4 * gain + NOISE * value);
-            let is_mispredicted = excess < -1.0 || (excess > 1.0 && gain < 0.02 * value);
-            let is_slow = rate > 0.1 && gain < 1e-4 * value && last_gain.is_some();
-            if length < 1.0 || is_mispredicted || is_slow {
-                loss.use_exact_hessian();
+            return end(here, iteration, Ending::Optimal);
+        }
+        let found = if gain > 0.0 { line.search(loss, length, flatness)? } else { None };
+        let length = found.as_ref().map_or(0.0, |found| found.1);
+        here = found.map_or(here, |found| found.0);
+        pace.record(share, length, here.value);
+
+        let is_last = iteration == limits.max_iterations;
+        let is_in_doubt =
+            is_nearly_done || share < MARGIN * FINEST_PROOF || length == 0.0 || pace.doubts > 0;
+        if limits.is_proved && (is_in_doubt || is_last) {
+            let tolerance = limits.tolerance.max(if is_in_doubt { FINEST_PROOF } else { 0.0 });
+            if certify(loss, penalty, &here, tolerance, pace.doubts, context)? {
+                return end(here, iteration, Ending::Optimal);
             }
-            last_gain = (length >= 1.0).then_some(gain);
-            if length >= 1.0 && step.is_costly {
-                next = go_further(loss, penalty, next, &last_step, slope)?;
+            pace.doubt(here.value);
+        }
+        if (is_in_doubt || is_last || here.value < limits.negligible)
+            && (loss.recedes(&open_part(penalty, &here.point))?
+                || loss.recedes(&open_part(penalty, &step.change))?)
+        {
+            return end(here, iteration, Ending::Receding);
+        }
+        if pace.doubts > MOST_DOUBTS {
+            return end(here, iteration, Ending::Stalled);
+        }
+    }
+    end(here, limits.max_iterations, Ending::OutOfIterations)
+}
+
+/// The part of `direction` that the penalty would let go on for ever.
+fn open_part(penalty: &Penalty, direction: &[f64]) -> Vec<f64> {
+    let part = |(i, &change): (usize, &f64)| if penalty.is_open(i, change) { change } else { 0.0 };
+    direction.iter().enumerate().map(part).collect()
+}
+
+/// What the steps so far say about the next. Gains are shares of the objective.
+struct Pace {
+    care: Care,
+    tolerance: f64,
+    /// The gain that the last step promised, if it was taken whole.
+    last_gain: Option<f64>,
+    /// Whether the last step went beyond its end, which unsettles the coordinates that were done.
+    has_overshot: bool,
+    /// The certificates that have failed since the objective was `doubted_value`.
+    doubts: usize,
+    doubted_value: f64,
+}
+
+impl Pace {
+    fn new(tolerance: f64) -> Self {
+        let care = Care { accuracy: 0.03, is_exact: false, caution: 0.0 };
+        Self {
+            care,
+            tolerance,
+            last_gain: None,
+            has_overshot: false,
+            doubts: 0,
+            doubted_value: 0.0,
+        }
+    }
+
+    /// Gains have been shrinking at this rate, so the gap after the step should too.
+    fn rate(&self, gain: f64) -> f64 {
+        self.last_gain.map_or(1.0, |last| (gain / last).min(1.0))
+    }
+
+    fn expects_the_end(&self, gain: f64) -> bool {
+        let is_small = 2.0 * gain <= self.tolerance;
+        gain <= f64::EPSILON || (is_small && gain * self.rate(gain) <= MARGIN * self.tolerance)
+    }
+
+    /// The first length to try, and how flat the objective must be where the search ends.
+    fn plan_search(&self, step: &Step, gain: f64, is_smooth: bool, iteration: usize) -> (f64, f64) {
+        let is_iterative = step.kind == StepKind::Iterative;
+        let is_creeping = gain < 1e-3 && self.rate(gain) > 0.1 && self.last_gain.is_some();
+        match () {
+            // Only a far row is still moving, and its slope is lost in the rounding of the others.
+            () if gain < 1e-24 => (2f64.powi(self.doubts as i32), f64::INFINITY),
+            () if self.has_overshot && gain < 1e-3 && (!is_iterative || self.doubts > 0) => {
+                (1.0, f64::INFINITY)
             }
-            converged = next.at.value <= settings.floor;
-            here = next;
-        } else if !loss.use_exact_hessian() {
-            converged = gain <= tolerance.max(1e-9) * value;
-            break;
+            // A Newton step takes a row on an exponential tail one unit further, however far it has
+            // to go. Flatness in proportion to the gain doubles the distance instead.
+            () if (is_creeping && !is_iterative) || self.doubts > 0 => (1.0, gain.min(0.1)),
+            () if is_iterative || iteration > 10 => (1.0, 0.15),
+            () if is_smooth => (overshoot(gain), f64::INFINITY),
+            () => (1.0, f64::INFINITY),
         }
     }
-    let mut point = here.point.clone();
-    add_scaled(&mut point, f64::from(u8::from(takes_last_step)), &last_step);
-    Ok(Outcome {
-        point,
-        last_evaluated: here.point,
-        last_step,
-        value: here.at.value,
-        iterations,
-        converged,
-    })
-}
 
-fn find_step(
-    loss: &mut dyn Loss,
-    penalty: &Penalty,
-    here: &Position,
-    accuracy: f64,
-    context: &Context,
-) -> Result<Step> {
-    let Position { point, at: Evaluation { gradient, .. } } = here;
-    if !penalty.is_smooth() {
-        return coordinate_descent::step(loss, penalty, point, gradient, accuracy, context);
-    }
-    let mut downhill: Vec<f64> = gradient.iter().map(|slope| -slope).collect();
-    if let Some(hessian) = loss.factored_hessian(point, &penalty.ridge)? {
-        hessian.solve(&mut downhill);
-        return Ok(Step { change: downhill, is_complete: true, is_costly: false });
-    }
-    loss.prepare_preconditioner(point, &penalty.ridge)?;
-    conjugate_gradient::solve(
-        &mut NewtonSystem { loss, point, ridge: &penalty.ridge },
-        downhill,
-        accuracy,
-    )
-}
-
-struct NewtonSystem<'a> {
-    loss: &'a mut dyn Loss,
-    point: &'a [f64],
-    ridge: &'a [f64],
-}
-
-impl System for NewtonSystem<'_> {
-    fn multiply(&mut self, vector: &[f64]) -> Result<Vec<f64>> {
-        let mut product = self.loss.hessian_product(self.point, vector)?;
-        product
-            .iter_mut()
-            .zip(self.ridge)
-            .zip(vector)
-            .for_each(|((entry, ridge), x)| *entry += ridge * x);
-        Ok(product)
-    }
-
-    fn precondition(&self, vector: &mut [f64]) -> Result<()> {
-        self.loss.precondition(vector)
-    }
-}
-
-/// Backtracks along the step until the objective falls enough (Armijo's rule).
-fn line_search(
-    loss: &mut dyn Loss,
-    penalty: &Penalty,
-    here: &Position,
-    step: &[f64],
-    slope: f64,
-    first_length: f64,
-) -> Result<Option<(Position, f64)>> {
-    let mut length = first_length;
-    for _ in 0..40 {
-        let mut point = here.point.clone();
-        add_scaled(&mut point, length, step);
-        let trial = Position::new(loss, penalty, point)?;
-        let rise = trial.at.value - here.at.value;
-        if rise <= 1e-4 * length * slope + NOISE * here.at.value {
-            return Ok(Some((trial, length)));
+    fn record(&mut self, gain: f64, length: f64, value: f64) {
+        let is_slow = gain < 1e-4 && self.rate(gain) > 0.1 && self.last_gain.is_some();
+        self.care.is_exact |= length < 0.5 || is_slow;
+        let at_stake = gain.abs().min(1.0) * value;
+        self.care.caution = match self.care.caution {
+            _ if gain.abs() < 1e-10 => 0.0,
+            caution if length < 0.3 => (4.0 * caution).max(at_stake).min(100.0 * value),
+            caution if length < 0.9 => caution.min(at_stake),
+            caution => (0.25 * caution).min(at_stake),
+        };
+        self.care.accuracy = (0.3 * gain.abs().sqrt()).clamp(3e-4, 0.03);
+        self.has_overshot = length > 1.2;
+        self.last_gain = (length >= 0.5).then_some(gain);
+        if value < (1.0 - FINEST_PROOF) * self.doubted_value {
+            self.doubts = 0;
         }
-        // The minimum of the parabola through what is known, kept well inside the interval.
-        let fraction = 0.5 * -slope * length / (rise - slope * length);
-        length *= if fraction.is_nan() { 0.1 } else { fraction.clamp(0.1, 0.5) };
     }
-    Ok(None)
+
+    fn doubt(&mut self, value: f64) {
+        if self.doubts == 0 {
+            self.doubted_value = value;
+        }
+        self.doubts += 1;
+        self.care.is_exact = true;
+        self.care.accuracy = 1e-4f64.powi(self.doubts.min(3) as i32);
+    }
 }
 
-/// Repeats the step while the objective still falls steeply.
-fn go_further(
-    loss: &mut dyn Loss,
-    penalty: &Penalty,
-    mut best: Position,
-    step: &[f64],
-    first_slope: f64,
-) -> Result<Position> {
-    for _ in 0..3 {
-        let share = dot(&best.at.gradient, step) / first_slope;
-        if !(0.15..).contains(&share) || -first_slope < 1e-3 * best.at.value {
-            break;
-        }
-        let mut point = best.point.clone();
-        add_scaled(&mut point, (3.0 * share).min(1.0), step);
-        let trial = Position::new(loss, penalty, point)?;
-        if !(..best.at.value).contains(&trial.at.value) {
-            break;
-        }
-        best = trial;
-    }
-    Ok(best)
+/// Far from the optimum a loss with exponential tails flattens out, so a Newton step is too short.
+fn overshoot(gain: f64) -> f64 {
+    1.0 + (4.0 * gain).clamp(0.0, 0.5)
 }

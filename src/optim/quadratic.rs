@@ -1,5 +1,6 @@
 //! The curvature of a quadratic model, as coordinate descent uses it.
 
+use crate::error::Result;
 use crate::linalg::add_scaled;
 use crate::simd::vectorized;
 
@@ -16,10 +17,13 @@ pub(crate) trait Quadratic {
     /// Sets `v` to zero.
     fn reset(&mut self);
 
-    /// The rows and columns `indices` of `H`, if it is stored as a matrix.
-    fn part(&self, _indices: &[usize]) -> Option<Vec<f64>> {
-        None
+    /// Whether `H` is stored as a matrix.
+    fn is_matrix(&self) -> bool {
+        false
     }
+
+    /// The rows and columns `indices` of `H`, if factoring those is quicker than iterating.
+    fn part(&self, indices: &[usize]) -> Result<Option<Vec<f64>>>;
 }
 
 pub(crate) struct Explicit {
@@ -30,15 +34,6 @@ pub(crate) struct Explicit {
 impl Explicit {
     pub fn new(matrix: Vec<f64>) -> Self {
         Self { product: vec![0.0; matrix.len().isqrt()], matrix }
-    }
-
-    /// The rows and columns `indices` of a square matrix.
-    pub fn part_of(whole: &[f64], indices: &[usize]) -> Self {
-        let (size, mut part) = (whole.len().isqrt(), Vec::with_capacity(indices.len().pow(2)));
-        for row in indices.iter().map(|row| &whole[row * size..]) {
-            part.extend(indices.iter().map(|&column| row[column]));
-        }
-        Self::new(part)
     }
 }
 
@@ -60,8 +55,16 @@ impl Quadratic for Explicit {
         self.product.fill(0.0);
     }
 
-    fn part(&self, indices: &[usize]) -> Option<Vec<f64>> {
-        Some(Self::part_of(&self.matrix, indices).matrix)
+    fn is_matrix(&self) -> bool {
+        true
+    }
+
+    fn part(&self, indices: &[usize]) -> Result<Option<Vec<f64>>> {
+        let mut part = Vec::with_capacity(indices.len().pow(2));
+        for row in indices.iter().map(|row| &self.matrix[row * self.product.len()..]) {
+            part.extend(indices.iter().map(|&column| row[column]));
+        }
+        Ok(Some(part))
     }
 }
 
@@ -120,8 +123,8 @@ impl Quadratic for Decoupled<'_> {
         (self.anchor_change, self.carried) = (0.0, 0.0);
     }
 
-    fn part(&self, indices: &[usize]) -> Option<Vec<f64>> {
-        let mut part = self.inner.part(indices)?;
+    fn part(&self, indices: &[usize]) -> Result<Option<Vec<f64>>> {
+        let Some(mut part) = self.inner.part(indices)? else { return Ok(None) };
         let shares: Vec<f64> = indices.iter().map(|&index| self.shares[index]).collect();
         let anchor = indices.iter().position(|&index| index == self.anchor);
         for (position, row) in part.chunks_exact_mut(indices.len().max(1)).enumerate() {
@@ -132,6 +135,6 @@ impl Quadratic for Decoupled<'_> {
                 None => {}
             }
         }
-        Some(part)
+        Ok(Some(part))
     }
 }

@@ -7,36 +7,11 @@ import ferrofit
 import numpy as np
 import pandas as pd
 import pytest
-from ferrofit.__main__ import main
 from ferrofit._parity.contests import CONTESTS
 from ferrofit._parity.dialect import Dialect
 from ferrofit._parity.table import read_table
 from helpers import blobs
-
-X, Y = blobs(60, 2, 2, spread=2)
-FRAME = pd.DataFrame(X, columns=["größe", "net weight"]).assign(Kind=np.array(["No", "Yes"])[Y])
-CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
-HEADER, FIRST, *REST = CLEAN.splitlines(keepends=True)
-
-
-@pytest.fixture
-def parity(capsys, monkeypatch):
-    monkeypatch.setattr("ferrofit._parity.compare._timed", lambda call: (1.0, call()))
-
-    def run(*arguments):
-        status = main(["parity", *map(str, arguments)])
-        return status, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def csv(tmp_path):
-    def write(text, encoding="utf-8"):
-        (path := tmp_path / "table.csv").write_bytes(text.encode(encoding))
-        return path
-
-    return write
+from tables import CLEAN, FIRST, FRAME, HEADER, REST
 
 
 def counts(result):

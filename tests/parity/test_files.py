@@ -10,9 +10,7 @@ import pandas as pd
 import pytest
 from ferrofit._parity.dialect import Dialect
 from ferrofit._parity.table import read_table
-from test_parity import CLEAN, FRAME, X, Y, csv, parity  # noqa: F401
-
-# ruff: noqa: F811
+from tables import CLEAN, FRAME, X, Y
 
 ROWS = [[repr(a), repr(b), kind] for a, b, kind in FRAME.itertuples(index=False)]
 LIBSVM = "".join(f"{2 * y - 1:+} 1:{a} 3:{b} \n" for (a, b, _), y in zip(ROWS, Y, strict=True))

@@ -15,9 +15,7 @@ from ferrofit._parity.contests import CONTESTS
 from helpers import blobs
 from sklearn import linear_model, metrics, naive_bayes, svm
 from sklearn.model_selection import train_test_split
-from test_parity import CLEAN, csv, parity  # noqa: F401
-
-# ruff: noqa: F811
+from tables import CLEAN
 
 X, Y = blobs(90, 2, 2)
 ROWS = np.arange(90)

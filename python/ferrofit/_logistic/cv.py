@@ -221,13 +221,11 @@ class LogisticRegressionCV(LogisticBase):
         """The parameters and the negated log loss, by fold, ratio and C."""
         # Strong penalties come first, so that each fit is a good start for the next.
         grid = [(r, c) for r in range(len(self.l1_ratios_)) for c in np.argsort(self.Cs_)]
-        objectives = [self._objective(self.Cs_[c], self.l1_ratios_[r]) for r, c in grid]
+        settings = [self._settings(self.Cs_[c], self.l1_ratios_[r]) for r, c in grid]
         shape = (len(folds), len(self.l1_ratios_), len(self.Cs_))
         paths = np.empty((*shape, score_count(data.n_classes), self.n_features_in_ + 1))
         scores, steps, endings = np.empty(shape), np.empty(shape, dtype=np.int32), set()
-        results = _ferrofit.logistic_paths(
-            data, test_weights, folds, objectives, bool(self.verbose)
-        )
+        results = _ferrofit.logistic_paths(data, test_weights, folds, settings, bool(self.verbose))
         for fold, path in enumerate(results):
             for (r, c), ((coef, intercepts, count, ending), loss) in zip(grid, path, strict=True):
                 paths[fold, r, c] = np.column_stack([coef.reshape(len(intercepts), -1), intercepts])
@@ -276,8 +274,8 @@ class LogisticRegressionCV(LogisticBase):
         self.alpha_: Any = float(inverse(C) if is_set(self.Cs, 10) else alpha)
         self.l1_ratio_: Any = float(self.l1_ratios_[ratios[voters]].mean())
         if self.refit:
-            objective = self._objective(self.C_, self.l1_ratio_)
-            fitted = _ferrofit.logistic_fit(data, objective, weights, False)
+            settings = self._settings(self.C_, self.l1_ratio_)
+            fitted = _ferrofit.logistic_fit(data, settings, weights, False)
             weights = fitted[:2]
             self._warn_of(fitted[3])
         self._set_weights(*weights)

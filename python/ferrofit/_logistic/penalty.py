@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ferrofit._parameters import ARRAY
 from ferrofit._validation import Floats
 
 #: What scikit-learn gives a retired parameter that was left out.
@@ -14,7 +15,7 @@ LEFT_OUT = "deprecated"
 
 def is_set(value: Any, default: float) -> bool:
     """Whether a parameter says anything that its default does not."""
-    return bool(np.ndim(value) > 0 or value not in (default, LEFT_OUT))
+    return bool(ARRAY.accepts(value) or value not in (default, LEFT_OUT))
 
 
 def refuse_both(new: str, old: str) -> ValueError:

@@ -65,7 +65,7 @@ _OPENINGS = {
 }
 
 
-class Objective(NamedTuple):
+class FitSettings(NamedTuple):
     c: float
     l1_ratio: float
     fit_intercept: bool
@@ -89,7 +89,7 @@ class LogisticBase(LinearClassifier):
         tags.classifier_tags.multi_class = self.solver != "liblinear"
         return tags
 
-    def _objective(self, C: float, l1_ratio: float) -> Objective:
+    def _settings(self, C: float, l1_ratio: float) -> FitSettings:
         is_liblinear = self.solver == "liblinear"
         if len(self.classes_) < 2:
             raise ValueError(
@@ -103,7 +103,7 @@ class LogisticBase(LinearClassifier):
             )
         constant = 1.0 if self.intercept_scaling == LEFT_OUT else self.intercept_scaling
         scaling = constant if is_liblinear else None
-        return Objective(C, l1_ratio, bool(self.fit_intercept), scaling, self.tol, self.max_iter)
+        return FitSettings(C, l1_ratio, bool(self.fit_intercept), scaling, self.tol, self.max_iter)
 
     def _name_solver(self, has_lasso: bool, rows: int) -> None:
         """Report "auto" as scikit-learn resolves it. No name but "liblinear" changes our fit."""
@@ -130,6 +130,12 @@ class LogisticBase(LinearClassifier):
                 f"The classes are separated{where}: some combination of columns never points to "
                 "the wrong class, so without a penalty no finite optimum exists. The coefficients "
                 "predict well, but their size is arbitrary. Set a finite C."
+            ),
+            "imprecise": (
+                f"The solver could not show that it reached the optimum{where}, because 64-bit "
+                "floats hold too few digits for this data. Replace any huge code for a missing "
+                "value, centre columns that are far from zero, and drop columns that are nearly "
+                "copies of others."
             ),
             "unfinished": (
                 f"{opening} The Newton solver did not converge after {self.max_iter} iterations"
@@ -158,7 +164,7 @@ class LogisticRegression(LogisticBase):
     l1_ratio : float, default=0.0
         0 is L2, 1 is L1, and anything between is elastic net.
     tol : float, default=1e-4
-        The objective ends within about ``tol**2`` of its minimum, relatively.
+        The objective ends within ``tol**2`` of its minimum, relatively.
     fit_intercept : bool, default=True
         Whether to fit an intercept.
     intercept_scaling : float, default=1
@@ -262,10 +268,10 @@ class LogisticRegression(LogisticBase):
         """
         X = check_features(self, X, reset=True, accept_sparse=True)
         data, self.classes_ = training_set(X, y, sample_weight)
-        objective, data = self._objective(*self._penalty()), self._with_class_weights(data)
+        settings, data = self._settings(*self._penalty()), self._with_class_weights(data)
         self._warn_of_ignored_settings()
-        fitted = _ferrofit.logistic_fit(data, objective, self._start(), bool(self.verbose))
-        return self._adopt(objective, X.shape[0], *fitted)
+        fitted = _ferrofit.logistic_fit(data, settings, self._start(), bool(self.verbose))
+        return self._adopt(settings, X.shape[0], *fitted)
 
     def _penalty(self) -> tuple[float, float]:
         """`C` and `l1_ratio`, from any spelling."""
@@ -285,14 +291,14 @@ class LogisticRegression(LogisticBase):
 
     def _adopt(
         self,
-        objective: Objective,
+        settings: FitSettings,
         rows: int,
         coefficients: Floats,
         intercepts: Floats,
         steps: int,
         ending: str,
     ) -> Self:
-        self._name_solver(objective.l1_ratio > 0 and objective.c < np.inf, rows)
+        self._name_solver(settings.l1_ratio > 0 and settings.c < np.inf, rows)
         self._set_weights(coefficients, intercepts)
         self.n_iter_ = np.array([steps], dtype=np.int32)
         self._warn_of(ending)

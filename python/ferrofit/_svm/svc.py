@@ -41,7 +41,7 @@ from ferrofit._validation import (
 )
 
 
-class _Solver(NamedTuple):
+class _Settings(NamedTuple):
     c: float
     class_weights: list[float]
     tol: float
@@ -224,7 +224,7 @@ class SVC(Classifier):
         self._degree, self._calibration = int(self.degree), self._requested_calibration()
 
         layout, steps, converged = _ferrofit.svc_fit(
-            data, self._kernel_spec(), self._solver(), bool(self.verbose)
+            data, self._kernel_spec(), self._settings(), bool(self.verbose)
         )
         like_input = sparse.csr_matrix if sparse.isspmatrix(X) else sparse.csr_array
         self._adopt(cells, sparse_container(like_input), *layout)
@@ -276,9 +276,9 @@ class SVC(Classifier):
     def _kernel_spec(self) -> tuple[str, float, float, int]:
         return self._kernel, self._gamma, self._coef0, self._degree
 
-    def _solver(self) -> _Solver:
+    def _settings(self) -> _Settings:
         shuffles = self._calibration != "none"
-        return _Solver(
+        return _Settings(
             c=self.C,
             class_weights=self.class_weight_.tolist(),
             tol=self.tol,

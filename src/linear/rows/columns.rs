@@ -3,18 +3,18 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::frame::Frame;
-use super::loss::Curvature;
 use crate::error::Result;
-use crate::matrix::{Dataset, Matrix, Sparse};
+use crate::linear::design::Design;
+use crate::matrix::{Matrix, Sparse};
 use crate::memory::ensure_memory;
 use crate::optim::Quadratic;
 use crate::runtime::{Context, is_worth_threads, thread_limit};
+use crate::simd::{LANES, Lanes};
 
 /// The data by columns. Dense columns are copied only once they enter a working set.
 pub(super) struct Columns<'a> {
     x: Matrix<'a>,
-    frame: &'a Frame,
+    design: &'a Design,
     /// Sparse data transposed, in bands that each name their first column.
     bands: Vec<(usize, Sparse<'static>)>,
     dense: Vec<OnceLock<Vec<f64>>>,
@@ -27,13 +27,13 @@ enum Column<'a> {
 }
 
 impl<'a> Columns<'a> {
-    pub fn new(x: Matrix<'a>, frame: &'a Frame, context: &Context) -> Result<Self> {
-        let Some(sparse) = x.sparse().filter(|_| frame.is_sparse) else {
+    pub fn new(x: Matrix<'a>, design: &'a Design, context: &Context) -> Result<Self> {
+        let Some(sparse) = x.sparse().filter(|_| design.is_sparse) else {
             return Ok(Self {
                 x,
-                frame,
+                design,
                 bands: Vec::new(),
-                dense: vec![OnceLock::new(); frame.width()],
+                dense: vec![OnceLock::new(); design.width()],
             });
         };
         let transpose = |columns: Range<usize>| {
@@ -43,17 +43,17 @@ impl<'a> Columns<'a> {
         let threaded = is_worth_threads(8 * sparse.values().len());
         let bands =
             context.map(threaded, bands(sparse, thread_limit().min(4)).into_iter(), transpose)?;
-        Ok(Self { x, frame, bands, dense: vec![OnceLock::new()] })
+        Ok(Self { x, design, bands, dense: vec![OnceLock::new()] })
     }
 
     fn get(&self, column: usize) -> Column<'_> {
-        let is_intercept = column == self.frame.features();
+        let is_intercept = column == self.design.features();
         let band = self.bands.iter().rfind(|(first, _)| *first <= column && !is_intercept);
         if let Some((first, transposed)) = band {
             let (rows, values) = transposed.row(column - first);
             return Column::Sparse(rows, values);
         }
-        let scaling = &self.frame.scaling;
+        let scaling = &self.design.scaling;
         let cell = |row| match is_intercept {
             true => 1.0,
             false => (self.x.get(row, column) - scaling.centres[column]) * scaling.scales[column],
@@ -119,58 +119,101 @@ impl Column<'_> {
     }
 }
 
-/// One row and one score: a weight in the Hessian, and how far the score has moved.
+/// One row and one score: its curvature, and how far the score has moved.
 #[derive(Clone, Copy)]
 struct Cell {
     curvature: f64,
     change: f64,
 }
 
+/// What ties a row's several scores together: their changes, weighted by their shares of the curvature.
+///
+/// A score with most of the curvature is kept apart, so that it never cancels against itself.
+#[derive(Clone, Copy)]
+struct Coupling {
+    inverse_total: f64,
+    /// The share of all but such a score.
+    minor_share: f64,
+    minor_change: f64,
+    major_change: f64,
+}
+
+impl Coupling {
+    fn new(curvatures: impl Iterator<Item = f64> + Clone) -> Self {
+        let inverse_total = curvatures.clone().sum::<f64>().max(f64::MIN_POSITIVE).recip();
+        let shares = curvatures.map(|curvature| curvature * inverse_total);
+        let minor_share = shares.filter(|&share| share <= MAJOR).sum();
+        Self { inverse_total, minor_share, minor_change: 0.0, major_change: 0.0 }
+    }
+
+    #[inline(always)]
+    fn is_major(&self, cell: Cell) -> bool {
+        cell.curvature * self.inverse_total > MAJOR
+    }
+
+    fn diagonal(&self, cell: Cell) -> f64 {
+        let own_share = cell.curvature * self.inverse_total;
+        cell.curvature * if self.is_major(cell) { self.minor_share } else { 1.0 - own_share }
+    }
+
+    #[inline(always)]
+    fn slope(&self, cell: Cell) -> f64 {
+        let lead = if self.is_major(cell) {
+            self.minor_share * cell.change
+        } else {
+            cell.change - self.major_change
+        };
+        cell.curvature * (lead - self.minor_change)
+    }
+}
+
+/// At most one score can have more than this share.
+const MAJOR: f64 = 0.6;
+
+type Part<'a> = Box<dyn Fn(&[usize]) -> Result<Option<Vec<f64>>> + 'a>;
+
 /// Keeps the change of every score, so that moving a coordinate costs one pass down its column.
 pub(super) struct ColumnHessian<'a> {
     /// Each coordinate's score, column and diagonal entry.
     coordinates: Vec<(usize, Column<'a>, f64)>,
     cells: Vec<Vec<Cell>>,
-    /// For a softmax: each row's inverse weight, and its mean change under its probabilities.
-    means: Option<Vec<(f64, f64)>>,
+    /// One for each row, or none if there is one score.
+    couplings: Vec<Coupling>,
+    part: Part<'a>,
 }
 
 impl<'a> ColumnHessian<'a> {
     pub fn new(
         columns: &'a Columns,
         coordinates: &[usize],
-        data: &Dataset,
-        curvature: &Curvature,
+        curvature: &[Lanes],
+        part: Part<'a>,
         context: &Context,
     ) -> Result<Self> {
-        let (rows, scores, width) = (data.rows(), columns.frame.scores, columns.frame.width());
+        let (rows, scores, width) =
+            (columns.x.rows(), columns.design.scores, columns.design.width());
         let copies = coordinates.len().min(columns.dense.len());
-        ensure_memory("the columns of the working set", &[rows, 2 * scores + copies])?;
-        let means = (scores > 1)
-            .then(|| (0..rows).map(|row| (data.weight(row).recip(), 0.0)).collect::<Vec<_>>());
-        let cell = |row, score| {
-            let weight = if scores > 1 { data.weight(row) } else { 1.0 };
-            Cell { curvature: weight * curvature.at(row, score), change: 0.0 }
-        };
+        ensure_memory("the columns of the working set", &[rows, 2 * scores + 4 + copies])?;
+        let at = |row: usize, score: usize| curvature[row / LANES * scores + score].0[row % LANES];
+        let coupling = |row| Coupling::new((0..scores).map(move |score| at(row, score)));
+        let couplings: Vec<Coupling> =
+            (0..if scores > 1 { rows } else { 0 }).map(coupling).collect();
+        let cell = |row, score| Cell { curvature: at(row, score), change: 0.0 };
         let cells: Vec<Vec<Cell>> =
             (0..scores).map(|score| (0..rows).map(|row| cell(row, score)).collect()).collect();
         let describe = |&coordinate: &usize| {
             let (score, column) = (coordinate / width, columns.get(coordinate % width));
-            let diagonal = column.sum(|row, value| {
-                let curvature = cells[score][row].curvature;
-                value
-                    * value
-                    * means
-                        .as_ref()
-                        .map_or(curvature, |means| curvature * (1.0 - curvature * means[row].0))
-            });
-            (score, column, diagonal.max(0.0))
+            let cells = &cells[score][..];
+            let own = |row: usize| {
+                couplings.get(row).map_or(cells[row].curvature, |c| c.diagonal(cells[row]))
+            };
+            (score, column, column.sum(|row, value| value * value * own(row)))
         };
-        let threaded = is_worth_threads(rows * data.x.values_per_row());
+        let threaded = is_worth_threads(rows * columns.x.values_per_row());
         let described = context.map(threaded, coordinates.chunks(32), |run| {
             Ok(run.iter().map(describe).collect::<Vec<_>>())
         })?;
-        Ok(Self { coordinates: described.concat(), cells, means })
+        Ok(Self { coordinates: described.concat(), cells, couplings, part })
     }
 }
 
@@ -182,28 +225,37 @@ impl Quadratic for ColumnHessian<'_> {
     fn slope(&self, index: usize) -> f64 {
         let (score, column, _) = self.coordinates[index];
         let cells = &self.cells[score][..];
-        match self.means.as_deref() {
-            None => column.sum(|row, value| value * cells[row].curvature * cells[row].change),
-            Some(means) => column.sum(|row, value| {
-                value * cells[row].curvature * (cells[row].change - means[row].1)
-            }),
+        match &self.couplings[..] {
+            [] => column.sum(|row, value| value * cells[row].curvature * cells[row].change),
+            couplings => column.sum(|row, value| value * couplings[row].slope(cells[row])),
         }
     }
 
     fn shift(&mut self, index: usize, amount: f64) {
         let (score, column, _) = self.coordinates[index];
         let cells = &mut self.cells[score][..];
-        match self.means.as_deref_mut() {
-            None => column.for_each(|row, value| cells[row].change += amount * value),
-            Some(means) => column.for_each(|row, value| {
-                cells[row].change += amount * value;
-                means[row].1 += amount * value * cells[row].curvature * means[row].0;
+        match &mut self.couplings[..] {
+            [] => column.for_each(|row, value| cells[row].change += amount * value),
+            couplings => column.for_each(|row, value| {
+                let (cell, coupling) = (&mut cells[row], &mut couplings[row]);
+                cell.change += amount * value;
+                let change = amount * value * (cell.curvature * coupling.inverse_total);
+                let is_major = coupling.is_major(*cell);
+                *(if is_major {
+                    &mut coupling.major_change
+                } else {
+                    &mut coupling.minor_change
+                }) += change;
             }),
         }
     }
 
+    fn part(&self, indices: &[usize]) -> Result<Option<Vec<f64>>> {
+        (self.part)(indices)
+    }
+
     fn reset(&mut self) {
         self.cells.iter_mut().flatten().for_each(|cell| cell.change = 0.0);
-        self.means.iter_mut().flatten().for_each(|mean| mean.1 = 0.0);
+        self.couplings.iter_mut().for_each(|c| (c.minor_change, c.major_change) = (0.0, 0.0));
     }
 }

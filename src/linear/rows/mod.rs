@@ -1,0 +1,15 @@
+//! Sums over the training rows.
+//!
+//! A [`query`] names a sum, and anything that implements [`Rows`] answers it. For rows in memory that
+//! is [`local`], which makes a [`pass`] over them, one [`tile`] at a time. Coordinate descent reads
+//! the Hessian as a matrix ([`hessian`]), or from the data's [`columns`].
+
+mod columns;
+pub(crate) mod hessian;
+mod local;
+mod pass;
+mod query;
+mod tile;
+
+pub(crate) use local::LocalRows;
+pub(crate) use query::{Extent, Quantity, Query, Rows};

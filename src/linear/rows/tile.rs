@@ -1,0 +1,205 @@
+//! A few rows of the design. Passes over rows see only this, whether they are dense or sparse.
+
+use std::ops::Range;
+
+use crate::linalg::{Precision, SparseRows, add_cross_products, add_gram, products};
+use crate::linear::design::Design;
+use crate::matrix::Matrix;
+use crate::simd::*;
+
+/// With sparse rows, tables of parameters and sums are laid out feature after feature, so that one
+/// entry of the data meets all its scores in one place.
+pub(crate) struct Tile<'a> {
+    design: &'a Design,
+    sparse: Option<SparseRows<'a>>,
+    buffers: &'a mut Buffers,
+}
+
+#[derive(Default)]
+pub(super) struct Buffers {
+    dense: Panels,
+    scratch: Panels,
+    packed: Vec<Lanes>,
+}
+
+/// What to make of each cell before it is summed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cells {
+    Plain,
+    Squared,
+    Absolute,
+}
+
+impl Buffers {
+    fn read_as(&mut self, cells: Cells) -> &Panels {
+        let Self { dense, scratch, .. } = self;
+        if cells == Cells::Plain {
+            return dense;
+        }
+        scratch.reshape(dense.rows(), dense.columns());
+        vectorized!(simd => {
+            for group in 0..dense.groups() {
+                for (out, x) in scratch.group_mut(group).iter_mut().zip(dense.group(group)) {
+                    let x = x.get(simd);
+                    out.set(if cells == Cells::Squared { x * x } else { x.abs() });
+                }
+            }
+        });
+        scratch
+    }
+}
+
+/// Some parameters, as the columns of a Gram matrix.
+#[derive(Clone, Copy)]
+pub(super) struct Terms<'a> {
+    /// Each one's score and column, in rising order.
+    pub places: &'a [(usize, usize)],
+    /// For sparse rows: each parameter's position among `places`, plus `first`, or `u32::MAX`.
+    pub slots: &'a [u32],
+    pub first: usize,
+    /// Multiplies each term's column by the row's number for that score.
+    pub multipliers: Option<&'a Panels>,
+}
+
+impl<'a> Tile<'a> {
+    pub(super) fn load(
+        x: Matrix<'a>,
+        rows: Range<usize>,
+        design: &'a Design,
+        buffers: &'a mut Buffers,
+    ) -> Self {
+        let sparse = x.sparse().filter(|_| design.is_sparse);
+        if sparse.is_none() {
+            buffers.dense.load_scaled(&x, rows.clone(), &design.scaling, design.has_intercept());
+        }
+        Self { design, sparse: sparse.map(|sparse| SparseRows { x, sparse, rows }), buffers }
+    }
+
+    pub fn scores(&self, parameters: &[f64], out: &mut Panels) {
+        if let Some(rows) = &self.sparse {
+            let (table, intercepts) =
+                parameters.split_at(self.design.features() * self.design.scores);
+            return rows.multiply(table, self.design.scores, intercepts, out);
+        }
+        let vectors: Vec<&[f64]> = parameters.chunks_exact(self.design.width()).collect();
+        products(&self.buffers.dense, &vectors, out);
+    }
+
+    /// Adds to `out` the rows weighted by each column of `factors`.
+    pub fn add_weighted_rows(&mut self, cells: Cells, factors: &Panels, out: &mut [f64]) {
+        if let Some(rows) = &self.sparse {
+            let (table, intercepts) = out.split_at_mut(self.design.features() * factors.columns());
+            match cells {
+                Cells::Plain => rows.add_transposed(|x| x, factors, table),
+                Cells::Squared => rows.add_transposed(|x| x * x, factors, table),
+                Cells::Absolute => rows.add_transposed(f64::abs, factors, table),
+            }
+            for (score, intercept) in intercepts.iter_mut().enumerate() {
+                let totals =
+                    factors.padded_groups().map(|group| group[score].0.iter().sum::<f64>());
+                *intercept += totals.sum::<f64>();
+            }
+            return;
+        }
+        add_cross_products(factors, self.buffers.read_as(cells), out);
+    }
+
+    /// Each row's cells, taken as positive, times `vector`.
+    pub fn absolute_scores(&mut self, vector: &[f64]) -> Vec<f64> {
+        if let Some(rows) = &self.sparse {
+            let intercept: f64 = vector[self.design.features()..].iter().sum();
+            let score = |(columns, values): (&[u32], &[f64])| -> f64 {
+                columns
+                    .iter()
+                    .zip(values)
+                    .map(|(&column, x)| x.abs() * vector[column as usize])
+                    .sum()
+            };
+            return rows.iter().map(|(_, row)| score(row) + intercept).collect();
+        }
+        let mut out = Panels::default();
+        products(self.buffers.read_as(Cells::Absolute), &[vector], &mut out);
+        (0..out.rows()).map(|row| out.cell(row, 0)).collect()
+    }
+
+    /// At least the sum of the rows' lengths to the fourth power, whose root bounds the longest.
+    pub fn fourth_powers(&self) -> f64 {
+        if let Some(rows) = &self.sparse {
+            let square = |values| 1.0 + crate::linalg::dot(values, values);
+            return rows.iter().map(|(_, (_, values))| square(values).powi(2)).sum();
+        }
+        vectorized!(simd => {
+            let mut sum = splat(simd, 0.0);
+            for group in 0..self.buffers.dense.groups() {
+                let mut square = splat(simd, 0.0);
+                for x in self.buffers.dense.group(group) {
+                    square = x.get(simd).mul_add(x.get(simd), square);
+                }
+                sum = square.mul_add(square, sum);
+            }
+            sum.reduce_sum()
+        })
+    }
+
+    /// Adds the lower triangle of `Σ factor · terms · termsᵀ` to `out`.
+    pub(super) fn add_gram(
+        &mut self,
+        terms: Terms,
+        factors: &[Lanes],
+        precision: Precision,
+        out: &mut [f64],
+    ) {
+        let (Buffers { dense, scratch, packed }, places) = (&mut *self.buffers, terms.places);
+        if let Some(rows) = &self.sparse {
+            return add_sparse_gram(rows, self.design, terms, factors, out);
+        } else if terms.multipliers.is_none() && places.len() == dense.columns() {
+            return add_gram(dense, factors, precision, packed, out);
+        }
+        scratch.reshape(dense.rows(), places.len());
+        vectorized!(simd => {
+            for (group, out) in scratch.padded_groups_mut().enumerate() {
+                let cells = dense.group(group);
+                match terms.multipliers.map(|multipliers| multipliers.group(group)) {
+                    None => out.iter_mut().zip(places).for_each(|(out, place)| *out = cells[place.1]),
+                    Some(multipliers) => {
+                        for (out, &(score, column)) in out.iter_mut().zip(places) {
+                            out.set(cells[column].get(simd) * multipliers[score].get(simd));
+                        }
+                    }
+                }
+            }
+        });
+        add_gram(scratch, factors, precision, packed, out);
+    }
+}
+
+fn add_sparse_gram(
+    rows: &SparseRows,
+    design: &Design,
+    terms: Terms,
+    factors: &[Lanes],
+    out: &mut [f64],
+) {
+    let (Some(lowest), Some(highest)) = (terms.places.first(), terms.places.last()) else { return };
+    let (size, width, mut entries) = (terms.places.len(), design.width(), Vec::new());
+    for (lane, (columns, values)) in rows.iter() {
+        entries.clear();
+        for score in lowest.0..=highest.0 {
+            let multiplier = terms.multipliers.map_or(1.0, |all| all.cell(lane, score));
+            let slots = &terms.slots[score * width..][..width];
+            let ones = (design.features()..width).map(|column| (column, 1.0));
+            for (column, value) in
+                columns.iter().map(|&j| j as usize).zip(values.iter().copied()).chain(ones)
+            {
+                if slots[column] != u32::MAX {
+                    entries.push((slots[column] as usize - terms.first, multiplier * value));
+                }
+            }
+        }
+        for (count, &(row, value)) in entries.iter().enumerate() {
+            let (out, factor) =
+                (&mut out[row * size..][..size], factors[lane / LANES].0[lane % LANES] * value);
+            entries[..=count].iter().for_each(|&(column, other)| out[column] += factor * other);
+        }
+    }
+}

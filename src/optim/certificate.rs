@@ -1,0 +1,131 @@
+//! A bound on the gap to the minimum that no input can fool: a duality gap.
+//!
+//! Give each row a slope that its loss has somewhere. Its loss then lies above the tangent with that
+//! slope, so the objective lies above a linear function plus the penalty, whose minimum is known.
+//! The rows' present slopes will do, except for coordinates whose penalty is too weak to hold their
+//! residual. For those, take a Newton step `d`, and let each slope follow its row's curvature along
+//! it, which cancels their residuals. If the new slopes are admissible, their tangents lie at most
+//! `dᵀ H d` below the loss. Any subset of the rows can carry that change.
+//!
+//! A far row can make a Newton step look tiny, but its slope then changes by all that it has, and
+//! is not admissible. The bound holds up to the rounding of the gradient's own terms.
+
+use super::penalty::Penalty;
+use super::position::Position;
+use super::smooth::Smooth;
+use crate::error::Result;
+use crate::linalg::Cholesky;
+use crate::runtime::Context;
+
+/// A residual below this share of the terms that it is summed from is rounding.
+const ROUNDING: f64 = 1e-13;
+/// The most coordinates to solve for, at the first attempt and at any.
+const FIRST_SOLVED: usize = 128;
+const MOST_SOLVED: usize = 2048;
+
+/// Whether `here` is within the share `tolerance` of the minimum.
+///
+/// Each of the earlier `failures` allows more work.
+pub(super) fn certify(
+    loss: &mut dyn Smooth,
+    penalty: &Penalty,
+    here: &Position,
+    tolerance: f64,
+    failures: usize,
+    context: &Context,
+) -> Result<bool> {
+    let allowed = tolerance * here.value;
+    if here.value == 0.0 {
+        return Ok(true);
+    }
+    let sizes = if failures > 0 { loss.gradient_sizes(&here.point)? } else { Vec::new() };
+    let mut dual = Dual { penalty, here, sizes, is_solved: vec![false; here.point.len()] };
+    let room = (FIRST_SOLVED << (2 * failures.min(4))).min(MOST_SOLVED);
+    let solved = dual.choose_solved(allowed, room);
+    // A step in the solved coordinates may mend the others, but seldom does.
+    if failures == 0 && dual.gap_of_unsolved(&here.gradient) > allowed {
+        return Ok(false);
+    }
+    if solved.is_empty() {
+        return Ok(dual.gap_of_unsolved(&here.gradient) <= allowed);
+    }
+
+    let hessian = loss.hessian(&here.point, &solved, &penalty.ridge, failures > 0)?;
+    let factor = Cholesky::new(hessian, solved.len(), ROUNDING, context)?;
+    factor.dependent().iter().for_each(|&position| dual.is_solved[solved[position]] = false);
+    let residuals: Vec<f64> = solved.iter().map(|&i| dual.residual(i, here.gradient[i])).collect();
+    let mut step = residuals.clone();
+    factor.solve(&mut step);
+    let decrement = crate::linalg::dot(&residuals, &step);
+    if !(0.0..=allowed).contains(&decrement) {
+        return Ok(false);
+    }
+    let mut direction = vec![0.0; here.point.len()];
+    solved.iter().zip(step).for_each(|(&i, change)| direction[i] = -change);
+    let mut audit = loss.audit(&here.point, &direction)?;
+    crate::linalg::add_scaled(&mut audit.product, 1.0, &here.gradient);
+    Ok(audit.is_admissible && decrement + dual.gap_of_unsolved(&audit.product) <= allowed)
+}
+
+struct Dual<'a> {
+    penalty: &'a Penalty,
+    here: &'a Position,
+    /// [`Smooth::gradient_sizes`], or nothing if no rounding is allowed for.
+    sizes: Vec<f64>,
+    is_solved: Vec<bool>,
+}
+
+impl Dual<'_> {
+    fn residual(&self, i: usize, slope: f64) -> f64 {
+        self.penalty.corners(i).residual(self.here.point[i], slope)
+    }
+
+    /// What a coordinate could gain on its own against its ridge, and what all could gain together
+    /// if each had this residual beside its lasso. Either is a bound.
+    ///
+    /// The second holds because neither this point nor the minimum has an L1 part above the objective.
+    fn gains(&self, i: usize, slope: f64) -> (f64, f64) {
+        let rounding = self.sizes.get(i).map_or(0.0, |size| ROUNDING * size);
+        match self.residual(i, slope).abs() - rounding {
+            ..=0.0 => (0.0, 0.0),
+            size if size.is_nan() => (f64::INFINITY, f64::INFINITY),
+            size => (
+                0.5 * size * (size / self.penalty.ridge[i]),
+                2.0 * self.here.value * (size / self.penalty.lasso[i]),
+            ),
+        }
+    }
+
+    fn gap_of_unsolved(&self, gradient: &[f64]) -> f64 {
+        let (mut sum, mut largest, count) = (0.0, 0.0, gradient.len() as f64);
+        for i in (0..gradient.len()).filter(|&i| !self.is_solved[i]) {
+            match self.gains(i, gradient[i]) {
+                (alone, shared) if count * alone <= shared => sum += alone,
+                (_, shared) => largest = shared.max(largest),
+            }
+        }
+        sum + largest
+    }
+
+    /// All free coordinates if there is `room`, and otherwise those that need it most.
+    fn choose_solved(&mut self, allowed: f64, room: usize) -> Vec<usize> {
+        let (Position { point, gradient, .. }, penalty) = (self.here, self.penalty);
+        let is_free = |&i: &usize| penalty.corners(i).is_free(point[i]);
+        let mut solved: Vec<usize> = (0..point.len()).filter(is_free).collect();
+        if solved.len() > room {
+            let need = |i: usize| match self.gains(i, gradient[i]) {
+                _ if penalty.ridge[i] + penalty.lasso[i] == 0.0 => f64::INFINITY,
+                (alone, shared) => shared.min(point.len() as f64 * alone),
+            };
+            let mut needy: Vec<(f64, usize)> = solved.iter().map(|&i| (need(i), i)).collect();
+            needy.retain(|&(need, _)| need > 0.25 * allowed);
+            if needy.len() > room {
+                needy.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0));
+            }
+            solved = needy.iter().take(room).map(|entry| entry.1).collect();
+            solved.sort_unstable();
+        }
+        solved.iter().for_each(|&i| self.is_solved[i] = true);
+        solved
+    }
+}
