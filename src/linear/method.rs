@@ -62,7 +62,7 @@ impl Costs {
         let cost = self.matrix(self.len(), 1);
         let is_tiny = cost * self.cycles_per_pass() <= 3e5;
         let is_light = cost <= 1.0 && self.hessian_thinning(self.len()) <= 16;
-        if self.extent.is_remote { cost <= 200.0 } else { (is_tiny || is_light) }
+        if self.extent.is_remote { cost <= 200.0 } else { is_tiny || is_light }
     }
 
     /// Whether a Newton step is quicker by a factorisation than by conjugate gradients.
