@@ -13,7 +13,7 @@ UPSTREAM := -q -c /dev/null --rootdir . -p swap_estimators --disable-warnings --
 MAKEFLAGS += --jobs=2
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: parity test lint lint-rust lint-python test-rust develop upstream oldest newest packages bench
+.PHONY: parity test lint lint-rust lint-python test-rust develop hard upstream oldest newest packages bench
 
 # Install, and print the parity report. Pass options as ARGS="data.csv --target label".
 parity: $(BIN)/python
@@ -40,6 +40,10 @@ lint-python: develop
 
 develop: .venv/dev-installed
 	$(BIN)/maturin develop --release --locked --quiet
+
+# Thousands of hard logistic problems, each checked by an independent duality gap.
+hard: develop
+	OMP_NUM_THREADS=1 $(BIN)/python tests/logistic/hard_problems.py 5000
 
 # scikit-learn's own tests, run against our estimators.
 upstream: develop

@@ -54,5 +54,6 @@ pub use response::Classifier;
 pub use runtime::{Context, Observer, set_thread_limit, thread_limit};
 pub use simd::vector_level;
 pub use svm::calibration::Calibration;
-pub use svm::fit::{Svc, SvcParams};
+pub use svm::fit::Svc;
 pub use svm::kernel::Kernel;
+pub use svm::params::SvcParams;

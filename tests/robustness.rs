@@ -33,6 +33,22 @@ fn row() -> impl Strategy<Value = ([f64; 2], u32, f64)> {
     ([cell(), cell()], 0..3u32, weight)
 }
 
+fn is_distribution(row: &[f64]) -> bool {
+    row.iter().all(|chance| (0.0..=1.0).contains(chance))
+        && (row.iter().sum::<f64>() - 1.0).abs() < 1e-12
+}
+
+/// Whether a model may refuse these rows: for an extreme number, or for lack of a second class.
+fn has_excuse(rows: &[([f64; 2], u32, f64)], query: Option<&[f64; 2]>) -> bool {
+    let mut numbers = rows
+        .iter()
+        .flat_map(|row| [row.0[0], row.0[1], row.2])
+        .chain(query.into_iter().flatten().copied());
+    let classes = Vec::from_iter(rows.iter().filter(|row| row.2 > 0.0).map(|row| row.1));
+    numbers.any(|x| x != 0.0 && !(1e-50..1e50).contains(&x.abs()))
+        || classes.iter().all(|&class| class == classes[0])
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 400,
@@ -51,12 +67,26 @@ proptest! {
         let x = Matrix::new(&values, rows.len(), 2, Order::RowMajor)?;
         let (data, context) = (Dataset::new(x, &classes, 3)?, Context::default());
         for (index, model) in fit_all(&data.with_weights(&weights).unwrap_or(data), &context).iter().enumerate() {
-            for x in [x, Matrix::new(&query, 1, 2, Order::RowMajor)?] {
-                let answer = model.as_ref().ok().and_then(|model| model.predict_proba(&x, &context).ok());
-                for row in answer.unwrap_or_default().chunks(3) {
-                    prop_assert!((row.iter().sum::<f64>() - 1.0).abs() < 1e-12, "model {index}: {row:?}");
+            for (x, x_is_query) in [(x, false), (Matrix::new(&query, 1, 2, Order::RowMajor)?, true)] {
+                match model.as_ref().map_err(Clone::clone).and_then(|model| model.predict_proba(&x, &context)) {
+                    Ok(answer) => prop_assert!(answer.chunks(3).all(is_distribution), "model {index}: {answer:?}"),
+                    Err(error) => prop_assert!(has_excuse(&rows, x_is_query.then_some(&query)), "model {index}: {error}"),
                 }
             }
+        }
+    }
+
+    #[test]
+    fn ordinary_numbers_give_every_model_sound_probabilities(
+        cells in prop::collection::vec(prop_oneof![3 => -3.0..3.0, 1 => Just(1.0)], 12..60),
+        unit in prop::sample::select(vec![1e-30, 1.0, 100.0]),
+    ) {
+        let values: Vec<f64> = cells[..cells.len() / 2 * 2].iter().map(|cell| cell * unit).collect();
+        let classes = Vec::from_iter((0..values.len() as u32 / 2).map(|row| row % 3));
+        let (x, context) = (Matrix::new(&values, classes.len(), 2, Order::RowMajor)?, Context::default());
+        for model in fit_all(&Dataset::new(x, &classes, 3)?, &context) {
+            let answer = model?.predict_proba(&x, &context)?;
+            prop_assert!(answer.len() == 3 * classes.len() && answer.chunks(3).all(is_distribution));
         }
     }
 

@@ -1,35 +1,24 @@
 //! Numbers labels by first appearance, in one pass and without sorting them.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use rustc_hash::FxHashMap;
 
 use super::arrays::{Array, to_array};
 
 /// Each label's number, and the first row that has each number.
 type Numbering<'py> = (Array<'py, u32>, Array<'py, usize>);
 
-/// `slot` spreads keys over a small table of recent ones, which spares nearly all the hashing.
-fn number<K: Copy + Eq + Hash>(
-    keys: impl Iterator<Item = K>,
-    slot: impl Fn(K) -> u64,
-) -> (Vec<u32>, Vec<usize>) {
-    let (mut recent, mut known, mut firsts) = ([None; 256], HashMap::new(), Vec::new());
+fn number<K: Eq + Hash>(keys: impl Iterator<Item = K>) -> (Vec<u32>, Vec<usize>) {
+    let (mut known, mut firsts) = (FxHashMap::default(), Vec::new());
     let number_of = |(row, key): (usize, K)| {
-        let entry = &mut recent[(slot(key).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize];
-        match *entry {
-            Some((seen, number)) if seen == key => number,
-            _ => {
-                let first_seen = || {
-                    firsts.push(row);
-                    firsts.len() as u32 - 1
-                };
-                entry.insert((key, *known.entry(key).or_insert_with(first_seen))).1
-            }
-        }
+        *known.entry(key).or_insert_with(|| {
+            firsts.push(row);
+            firsts.len() as u32 - 1
+        })
     };
     (keys.enumerate().map(number_of).collect(), firsts)
 }
@@ -39,14 +28,10 @@ fn number<K: Copy + Eq + Hash>(
 pub fn number_items<'py>(py: Python<'py>, items: PyReadonlyArray2<u8>) -> PyResult<Numbering<'py>> {
     let (bytes, size) = (items.as_slice()?, items.shape()[1]);
     let (numbers, firsts) = py.detach(|| match size {
-        1 => number(bytes.iter().copied(), u64::from),
-        4 => number(bytes.as_chunks().0.iter().map(|&item| u32::from_ne_bytes(item)), u64::from),
-        8 => number(bytes.as_chunks().0.iter().map(|&item| u64::from_ne_bytes(item)), |key| {
-            key ^ (key >> 32)
-        }),
-        size => number(bytes.chunks_exact(size.max(1)), |item| {
-            item.iter().step_by(4).fold(0, |sum: u64, &byte| sum.rotate_left(5) ^ u64::from(byte))
-        }),
+        1 => number(bytes.iter()),
+        4 => number(bytes.as_chunks().0.iter().map(|&item| u32::from_ne_bytes(item))),
+        8 => number(bytes.as_chunks().0.iter().map(|&item| u64::from_ne_bytes(item))),
+        size => number(bytes.chunks_exact(size.max(1))),
     });
     Ok((to_array(py, numbers), to_array(py, firsts)))
 }
@@ -58,6 +43,7 @@ pub fn number_objects<'py>(
     objects: PyReadonlyArray1<Py<PyAny>>,
 ) -> PyResult<Numbering<'py>> {
     let (known, mut firsts) = (PyDict::new(py), Vec::new());
+    // Labels are mostly a few shared objects. Knowing them by address halves a small fit.
     let mut recent = [(std::ptr::null_mut(), 0); 64];
     let number_of = |(row, object): (usize, &Py<PyAny>)| {
         let entry = &mut recent[object.as_ptr().addr() / 16 % 64];

@@ -9,7 +9,7 @@ use crate::matrix::{Matrix, Sparse};
 use crate::simd::Scaling;
 
 /// Any centre and scale of about the right size will do, so a few rows are enough.
-const SAMPLED_ROWS: usize = 31;
+const SAMPLED_ROWS: usize = 15;
 
 /// What becomes of the intercept.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -68,7 +68,7 @@ impl Costs {
     /// Whether a Newton step is quicker by a factorisation than by conjugate gradients.
     pub fn solves_directly(&self) -> bool {
         let cost = self.matrix(self.len(), self.hessian_thinning(self.len()));
-        self.brings_hessian() || self.len() <= 64 || cost <= 20.0
+        self.brings_hessian() || self.len() <= 64 || cost <= 6.0
     }
 
     /// Whether coordinate descent on `size` parameters is quicker on their matrix than on their columns.
@@ -116,4 +116,11 @@ impl Costs {
         let has_room = !self.is_sparse && self.scores * self.width * self.width <= 8e6;
         has_room.then_some((thinning as usize, self.scores.max(2.0) * block))
     }
+}
+
+/// Far from the optimum a loss with an endless tail flattens out, so a Newton step is too short.
+///
+/// `gain` is the share of the loss that the step promises.
+pub(super) fn lengthening(gain: f64) -> f64 {
+    1.0 + (4.0 * gain).clamp(0.0, 0.5)
 }

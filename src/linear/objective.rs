@@ -5,7 +5,7 @@
 
 use super::design::{Design, centre_over_scores};
 use super::loss::RowLoss;
-use super::method::Costs;
+use super::method::{Costs, lengthening};
 use super::preconditioner::Preconditioner;
 use super::rows::{Quantity, Query, Rows};
 use super::separation::separates;
@@ -33,6 +33,8 @@ pub(super) struct Objective<'a> {
     is_near_the_end: bool,
     audit_thinning: usize,
     preconditioner: Preconditioner,
+    /// Where that was last brought up to date.
+    preconditioned: Option<Evaluated>,
     /// The Hessian products so far.
     products: usize,
 }
@@ -78,6 +80,7 @@ impl<'a> Objective<'a> {
             is_near_the_end: false,
             audit_thinning: 1,
             preconditioner: Preconditioner::default(),
+            preconditioned: None,
             products: 0,
         }
     }
@@ -85,7 +88,7 @@ impl<'a> Objective<'a> {
     pub fn prepare_for(&mut self, penalty: &Penalty) {
         let columns = 0..if self.design.scores > 1 { self.design.width() } else { 0 };
         self.is_shiftable = columns.map(|column| !penalty.has_corners(column)).collect();
-        (self.is_smooth, self.products) = (penalty.is_smooth(), 0);
+        (self.is_smooth, self.products, self.preconditioned) = (penalty.is_smooth(), 0, None);
     }
 
     fn caution(&self, care: Care) -> f64 {
@@ -196,13 +199,15 @@ impl<'a> Objective<'a> {
         }
         let mut step = downhill.clone();
         if is_sound { sound } else { Cholesky::damped(&hessian, len, context)? }.solve(&mut step);
-        self.is_near_the_end = care.is_exact || dot(&step, &downhill) <= 1e-3 * value;
+        let gain = 0.5 * dot(&step, &downhill) / value;
+        self.is_near_the_end = care.is_exact || gain <= 5e-4;
         centre_over_scores(&mut step, self.design.width());
         let is_short =
             |part: &[f64]| longest_row * dot(part, part).sqrt() <= self.loss.safe_change();
-        let is_certain = is_sound
-            && precision == Precision::Double
-            && step.chunks_exact(self.design.width()).all(is_short);
+        let is_certain = is_sound && step.chunks_exact(self.design.width()).all(is_short);
+        if !is_certain && !care.is_exact && self.loss.has_endless_tail() {
+            step.iter_mut().for_each(|change| *change *= lengthening(gain));
+        }
         let kind = match () {
             () if is_certain => StepKind::Certain,
             () if is_sampled => StepKind::Sampled,
@@ -247,6 +252,10 @@ impl Smooth for Objective<'_> {
         Ok(Audit { is_admissible: product.pop() == Some(0.0), product })
     }
 
+    fn rank(&self) -> usize {
+        self.rows.extent().rows
+    }
+
     fn gradient_sizes(&mut self, point: &[f64]) -> Result<Vec<f64>> {
         self.rows.sum(&Query::new(Quantity::GradientSizes, point))
     }
@@ -278,7 +287,21 @@ impl Smooth for Objective<'_> {
         }
         let query =
             Query { caution: self.caution(care), ..Query::new(Quantity::HessianProduct, point) };
-        self.preconditioner.update(self.rows, query, self.design, ridge, self.costs, context)?;
+        let here = self.evaluated(point)?.clone();
+        let is_near = |there: &Evaluated| here.distance(there) <= 2e-2 && !care.is_exact;
+        if !self.preconditioned.as_ref().is_some_and(is_near)
+            || self.preconditioner.is_due(self.costs)
+        {
+            self.preconditioner.update(
+                self.rows,
+                query,
+                self.design,
+                ridge,
+                self.costs,
+                context,
+            )?;
+            self.preconditioned = Some(here);
+        }
         let mut system = NewtonSystem { objective: self, query, ridge, context, products: 0 };
         let step = conjugate_gradient::solve(&mut system, downhill, care.accuracy)?;
         let products = system.products;

@@ -34,7 +34,7 @@ impl Preconditioner {
         costs: Costs,
         context: &Context,
     ) -> Result<()> {
-        let due = costs.blocks().filter(|&(_, cost)| self.are_blocks_due(cost));
+        let due = costs.blocks().filter(|_| self.is_due(costs));
         if due.is_none() && !self.blocks.is_empty() {
             return Ok(());
         }
@@ -79,15 +79,15 @@ impl Preconditioner {
         Ok(())
     }
 
-    /// Builds blocks once slow steps have cost a fair part of that, so neither choice goes far wrong.
+    /// Blocks are due once slow steps have cost a fair part of them, so neither choice goes far wrong.
     /// Stale blocks can also make steps quick but poor, so they expire in any case.
-    fn are_blocks_due(&self, cost: f64) -> bool {
+    pub fn is_due(&self, costs: Costs) -> bool {
         let patience = match self.products_in_step {
             5.. => 0.5,
             _ if !self.blocks.is_empty() => 2.0,
             _ => f64::INFINITY,
         };
-        self.products_since_blocks as f64 >= patience * cost
+        costs.blocks().is_some_and(|(_, cost)| self.products_since_blocks as f64 >= patience * cost)
     }
 
     fn set_diagonal(

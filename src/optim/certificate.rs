@@ -19,6 +19,8 @@ use crate::runtime::Context;
 
 /// A residual below this share of the terms that it is summed from is rounding.
 const ROUNDING: f64 = 1e-13;
+/// An early failure more often means that another step is needed than that the bound is loose.
+const QUICK_ATTEMPTS: usize = 2;
 /// The most coordinates to solve for, at the first attempt and at any.
 const FIRST_SOLVED: usize = 128;
 const MOST_SOLVED: usize = 2048;
@@ -38,19 +40,20 @@ pub(super) fn certify(
     if here.value == 0.0 {
         return Ok(true);
     }
-    let sizes = if failures > 0 { loss.gradient_sizes(&here.point)? } else { Vec::new() };
+    let is_thorough = failures >= QUICK_ATTEMPTS;
+    let sizes = if is_thorough { loss.gradient_sizes(&here.point)? } else { Vec::new() };
     let mut dual = Dual { penalty, here, sizes, is_solved: vec![false; here.point.len()] };
-    let room = (FIRST_SOLVED << (2 * failures.min(4))).min(MOST_SOLVED);
+    let room = (FIRST_SOLVED << (2 * failures.saturating_sub(1).min(4))).min(MOST_SOLVED);
     let solved = dual.choose_solved(allowed, room);
     // A step in the solved coordinates may mend the others, but seldom does.
-    if failures == 0 && dual.gap_of_unsolved(&here.gradient) > allowed {
+    if !is_thorough && dual.gap_of_unsolved(&here.gradient) > allowed {
         return Ok(false);
     }
     if solved.is_empty() {
         return Ok(dual.gap_of_unsolved(&here.gradient) <= allowed);
     }
 
-    let hessian = loss.hessian(&here.point, &solved, &penalty.ridge, failures > 0)?;
+    let hessian = loss.hessian(&here.point, &solved, &penalty.ridge, is_thorough)?;
     let factor = Cholesky::new(hessian, solved.len(), ROUNDING, context)?;
     factor.dependent().iter().for_each(|&position| dual.is_solved[solved[position]] = false);
     let residuals: Vec<f64> = solved.iter().map(|&i| dual.residual(i, here.gradient[i])).collect();

@@ -22,7 +22,7 @@ pub(super) fn step(
     care: Care,
     context: &Context,
 ) -> Result<Step> {
-    let (working, has_every_violator) = working_set(penalty, here);
+    let (working, has_every_violator) = working_set(penalty, here, loss.rank());
     let mut change = vec![0.0; here.point.len()];
     if working.is_empty() {
         return Ok(Step::complete(change, StepKind::Direct));
@@ -66,7 +66,7 @@ pub(super) fn step(
 }
 
 /// The free coordinates and those that most want to leave a corner, and whether that is all of them.
-fn working_set(penalty: &Penalty, here: &Position) -> (Vec<usize>, bool) {
+fn working_set(penalty: &Penalty, here: &Position, rank: usize) -> (Vec<usize>, bool) {
     let (mut working, mut violators) = (Vec::new(), Vec::new());
     for (i, (&x, &slope)) in here.point.iter().zip(&here.gradient).enumerate() {
         let corners = penalty.corners(i);
@@ -77,7 +77,7 @@ fn working_set(penalty: &Penalty, here: &Position) -> (Vec<usize>, bool) {
         }
     }
     // Too many newcomers make the model singular, and too few cost a step for each doubling.
-    let room = (working.len() / 2).max(violators.len() / 16).max(30);
+    let room = (working.len() / 2).max((violators.len()).min(rank / 16)).max(30);
     let has_all = violators.len() <= room;
     if !has_all {
         violators.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0));

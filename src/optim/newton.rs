@@ -88,7 +88,7 @@ pub(crate) fn minimize(
             add_scaled(&mut minimum.point, 1.0, &step.change);
             return Ok(minimum);
         }
-        let (length, flatness) = pace.plan_search(&step, share, is_smooth, iteration);
+        let (length, flatness) = pace.plan_search(&step, share, iteration);
         let is_near_enough =
             step.kind == StepKind::Sampled && share <= SAMPLED_MARGIN * limits.tolerance;
         if is_near_enough
@@ -167,7 +167,7 @@ impl Pace {
     }
 
     /// The first length to try, and how flat the objective must be where the search ends.
-    fn plan_search(&self, step: &Step, gain: f64, is_smooth: bool, iteration: usize) -> (f64, f64) {
+    fn plan_search(&self, step: &Step, gain: f64, iteration: usize) -> (f64, f64) {
         let is_iterative = step.kind == StepKind::Iterative;
         let is_creeping = gain < 1e-3 && self.rate(gain) > 0.1 && self.last_gain.is_some();
         match () {
@@ -180,7 +180,6 @@ impl Pace {
             // to go. Flatness in proportion to the gain doubles the distance instead.
             () if (is_creeping && !is_iterative) || self.doubts > 0 => (1.0, gain.min(0.1)),
             () if is_iterative || iteration > 10 => (1.0, 0.15),
-            () if is_smooth => (overshoot(gain), f64::INFINITY),
             () => (1.0, f64::INFINITY),
         }
     }
@@ -209,11 +208,6 @@ impl Pace {
         }
         self.doubts += 1;
         self.care.is_exact = true;
-        self.care.accuracy = 1e-4f64.powi(self.doubts.min(3) as i32);
+        self.care.accuracy = 0.01f64.powi(self.doubts.min(5) as i32);
     }
-}
-
-/// Far from the optimum a loss with exponential tails flattens out, so a Newton step is too short.
-fn overshoot(gain: f64) -> f64 {
-    1.0 + (4.0 * gain).clamp(0.0, 0.5)
 }

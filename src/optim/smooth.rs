@@ -80,6 +80,11 @@ pub(crate) trait Smooth {
     /// Audits `direction` on the rows of the last [`Smooth::hessian`].
     fn audit(&mut self, point: &[f64], direction: &[f64]) -> Result<Audit>;
 
+    /// About the highest rank that the Hessian can have, which is the number of rows.
+    fn rank(&self) -> usize {
+        usize::MAX
+    }
+
     /// For each entry of the gradient, the sum of the sizes of its terms, which sets its rounding.
     fn gradient_sizes(&mut self, point: &[f64]) -> Result<Vec<f64>> {
         Ok(vec![0.0; point.len()])

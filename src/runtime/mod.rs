@@ -30,6 +30,15 @@ pub trait Observer: Sync {
     fn progress(&self, _message: std::fmt::Arguments<'_>) {}
 }
 
+/// The most items to work on at one time. `true` is any number, and `false` is one.
+pub(crate) struct AtOnce(pub usize);
+
+impl From<bool> for AtOnce {
+    fn from(is_threaded: bool) -> Self {
+        Self(if is_threaded { usize::MAX } else { 1 })
+    }
+}
+
 struct Watch<'a> {
     observer: &'a dyn Observer,
     caller: ThreadId,
@@ -76,19 +85,19 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Runs `work` on every item, on idle threads too if `threaded`.
+    /// Runs `work` on every item, on idle threads too, but on no more than `at_once`.
     ///
     /// If several items fail, the error is that of the first in order.
     pub(crate) fn for_each<T>(
         &self,
-        threaded: bool,
+        at_once: impl Into<AtOnce>,
         mut items: impl ExactSizeIterator<Item = T> + Send,
         work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
         if items.len() == 1 {
             return items.try_for_each(work).and_then(|()| self.check());
         }
-        let helpers = if threaded { items.len().saturating_sub(1) } else { 0 };
+        let helpers = items.len().min(at_once.into().0).saturating_sub(1);
         let queue = Mutex::new((items.enumerate(), None::<(usize, Error)>));
         let next = || match &mut *lock(&queue) {
             (items, None) => items.next(),
@@ -111,13 +120,13 @@ impl<'a> Context<'a> {
     /// Maps the items as [`Context::for_each`] does, and hands the results to `fold` in order.
     pub(crate) fn map_fold<T, U: Send>(
         &self,
-        threaded: bool,
+        at_once: impl Into<AtOnce>,
         items: impl ExactSizeIterator<Item = T> + Send,
         map: impl Fn(T) -> Result<U> + Sync,
         fold: impl FnMut(U) + Send,
     ) -> Result<()> {
         let state = Mutex::new((0, BTreeMap::new(), fold));
-        self.for_each(threaded, items.enumerate(), |(index, item)| {
+        self.for_each(at_once, items.enumerate(), |(index, item)| {
             let result = map(item)?;
             let (due, waiting, fold) = &mut *lock(&state);
             waiting.insert(index, result);
@@ -132,12 +141,12 @@ impl<'a> Context<'a> {
     /// Maps the items as [`Context::for_each`] does, and collects the results in order.
     pub(crate) fn map<T, U: Send>(
         &self,
-        threaded: bool,
+        at_once: impl Into<AtOnce>,
         items: impl ExactSizeIterator<Item = T> + Send,
         map: impl Fn(T) -> Result<U> + Sync,
     ) -> Result<Vec<U>> {
         let mut results = Vec::with_capacity(items.len());
-        self.map_fold(threaded, items, map, |result| results.push(result))?;
+        self.map_fold(at_once, items, map, |result| results.push(result))?;
         Ok(results)
     }
 
@@ -164,4 +173,57 @@ impl<'a> Context<'a> {
 /// A panic is passed on by the pool, so a poisoned lock has nothing to add.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    #[test]
+    fn blocks_cover_the_rows_in_whole_groups() {
+        for rows in [0, 1, 8, 1001, 100_003] {
+            let blocks = Vec::from_iter(Blocks::new(rows, 500, 10).iter());
+            assert!(blocks.iter().cloned().flatten().eq(0..rows));
+            assert!(blocks.iter().all(|block| block.start % 8 == 0));
+        }
+    }
+
+    #[test]
+    fn sums_are_taken_in_order_on_any_number_of_threads() {
+        let term = |i: usize| (-1.7f64).powi(i as i32 % 90);
+        for threads in [1, 2, 7] {
+            set_own_thread_limit(threads);
+            let add = |i: usize, sums: &mut [f64]| {
+                thread::sleep(Duration::from_micros(i as u64 * 37 % 200));
+                sums[0] += term(i);
+                Ok(())
+            };
+            let sum = Context::default().sum(0..200, 1, add).unwrap();
+            assert_eq!(sum, [(0..200).map(term).sum::<f64>()]);
+        }
+    }
+
+    #[test]
+    fn nested_work_finishes_and_keeps_the_callers_limit() {
+        set_own_thread_limit(3);
+        let context = Context::default();
+        let inner = |_| context.map(true, 0..5, |_| Ok(thread_limit()));
+        assert_eq!(context.map(true, 0..9, inner).unwrap(), vec![vec![3; 5]; 9]);
+    }
+
+    #[test]
+    fn the_first_failure_in_order_is_reported_and_stops_the_rest() {
+        set_own_thread_limit(4);
+        let started = AtomicUsize::new(0);
+        let result = Context::default().for_each(true, 0..10_000, |epoch| {
+            started.fetch_add(1, Ordering::Relaxed);
+            // The earliest failure is the last to happen.
+            thread::sleep(Duration::from_millis(if epoch == 5 { 20 } else { 0 }));
+            if epoch < 5 { Ok(()) } else { Err(Error::Diverged { epoch }) }
+        });
+        assert_eq!(result, Err(Error::Diverged { epoch: 5 }));
+        assert!(started.into_inner() <= 9);
+    }
 }

@@ -157,3 +157,38 @@ pub(super) fn favour(winner: usize, probabilities: &mut [f64]) {
     rivals[..pooled].iter().for_each(|&class| probabilities[class] = share * (1.0 - LEAD));
     probabilities[winner] = share * (1.0 + LEAD * pooled as f64);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn coupling_recovers_probabilities_that_the_pairs_agree_with() {
+        for truth in [&[0.7, 0.3][..], &[0.5, 0.2, 0.3], &[0.9, 1e-4, 0.06, 0.03, 0.0099]] {
+            let odds = |(i, j): (usize, usize)| f64::ln(truth[i] / truth[j]);
+            // The sigmoid undoes this scale and shift.
+            let decisions = Vec::from_iter(pairs(truth.len()).map(|pair| (odds(pair) + 0.3) / 2.0));
+            let (sigmoids, mut out) = (vec![[-2.0, 0.3]; decisions.len()], vec![0.0; truth.len()]);
+            couple(&decisions, &sigmoids, &mut out, &Context::default()).unwrap();
+            assert!(out.iter().zip(truth).all(|(a, b)| (a - b).abs() < 1e-12), "{out:?}");
+        }
+    }
+
+    #[test]
+    fn a_sigmoid_through_two_points_meets_platts_targets() {
+        let outcome = |&(decision, is_first)| Outcome { decision, is_first, weight: 1.0 };
+        let rows = [[(3.0, true)].repeat(8), [(-1.0, false)].repeat(3)].concat();
+        let [a, b] = fit_sigmoid(&Vec::from_iter(rows.iter().map(outcome)), Calibration::Platt);
+        for (decision, target) in [(3.0, 9.0 / 10.0), (-1.0, 1.0 / 5.0)] {
+            assert!((1.0 / (1.0 + f64::exp(a * decision + b)) - target).abs() < 1e-6);
+        }
+    }
+
+    #[test]
+    fn favouring_levels_the_winner_with_those_above_it() {
+        let mut probabilities = [0.5, 0.1, 0.3, 0.1];
+        favour(2, &mut probabilities);
+        assert!(probabilities[2] > probabilities[0]);
+        assert!(probabilities.iter().zip([0.4, 0.1, 0.4, 0.1]).all(|(a, b)| (a - b).abs() < 1e-8));
+    }
+}

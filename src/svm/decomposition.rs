@@ -13,7 +13,7 @@ use crate::runtime::Context;
 const LARGEST_WHOLE: usize = 1024;
 
 #[derive(Clone, Copy)]
-pub(super) struct Settings {
+pub(super) struct Controls {
     pub tolerance: f64,
     pub shrinking: bool,
     /// Bytes for kernel values.
@@ -33,7 +33,7 @@ pub(super) struct Solution {
 pub(super) fn solve(
     points: &Points,
     rows: impl Iterator<Item = (usize, f64)>,
-    settings: Settings,
+    settings: Controls,
     context: &Context,
 ) -> Result<Solution> {
     let variable = |(row, bound): (usize, f64)| Variable {
@@ -88,7 +88,7 @@ fn extreme_slopes(variables: &[Variable]) -> Result<(f64, f64)> {
 
 struct Solver<'a> {
     points: &'a Points<'a>,
-    settings: Settings,
+    settings: Controls,
     context: &'a Context<'a>,
     steps: usize,
 }
@@ -251,4 +251,62 @@ fn choose_working_set(
         }
     }
     working
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::matrix::{Matrix, Order};
+    use crate::svm::kernel::Kernel;
+
+    fn solution(
+        cells: &[f64],
+        columns: usize,
+        bounds: &[f64],
+        kernel: Kernel,
+        controls: Controls,
+    ) -> Solution {
+        let x = Matrix::new(cells, bounds.len(), columns, Order::RowMajor).unwrap();
+        let points = Points::new(&x, kernel, None).unwrap();
+        solve(&points, bounds.iter().copied().enumerate(), controls, &Context::default()).unwrap()
+    }
+
+    const CONTROLS: Controls =
+        Controls { tolerance: 1e-6, shrinking: true, budget: 1 << 26, max_steps: 1 << 20 };
+
+    #[test]
+    fn two_points_take_one_step_to_their_bisector_or_their_bound() {
+        for (bound, value, intercept) in [(10.0, 0.5, -2.0), (0.1, 0.1, -0.4)] {
+            let found = solution(&[3.0, 1.0], 1, &[bound, -bound], Kernel::Linear, CONTROLS);
+            assert_eq!((found.support, found.steps), (vec![(0, value), (1, -value)], 1));
+            assert!((found.intercept - intercept).abs() < 1e-12);
+        }
+    }
+
+    #[test]
+    fn a_large_problem_meets_the_optimality_conditions_in_few_steps() {
+        let (rows, mut rng) = (1500, fastrand::Rng::with_seed(0));
+        let cells = Vec::from_iter((0..2 * rows).map(|_| 4.0 * rng.f64() - 2.0));
+        let label = |x: &[f64]| (x[0] * x[1] + rng.f64() - 0.5).signum();
+        let labels = Vec::from_iter(cells.chunks(2).map(label));
+        let distance = |a: usize, b: usize| {
+            f64::hypot(cells[2 * a] - cells[2 * b], cells[2 * a + 1] - cells[2 * b + 1])
+        };
+        for (shrinking, budget) in [(true, 1 << 26), (false, 1 << 16)] {
+            let controls = Controls { tolerance: 1e-3, shrinking, budget, ..CONTROLS };
+            let found = solution(&cells, 2, &labels, Kernel::Rbf { gamma: 1.0 }, controls);
+            let mut values = vec![0.0; rows];
+            found.support.iter().for_each(|&(row, value)| values[row] = value);
+            for (row, (value, label)) in values.iter().zip(&labels).enumerate() {
+                let term =
+                    |&(other, value): &(usize, f64)| value * (-distance(row, other).powi(2)).exp();
+                let margin =
+                    label * (found.support.iter().map(term).sum::<f64>() + found.intercept);
+                assert!((0.0..=1.0).contains(&(label * value)));
+                assert!((*value == 0.0 || margin < 1.001) && (value == label || margin > 0.999));
+            }
+            assert!(values.iter().sum::<f64>().abs() < 1e-10);
+            assert!(found.converged && found.steps < 2 * rows, "{} steps", found.steps);
+        }
+    }
 }

@@ -13,6 +13,7 @@ pub(crate) mod fit;
 mod gram;
 pub(crate) mod kernel;
 pub(crate) mod model;
+pub(crate) mod params;
 mod points;
 mod smo;
 pub(crate) mod training;

@@ -1,14 +1,12 @@
 //! Trains every pair of classes, and the folds that calibrate them.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use super::cache::{KernelRows, Term};
 use super::calibration::{Outcome, fit_sigmoid};
-use super::decomposition::{Settings, Solution, solve};
-use super::fit::SvcParams;
+use super::decomposition::{Controls, Solution, solve};
 use super::gram::Gram;
 use super::kernel::Kernel;
 use super::model::Machines;
+use super::params::SvcParams;
 use super::points::Points;
 use super::{orientation, pair_count, pairs};
 use crate::error::{
@@ -17,7 +15,7 @@ use crate::error::{
 use crate::linalg::{Moments, dot};
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
-use crate::runtime::{Blocks, Context};
+use crate::runtime::{AtOnce, Blocks, Context};
 
 const FOLDS: usize = 5;
 
@@ -181,23 +179,8 @@ impl<'a> Trainer<'a> {
             "the kernel cache",
             &[(budget / 8.0).min(largest * at_once as f64) as usize],
         )?;
-        let next = AtomicUsize::new(0);
-        let work_through = |_| {
-            let claimed = std::iter::from_fn(|| {
-                Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < tasks.len())
-            });
-            let train = |index: usize| {
-                Ok((
-                    index,
-                    self.train(points, tasks[index], (budget / at_once as f64) as usize, context)?,
-                ))
-            };
-            claimed.map(train).collect::<Result<Vec<_>>>()
-        };
-        let mut results: Vec<_> =
-            context.map(true, 0..at_once, work_through)?.into_iter().flatten().collect();
-        results.sort_by_key(|result| result.0);
-        Ok(results.into_iter().map(|result| result.1).collect())
+        let share = (budget / at_once as f64) as usize;
+        context.map(AtOnce(at_once), tasks.iter(), |&task| self.train(points, task, share, context))
     }
 
     fn train(
@@ -216,7 +199,7 @@ impl<'a> Trainer<'a> {
             |row: usize| task.held_out.is_some_and(|fold| self.ranks[row] % folds == fold);
         let max_steps =
             self.params.max_iter.unwrap_or((100 * rows.clone().count()).max(10_000_000));
-        let settings = Settings {
+        let settings = Controls {
             tolerance: self.params.tol,
             shrinking: self.params.shrinking,
             budget,

@@ -9,6 +9,8 @@ from scipy import linalg, sparse
 
 LONG = np.longdouble
 TOLERANCE = 1e-8
+#: A breach of the conditions below this share of its terms is rounding.
+ROUNDING = 1e-11
 
 
 class Judge:
@@ -53,19 +55,27 @@ class Judge:
         return up + down * (signs_from > self.low), abs(errors) @ abs(self.X) + self.lasso
 
     def newton_step(self, chances, breaches, moving):
+        if not moving.any():
+            return np.zeros_like(breaches)
         leads = np.eye(chances.shape[1]) - chances[:, None, :]
         others = chances @ (1 - np.eye(chances.shape[1]))
         leads[:, *np.diag_indices(chances.shape[1])] = others
         roots = (np.sqrt(self.weights * chances)[:, :, None] * leads)[:, :, -len(breaches) :]
+        if not self.is_binary:
+            # Without a ridge, moving all classes together changes nothing, so one of them stays.
+            stiffest = ((roots**2).sum(axis=1).T @ self.X**2).argmax(axis=0)
+            is_flat = moving.all(axis=0) & (self.ridge[0] == 0)
+            moving = moving & ~(is_flat & (np.arange(len(moving))[:, None] == stiffest))
         scores, columns = np.nonzero(moving)
         rows = (roots[:, :, scores] * self.X[:, None, columns]).reshape(-1, len(scores))
         sizes = np.sqrt((rows**2).sum(axis=0) + self.ridge[moving]) + 1e-100
-        floor = np.sqrt(self.ridge[moving] / sizes**2 + 1e-20)
-        R = linalg.qr(np.r_[rows / sizes, np.diag(floor)].astype(float), mode="r")[0][: len(sizes)]
-        step = np.zeros_like(breaches)
-        step[moving] = (
-            -linalg.cho_solve((R, False), (breaches[moving] / sizes).astype(float)) / sizes
-        )
+        rows = np.r_[rows, np.diag(np.sqrt(self.ridge[moving]))] / sizes
+        R = linalg.qr(np.r_[rows.astype(float), 1e-11 * np.eye(len(sizes))], mode="r")[0]
+        step, solution = np.zeros_like(breaches), 0 * sizes
+        for _ in range(3):
+            rest = -breaches[moving] / sizes - rows.T @ (rows @ solution)
+            solution += linalg.cho_solve((R[: len(sizes)], False), rest.astype(float))
+        step[moving] = solution / sizes
         return step
 
     def lower_bound(self, point, chances, step):
@@ -73,15 +83,15 @@ class Judge:
         changes = self.scores(step)
         changes -= np.take_along_axis(changes, chances.argmax(axis=1)[:, None], axis=1)
         growth = changes - (chances * changes).sum(axis=1, keepdims=True)
-        growth[chances == 0] = 0
-        if growth.min() <= -1:
-            return -np.inf
-        breaches, sizes = self.residuals(chances * (1 + growth), point + step, point)
+        likely = chances * np.maximum(1 + growth, 0)
+        likely /= likely.sum(axis=1, keepdims=True)
+        breaches, sizes = self.residuals(likely, point + step, point)
         # What is left of a breach is charged to the ridge, or to the lasso.
-        breaches, value = np.maximum(abs(breaches) - 1e-13 * sizes, 0), self.objective(point)
+        breaches, value = np.maximum(abs(breaches) - ROUNDING * sizes, 0), self.objective(point)
         with np.errstate(divide="ignore", invalid="ignore"):
             costs = np.fmin(breaches**2 / (2 * self.ridge), 2 * value * breaches / self.lasso)
-        divergence = (self.weights * chances * ((1 + growth) * np.log1p(growth) - growth)).sum()
+        ratios = np.divide(likely, chances, out=np.ones_like(likely), where=likely > 0)
+        divergence = (self.weights * (likely * np.log(ratios) - (likely - chances))).sum()
         return value - divergence - (self.ridge * step**2).sum() / 2 - np.nansum(costs)
 
     def descend(self, point, step):
@@ -91,7 +101,7 @@ class Judge:
             there = np.clip(point + length * step, self.low, self.high)
             return np.where((self.lasso > 0) & (there * point < 0), 0, there)
 
-        lengths = np.r_[1, 4.0 ** np.arange(-20, 6)]
+        lengths = np.r_[1, 0, 4.0 ** np.arange(-20, 6)]
         return min((moved(length) for length in lengths), key=self.objective)
 
     def verdict(self):
@@ -99,15 +109,16 @@ class Judge:
         point, value = self.start, self.objective(self.start)
         for _ in range(40):
             chances = np.exp(self.log_chances(point))
-            breaches = self.residuals(chances, point, point)[0]
+            breaches, sizes = self.residuals(chances, point, point)
             is_free = ((point != 0) | (self.lasso == 0)) & (self.low < point) & (point < self.high)
-            moving = is_free | (breaches != 0)
-            step = self.newton_step(chances, breaches, moving) if moving.any() else 0 * point
-            if (leaves_wrongly := ~is_free & (step * breaches > 0)).any():
-                step = self.newton_step(chances, breaches, moving & ~leaves_wrongly)
-            if value - self.lower_bound(point, chances, step) <= TOLERANCE * value:
+            steps = [self.newton_step(chances, breaches, is_free)]
+            if (leaving := ~is_free & (abs(breaches) > ROUNDING * sizes)).any():
+                leaving &= self.newton_step(chances, breaches, is_free | leaving) * breaches < 0
+                steps.append(self.newton_step(chances, breaches, is_free | leaving))
+            bound = max(self.lower_bound(point, chances, step) for step in [*steps, 0 * point])
+            if value - bound <= TOLERANCE * value:
                 return "optimal"
-            point = self.descend(point, step)
+            point = min((self.descend(point, step) for step in steps), key=self.objective)
             if self.objective(point) < value * (1 - TOLERANCE):
                 return "wrong"
         return "undecided"

@@ -119,13 +119,6 @@ impl Column<'_> {
     }
 }
 
-/// One row and one score: its curvature, and how far the score has moved.
-#[derive(Clone, Copy)]
-struct Cell {
-    curvature: f64,
-    change: f64,
-}
-
 /// What ties a row's several scores together: their changes, weighted by their shares of the curvature.
 ///
 /// A score with most of the curvature is kept apart, so that it never cancels against itself.
@@ -146,40 +139,41 @@ impl Coupling {
         Self { inverse_total, minor_share, minor_change: 0.0, major_change: 0.0 }
     }
 
-    #[inline(always)]
-    fn is_major(&self, cell: Cell) -> bool {
-        cell.curvature * self.inverse_total > MAJOR
-    }
-
-    fn diagonal(&self, cell: Cell) -> f64 {
-        let own_share = cell.curvature * self.inverse_total;
-        cell.curvature * if self.is_major(cell) { self.minor_share } else { 1.0 - own_share }
+    fn diagonal(&self, curvature: f64) -> f64 {
+        let share = curvature * self.inverse_total;
+        curvature * if share > MAJOR { self.minor_share } else { 1.0 - share }
     }
 
     #[inline(always)]
-    fn slope(&self, cell: Cell) -> f64 {
-        let lead = if self.is_major(cell) {
-            self.minor_share * cell.change
-        } else {
-            cell.change - self.major_change
-        };
-        cell.curvature * (lead - self.minor_change)
+    fn slope(&self, curvature: f64, change: f64) -> f64 {
+        let is_major = curvature * self.inverse_total > MAJOR;
+        let lead = if is_major { self.minor_share * change } else { change - self.major_change };
+        curvature * (lead - self.minor_change)
+    }
+
+    #[inline(always)]
+    fn shift(&mut self, curvature: f64, change: f64) {
+        let share = curvature * self.inverse_total;
+        *(if share > MAJOR { &mut self.major_change } else { &mut self.minor_change }) +=
+            share * change;
     }
 }
 
 /// At most one score can have more than this share.
 const MAJOR: f64 = 0.6;
 
-type Part<'a> = Box<dyn Fn(&[usize]) -> Result<Option<Vec<f64>>> + 'a>;
+type PartOnRequest<'a> = Box<dyn Fn(&[usize]) -> Result<Option<Vec<f64>>> + 'a>;
 
 /// Keeps the change of every score, so that moving a coordinate costs one pass down its column.
 pub(super) struct ColumnHessian<'a> {
     /// Each coordinate's score, column and diagonal entry.
     coordinates: Vec<(usize, Column<'a>, f64)>,
-    cells: Vec<Vec<Cell>>,
+    /// For each score, each row's curvature and change. With one score, the change is kept multiplied
+    /// by the curvature, so that a slope reads one number a row.
+    cells: Vec<(Vec<f64>, Vec<f64>)>,
     /// One for each row, or none if there is one score.
     couplings: Vec<Coupling>,
-    part: Part<'a>,
+    part: PartOnRequest<'a>,
 }
 
 impl<'a> ColumnHessian<'a> {
@@ -187,7 +181,7 @@ impl<'a> ColumnHessian<'a> {
         columns: &'a Columns,
         coordinates: &[usize],
         curvature: &[Lanes],
-        part: Part<'a>,
+        part: PartOnRequest<'a>,
         context: &Context,
     ) -> Result<Self> {
         let (rows, scores, width) =
@@ -198,16 +192,18 @@ impl<'a> ColumnHessian<'a> {
         let coupling = |row| Coupling::new((0..scores).map(move |score| at(row, score)));
         let couplings: Vec<Coupling> =
             (0..if scores > 1 { rows } else { 0 }).map(coupling).collect();
-        let cell = |row, score| Cell { curvature: at(row, score), change: 0.0 };
-        let cells: Vec<Vec<Cell>> =
-            (0..scores).map(|score| (0..rows).map(|row| cell(row, score)).collect()).collect();
+        let curvatures = |score| (0..rows).map(|row| at(row, score)).collect();
+        let cells: Vec<(Vec<f64>, _)> =
+            (0..scores).map(|score| (curvatures(score), vec![0.0; rows])).collect();
         let describe = |&coordinate: &usize| {
             let (score, column) = (coordinate / width, columns.get(coordinate % width));
-            let cells = &cells[score][..];
-            let own = |row: usize| {
-                couplings.get(row).map_or(cells[row].curvature, |c| c.diagonal(cells[row]))
+            let curvatures = &cells[score].0[..];
+            let diagonal = match &couplings[..] {
+                [] => column.sum(|row, value| value * value * curvatures[row]),
+                couplings => column
+                    .sum(|row, value| value * value * couplings[row].diagonal(curvatures[row])),
             };
-            (score, column, column.sum(|row, value| value * value * own(row)))
+            (score, column, diagonal)
         };
         let threaded = is_worth_threads(rows * columns.x.values_per_row());
         let described = context.map(threaded, coordinates.chunks(32), |run| {
@@ -224,28 +220,24 @@ impl Quadratic for ColumnHessian<'_> {
 
     fn slope(&self, index: usize) -> f64 {
         let (score, column, _) = self.coordinates[index];
-        let cells = &self.cells[score][..];
+        let (curvatures, changes) = (&self.cells[score].0[..], &self.cells[score].1[..]);
         match &self.couplings[..] {
-            [] => column.sum(|row, value| value * cells[row].curvature * cells[row].change),
-            couplings => column.sum(|row, value| value * couplings[row].slope(cells[row])),
+            [] => column.sum(|row, value| value * changes[row]),
+            couplings => {
+                column.sum(|row, value| value * couplings[row].slope(curvatures[row], changes[row]))
+            }
         }
     }
 
     fn shift(&mut self, index: usize, amount: f64) {
         let (score, column, _) = self.coordinates[index];
-        let cells = &mut self.cells[score][..];
+        let (curvatures, changes) = &mut self.cells[score];
+        let (curvatures, changes) = (&curvatures[..], &mut changes[..]);
         match &mut self.couplings[..] {
-            [] => column.for_each(|row, value| cells[row].change += amount * value),
+            [] => column.for_each(|row, value| changes[row] += amount * value * curvatures[row]),
             couplings => column.for_each(|row, value| {
-                let (cell, coupling) = (&mut cells[row], &mut couplings[row]);
-                cell.change += amount * value;
-                let change = amount * value * (cell.curvature * coupling.inverse_total);
-                let is_major = coupling.is_major(*cell);
-                *(if is_major {
-                    &mut coupling.major_change
-                } else {
-                    &mut coupling.minor_change
-                }) += change;
+                changes[row] += amount * value;
+                couplings[row].shift(curvatures[row], amount * value);
             }),
         }
     }
@@ -255,7 +247,7 @@ impl Quadratic for ColumnHessian<'_> {
     }
 
     fn reset(&mut self) {
-        self.cells.iter_mut().flatten().for_each(|cell| cell.change = 0.0);
+        self.cells.iter_mut().for_each(|(_, changes)| changes.fill(0.0));
         self.couplings.iter_mut().for_each(|c| (c.minor_change, c.major_change) = (0.0, 0.0));
     }
 }

@@ -8,7 +8,7 @@ use super::pass::{Load, Pass, TileState, thinned_rows};
 use super::query::{Extent, Quantity, Query, Rows};
 use super::tile::{Cells, Tile};
 use crate::error::{Result, ensure_size};
-use crate::linalg::transposed;
+use crate::linalg::{Precision, transposed};
 use crate::linear::design::Design;
 use crate::linear::loss::{RowLoss, curvature};
 use crate::matrix::Dataset;
@@ -149,7 +149,11 @@ impl<'a> LocalRows<'a> {
                     kept.copy_from_slice(&state.curvature);
                 }
                 if let Some(hessian) = &hessian {
-                    sums[1 + len] += tile.fourth_powers();
+                    sums[1 + len] += if query.precision == Precision::Double {
+                        tile.fourth_powers()
+                    } else {
+                        f64::INFINITY
+                    };
                     hessian.add(tile, state, &mut sums[2 + len..]);
                 }
             })

@@ -12,7 +12,8 @@ use crate::optim::Quadratic;
 pub(crate) enum Quantity {
     /// The loss, then its gradient.
     Gradient,
-    /// The loss, its gradient, the rows' lengths to the fourth power, and the whole Hessian.
+    /// The loss, its gradient, the rows' lengths to the fourth power, and the whole Hessian. Those
+    /// lengths serve to certify a step, so in single precision they are left as infinity.
     GradientAndHessian,
     /// The Hessian on the query's coordinates.
     Hessian,
