@@ -115,8 +115,14 @@ impl Cholesky {
         (0..row).filter(|&k| shares[k].abs() * norm(&self.row(k)[..=k]) > 1e-5 * length).collect()
     }
 
+    /// A row of `L`, up to its diagonal.
+    pub fn lower_row(&self, row: usize) -> &[f64] {
+        &self.row(row)[..=row]
+    }
+
+    /// Replaces `vector` by `L⁻ᵀ vector`.
     #[inline(always)]
-    fn solve_transposed(&self, vector: &mut [f64]) {
+    pub fn solve_transposed(&self, vector: &mut [f64]) {
         for row in (0..vector.len()).rev() {
             let value = vector[row] / self.row(row)[row];
             vector[row] = value;

@@ -97,7 +97,8 @@ impl Costs {
 
     /// A certificate from one row in k is k times looser, and the optimiser leaves room for that.
     pub fn certificate_thinning(&self, size: usize) -> usize {
-        let thinning = (self.extent.rows / (20 * size + 500)).clamp(1, 64);
+        let thinning =
+            (self.extent.rows / (20 * size + (self.extent.rows / 8).min(500))).clamp(1, 64);
         if self.extent.is_remote { 1 } else { thinning }
     }
 

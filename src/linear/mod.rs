@@ -5,6 +5,7 @@
 //! | module | job |
 //! |---|---|
 //! | [`problem`] | prepares the data once; for each penalty, picks a start and calls the optimiser |
+//! | [`start`] | smaller problems with the same optimum, for wide data |
 //! | [`settings`] | turns `C`, `l1_ratio` and the like into the optimiser's penalty |
 //! | [`objective`] | the loss as the optimiser sees it, which finds each Newton step |
 //! | [`method`], [`preconditioner`], [`separation`] | which curvature pays; help for conjugate gradients; the test for an optimum at infinity |
@@ -23,6 +24,7 @@ pub(crate) mod problem;
 pub(crate) mod rows;
 pub(crate) mod separation;
 pub(crate) mod settings;
+mod start;
 #[cfg(test)]
 mod tests;
 

@@ -287,7 +287,8 @@ impl Smooth for Objective<'_> {
         }
         let query =
             Query { caution: self.caution(care), ..Query::new(Quantity::HessianProduct, point) };
-        let here = self.evaluated(point)?.clone();
+        let precision = if care.is_exact { Precision::Double } else { Precision::Single };
+        let (query, here) = (Query { precision, ..query }, self.evaluated(point)?.clone());
         let is_near = |there: &Evaluated| here.distance(there) <= 2e-2 && !care.is_exact;
         if !self.preconditioned.as_ref().is_some_and(is_near)
             || self.preconditioner.is_due(self.costs)

@@ -87,7 +87,9 @@ impl Preconditioner {
             _ if !self.blocks.is_empty() => 2.0,
             _ => f64::INFINITY,
         };
-        costs.blocks().is_some_and(|(_, cost)| self.products_since_blocks as f64 >= patience * cost)
+        costs
+            .blocks()
+            .is_some_and(|(_, cost)| self.products_since_blocks as f64 >= patience * cost * 1.0)
     }
 
     fn set_diagonal(

@@ -7,10 +7,11 @@ use super::model::LinearModel;
 use super::objective::Objective;
 use super::rows::{LocalRows, Rows};
 use super::settings::Settings;
+use super::start::{Reductions, Screening};
 use crate::error::{Error, Result};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::memory::ensure_memory;
-use crate::optim::{Ending, Limits, Penalty, Smooth, minimize};
+use crate::optim::{Ending, Limits, Minimum, Penalty, Smooth, is_optimal, minimize};
 use crate::runtime::Context;
 use crate::simd::Panels;
 
@@ -48,6 +49,9 @@ pub(crate) struct Problem<'a> {
     objective: Objective<'a>,
     class_totals: Vec<f64>,
     resume: Option<Vec<f64>>,
+    /// The rows, if they are in memory and not yet a smaller problem.
+    data: Option<Dataset<'a>>,
+    reductions: Reductions,
 }
 
 impl<'a> Problem<'a> {
@@ -73,9 +77,11 @@ impl<'a> Problem<'a> {
             )?;
         }
         let (design, centred) = Design::of(&counted.x, loss.scores(), intercept);
-        let read = centred.as_ref().map_or(counted, |centred| counted.with_values(centred));
+        let centred = centred.as_ref().map(Matrix::from_sparse).transpose()?;
+        let read = centred.map_or(counted, |centred| counted.with_values(centred));
         let rows = LocalRows::new(read, &design, loss, context);
-        let result = work(&mut Problem::new(&rows, &design, loss, counted.class_totals(), context));
+        let problem = Problem::new(&rows, &design, loss, counted.class_totals(), context);
+        let result = work(&mut Problem { data: Some(counted), ..problem });
         // Rows without weight are never read, and a bad cell in any other shows only as an overflow.
         if weighted_rows.is_some() || matches!(result, Err(Error::Overflow { .. })) {
             data.x.ensure_finite(0..data.rows(), false)?;
@@ -91,7 +97,17 @@ impl<'a> Problem<'a> {
         context: &'a Context<'a>,
     ) -> Self {
         let objective = Objective::new(rows, design, loss, 1);
-        Self { design, rows, loss, context, objective, class_totals, resume: None }
+        Self {
+            design,
+            rows,
+            loss,
+            context,
+            objective,
+            class_totals,
+            resume: None,
+            data: None,
+            reductions: Reductions::default(),
+        }
     }
 
     /// A whole data set needs two classes. A fold of one may hold fewer.
@@ -114,22 +130,46 @@ impl<'a> Problem<'a> {
             });
         }
         self.objective.prepare_for(&penalty);
+        // A caller who allows few steps wants to see those steps.
+        let takes_shortcuts = settings.max_iter >= 10 && warm_start.is_none();
         let mut start = match (warm_start, self.resume.take()) {
             (Some(model), _) => self.start_from(model, &penalty, &null)?,
             (None, Some(point)) => self.centred(point, &penalty),
-            (None, None) => self.first_fit(&penalty, &null, settings.max_iter)?,
+            (None, None) if takes_shortcuts => self.first_fit(&penalty, &null)?,
+            (None, None) => null.clone(),
         };
+        let mut earlier_steps = 0;
+        let smaller = takes_shortcuts
+            .then(|| self.fit_smaller(settings, &penalty, &start, &mut earlier_steps));
+        match smaller.transpose() {
+            Ok(Some(Some(model))) => start = self.start_from(&model, &penalty, &null)?,
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            // Any other failure would name the smaller problem's columns, or be its own alone.
+            _ => {}
+        }
         if start != null {
             let value = self.objective.evaluate(&start)?.value + penalty.value(&start);
-            start = if value <= null_loss { start } else { null };
+            start = if value <= null_loss * (1.0 + 1e-12) { start } else { null };
         }
-        let limits = Limits {
-            tolerance: settings.tol * settings.tol,
-            max_iterations: settings.max_iter,
-            negligible: 1e-9 * null_loss,
-            is_proved: true,
+        let tolerance = settings.tol * settings.tol;
+        let minimum = if earlier_steps > 0
+            && is_optimal(&mut self.objective, &penalty, &start, tolerance, self.context)?
+        {
+            Minimum {
+                point: start.clone(),
+                last_evaluated: start,
+                iterations: 0,
+                ending: Ending::Optimal,
+            }
+        } else {
+            let limits = Limits {
+                tolerance,
+                max_iterations: settings.max_iter,
+                negligible: 1e-9 * null_loss,
+                is_proved: true,
+            };
+            minimize(&mut self.objective, &penalty, start, limits, self.context)?
         };
-        let minimum = minimize(&mut self.objective, &penalty, start, limits, self.context)?;
         self.resume = Some(minimum.last_evaluated);
 
         let model = self.model_at(&minimum.point)?;
@@ -141,7 +181,11 @@ impl<'a> Problem<'a> {
             Ending::OutOfIterations => Convergence::Unfinished,
             Ending::Receding => Convergence::Separated,
         };
-        Ok(Fit { model, iterations: minimum.iterations, convergence })
+        Ok(Fit {
+            model,
+            iterations: (earlier_steps + minimum.iterations).min(settings.max_iter),
+            convergence,
+        })
     }
 
     /// The best point without features, and its loss.
@@ -191,11 +235,48 @@ impl<'a> Problem<'a> {
         point
     }
 
+    /// The optimum by way of smaller problems, if the shape offers any. Counts their `steps`.
+    fn fit_smaller(
+        &mut self,
+        settings: &Settings,
+        penalty: &Penalty,
+        start: &[f64],
+        steps: &mut usize,
+    ) -> Result<Option<LinearModel<'static>>> {
+        const MOST_SCREENINGS: usize = 10;
+        let (Self { design, loss, context, .. }, Some(data)) = (&*self, self.data) else {
+            return Ok(None);
+        };
+        let (design, loss, context) = (*design, *loss, *context);
+        let mut fit = |data: &Dataset, settings: &Settings, start: Option<&LinearModel>| {
+            let fit = Problem::with_data(data, loss, design.intercept, context, |smaller| {
+                smaller.data = None;
+                smaller.solve(settings, start)
+            })?;
+            *steps += fit.iterations;
+            Ok(fit.model)
+        };
+        let screening = Screening { data: &data, design, settings, penalty };
+        if !screening.suits() {
+            return self.reductions.solve(&data, settings, &mut fit, context);
+        }
+        let (mut model, mut point) = (design.to_model(start), start.to_vec());
+        for _ in 0..MOST_SCREENINGS {
+            let Some(columns) =
+                screening.choose(&point, &self.objective.evaluate(&point)?.gradient)
+            else {
+                break;
+            };
+            model = screening.solve(&columns, &model, &mut fit)?;
+            point = design.to_point(&model);
+        }
+        Ok(Some(model))
+    }
+
     /// A start from a sample of the rows, if that pays.
-    fn first_fit(&self, penalty: &Penalty, null: &[f64], max_iter: usize) -> Result<Vec<f64>> {
-        // A caller who allows few steps wants to see those steps.
+    fn first_fit(&self, penalty: &Penalty, null: &[f64]) -> Result<Vec<f64>> {
         let thinning = Costs::new(self.design, self.rows.extent()).first_fit_thinning();
-        let Some(thinning) = thinning.filter(|_| max_iter >= 10) else { return Ok(null.to_vec()) };
+        let Some(thinning) = thinning else { return Ok(null.to_vec()) };
         let mut sample = Objective::new(self.rows, self.design, self.loss, thinning);
         sample.prepare_for(penalty);
         let limits =

@@ -9,7 +9,7 @@ use super::problem::Convergence;
 use super::rows::{Extent, LocalRows, Quantity, Query, Rows};
 use super::*;
 use crate::error::Result;
-use crate::linalg::{add_scaled, dot};
+use crate::linalg::{Precision, add_scaled, dot};
 use crate::matrix::{Dataset, Matrix, Order, Sparse};
 use crate::optim::Quadratic;
 use crate::runtime::Context;
@@ -239,4 +239,18 @@ fn fixed_problems_take_few_steps_and_passes() {
         });
     }
     assert!(report.iter().all(|line| line.0), "{report:?}");
+}
+
+#[test]
+fn packed_products_agree_with_exact_ones() {
+    for classes in [5, 17] {
+        with_rows((101, 14, 1.0), (&SoftmaxLoss { classes }, classes), |rows, design, _| {
+            let (point, direction) = (random(design.len(), 5), random(design.len(), 6));
+            let exact =
+                Query { direction: &direction, ..Query::new(Quantity::HessianProduct, &point) };
+            let rounded = rows.sum(&Query { precision: Precision::Single, ..exact }).unwrap();
+            assert_ne!(rounded, rows.sum(&exact).unwrap());
+            assert_near(&rounded, &rows.sum(&exact).unwrap(), 1e-3);
+        });
+    }
 }

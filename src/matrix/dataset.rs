@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Matrix, Sparse, Storage};
+use super::Matrix;
 use crate::error::{Error, Result, ensure_size};
 use crate::memory::ensure_memory;
 
@@ -80,12 +80,12 @@ impl<'a> Dataset<'a> {
         (classes, weights)
     }
 
-    /// The same rows and labels, with their values taken from `sparse`, which has the same shape.
-    pub(crate) fn with_values<'b>(&self, sparse: &'b Sparse<'b>) -> Dataset<'b>
+    /// The same rows and labels, with the cells of `values`, which stores as many rows.
+    pub(crate) fn with_values<'b>(&self, values: Matrix<'b>) -> Dataset<'b>
     where
         'a: 'b,
     {
-        Dataset { x: Matrix { storage: Storage::Sparse(sparse), ..self.x }, ..*self }
+        Dataset { x: Matrix { selection: self.x.selection, ..values }, ..*self }
     }
 
     pub(crate) fn is_weighted(&self) -> bool {

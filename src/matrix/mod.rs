@@ -112,6 +112,17 @@ impl<'a> Matrix<'a> {
         Self { storage, ..self }
     }
 
+    /// The transpose of all the stored rows of a dense matrix.
+    pub(crate) fn stored_transposed(&self) -> Self {
+        let order = if self.is_column_major() { Order::RowMajor } else { Order::ColumnMajor };
+        let storage = match self.storage {
+            Storage::F64(values, _) => Storage::F64(values, order),
+            Storage::F32(values, _) => Storage::F32(values, order),
+            Storage::Sparse(_) => unreachable!("a sparse matrix has a transpose of its own"),
+        };
+        Self { storage, stored_rows: self.columns, columns: self.stored_rows, selection: None }
+    }
+
     pub(crate) fn stored_rows(&self) -> usize {
         self.stored_rows
     }

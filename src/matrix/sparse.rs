@@ -203,6 +203,26 @@ impl<'a> Sparse<'a> {
         Sparse::owned(offsets, indices, values, count as usize)
     }
 
+    /// The entries that `map` keeps, in the columns that it gives them, which must keep their order.
+    pub(crate) fn filter_map(
+        &self,
+        columns: usize,
+        map: impl Fn(usize, f64) -> Option<(usize, f64)>,
+    ) -> Sparse<'static> {
+        let (mut offsets, len) = (vec![0], self.values.len());
+        let (mut indices, mut values) = (Vec::with_capacity(len), Vec::with_capacity(len));
+        for row in 0..self.rows() {
+            for (column, value) in
+                self.entries(row).filter_map(|(column, value)| map(column, value))
+            {
+                indices.push(column as u32);
+                values.push(value);
+            }
+            offsets.push(values.len());
+        }
+        Sparse::owned(offsets, indices, values, columns)
+    }
+
     /// The same pattern of entries, each replaced by `map(column, value)`.
     pub(crate) fn map(&self, map: impl Fn(usize, f64) -> f64) -> Sparse<'_> {
         let entries = self.indices.iter().zip(self.values.iter());

@@ -18,7 +18,7 @@ mod smooth;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use newton::{Ending, Limits, minimize};
+pub(crate) use newton::{Ending, Limits, Minimum, is_optimal, minimize};
 pub(crate) use penalty::Penalty;
 pub(crate) use quadratic::{Explicit, Quadratic};
 pub(crate) use smooth::{Audit, Care, Evaluation, Smooth, Step, StepKind};

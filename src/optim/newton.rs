@@ -124,6 +124,18 @@ pub(crate) fn minimize(
     end(here, limits.max_iterations, Ending::OutOfIterations)
 }
 
+/// Whether a quick certificate shows that `point` is within the share `tolerance` of the minimum.
+pub(crate) fn is_optimal(
+    loss: &mut dyn Smooth,
+    penalty: &Penalty,
+    point: &[f64],
+    tolerance: f64,
+    context: &Context,
+) -> Result<bool> {
+    let here = Position::new(loss, penalty, point.to_vec())?;
+    certify(loss, penalty, &here, tolerance.max(FINEST_PROOF), 0, context)
+}
+
 /// The part of `direction` that the penalty would let go on for ever.
 fn open_part(penalty: &Penalty, direction: &[f64]) -> Vec<f64> {
     let part = |(i, &change): (usize, &f64)| if penalty.is_open(i, change) { change } else { 0.0 };

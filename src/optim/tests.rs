@@ -2,7 +2,6 @@
 
 use super::certificate::certify;
 use super::conjugate_gradient::{self, System};
-use super::newton::Minimum;
 use super::position::Position;
 use super::*;
 use crate::error::Result;

@@ -32,7 +32,10 @@ impl Blocks {
     pub fn new(rows: usize, cycles: usize, state: usize) -> Self {
         let task = TASK_CYCLES.max(state.saturating_mul(48));
         let most = (MOST_STATE / state.max(1)).clamp(2, MOST_TASKS);
-        let count = (rows.saturating_mul(cycles) / task).clamp(1, most);
+        let work = rows.saturating_mul(cycles);
+        // A second task pays for a much larger state than a hundredth does.
+        let least = 1 + usize::from(is_worth_threads(work) && work / 8 >= state);
+        let count = (work / task).clamp(least, most);
         // A power of two divides evenly among the usual numbers of cores.
         let count = 1 << count.ilog2();
         Self { rows, len: rows.div_ceil(count).max(1).next_multiple_of(8) }

@@ -12,15 +12,19 @@ from ferrofit import LogisticRegression
 from optimality import Judge
 from scipy import sparse
 
-#: Rows and columns, with their chances. The last three are sampled, iterated and sparse.
+#: Rows, columns, the share of cells that are filled, and the most classes; each with its chance.
+#: Between them they take every route through the solver.
 SHAPES = {
-    (12, 2): 2,
-    (60, 5): 6,
-    (150, 12): 3,
-    (20, 40): 4,
-    (4000, 2): 1,
-    (25, 150): 1,
-    (90, 80): 3,
+    (12, 2, 1, 4): 0.1,
+    (60, 5, 1, 4): 0.26,
+    (150, 12, 1, 4): 0.15,
+    (20, 40, 1, 4): 0.15,
+    (4000, 2, 1, 4): 0.05,
+    (90, 80, 0.06, 4): 0.13,
+    (50, 30, 1, 6): 0.05,
+    (25, 200, 1, 3): 0.04,
+    (15, 500, 1, 2): 0.03,
+    (25, 300, 0.02, 2): 0.04,
 }
 
 
@@ -31,11 +35,10 @@ def draw(seed):
     def happens(chance):
         return rng.random() < chance
 
-    rows, columns = rng.choice(list(SHAPES), p=np.divide([*SHAPES.values()], sum(SHAPES.values())))
-    classes, is_sparse = rng.choice([2, 2, 3, 4]), columns == 80
-    X = rng.normal(size=(rows, columns)) * (
-        rng.random((rows, columns)) < (0.06 if is_sparse else 1)
-    )
+    rows, columns, fill, most = list(SHAPES)[rng.choice(len(SHAPES), p=list(SHAPES.values()))]
+    classes, is_sparse = min(rng.choice([2, 2, 3, most]), most), fill < 1
+    X = rng.normal(size=(rows, columns)) * (rng.random((rows, columns)) < fill)
+    X = np.sign(X) if fill < 0.05 else X  # Words, many of which occur in just the same rows.
     signal = rng.choice([0.3, 1, 10]) * rng.normal(size=(columns, classes)) / np.sqrt(columns)
     y = (X @ signal + rng.gumbel(size=(rows, classes))).argmax(axis=1)
     if happens(0.2):  # A rare class.

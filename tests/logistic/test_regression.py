@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from ferrofit import LogisticRegression
+from ferrofit import LogisticRegression, LogisticRegressionCV
 from helpers import X8, Y4, Y8, blobs, column
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -268,3 +268,29 @@ def test_a_million_columns_are_never_made_dense():
         assert_allclose(
             model.fit(spread, y).coef_[:, :900_000:1000], model.fit(X, y).coef_, atol=1e-5
         )
+
+
+def ngrams(classes):
+    """Words of which most have three copies, as the n-grams of a rare phrase do."""
+    X, y = wide_sparse(120, 400, classes)
+    return sparse.hstack([X, X[:, 50:], X[:, 50:]], format="csr"), y
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("data", [ngrams, lambda classes: blobs(40, 600, classes, spread=0.1)])
+def test_wide_data_reaches_the_optimum_alone_and_on_folds(data, classes, l1_ratio):
+    X, y = data(classes)
+    weights, train = np.arange(len(y)) % 4, np.arange(5, len(y))[::-1]
+    model = LogisticRegression(C=30, l1_ratio=l1_ratio).fit(X[train], y[train], weights[train])
+    assert violation(model, X[train], y[train], weights[train]) < 1e-6
+    search = LogisticRegressionCV(Cs=[1, 30], l1_ratios=[l1_ratio], cv=[(train, np.arange(5))])
+    path = search.fit(X, y, weights).coefs_paths_[0, 0, 1]
+    model.coef_, model.intercept_ = path[:, :-1], path[:, -1]
+    assert violation(model, X[train], y[train], weights[train]) < 1e-6
+
+
+def test_a_lasso_uses_one_of_several_copies():
+    X, y = ngrams(2)
+    coefficients = LogisticRegression(C=30, l1_ratio=1).fit(X, y).coef_[0]
+    assert (coefficients[50:400].any(), coefficients[400:].any()) == (True, False)

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::columns::{ColumnHessian, Columns};
 use super::hessian::HessianSum;
+use super::packed::{PackedCurvature, PackedRows};
 use super::pass::{Load, Pass, TileState, thinned_rows};
 use super::query::{Extent, Quantity, Query, Rows};
 use super::tile::{Cells, Tile};
@@ -26,6 +27,7 @@ pub(crate) struct LocalRows<'a> {
     /// Conjugate gradients ask for many products at one point.
     kept: Mutex<Option<Arc<Kept>>>,
     columns: OnceLock<Result<Columns<'a>>>,
+    packed: OnceLock<Result<PackedRows>>,
 }
 
 /// The curvature of every row, group after group, and where it was taken.
@@ -33,6 +35,7 @@ struct Kept {
     point: Vec<f64>,
     caution: f64,
     lanes: Vec<Lanes>,
+    packed: OnceLock<PackedCurvature>,
 }
 
 impl<'a> LocalRows<'a> {
@@ -42,8 +45,8 @@ impl<'a> LocalRows<'a> {
         loss: &'a dyn RowLoss,
         context: &'a Context<'a>,
     ) -> Self {
-        let (pass, (kept, columns)) = (Pass::new(design, context), Default::default());
-        Self { data, design, loss, context, pass, kept, columns }
+        let (pass, (kept, columns, packed)) = (Pass::new(design, context), Default::default());
+        Self { data, design, loss, context, pass, kept, columns, packed }
     }
 
     /// The loss at each of several points, in one pass.
@@ -164,7 +167,12 @@ impl<'a> LocalRows<'a> {
             sums.extend(matrix);
         }
         if keeps_curvature {
-            let kept = Kept { point: query.point.to_vec(), caution: query.caution, lanes: kept };
+            let kept = Kept {
+                point: query.point.to_vec(),
+                caution: query.caution,
+                lanes: kept,
+                packed: OnceLock::new(),
+            };
             *lock(&self.kept) = Some(Arc::new(kept));
         }
         Ok(sums)
@@ -220,6 +228,28 @@ impl<'a> LocalRows<'a> {
         })?;
         sums.chunks_exact_mut(self.design.len()).for_each(|table| self.restore_layout(table));
         Ok(sums)
+    }
+
+    fn hessian_product(&self, query: &Query) -> Result<Vec<f64>> {
+        let (rows, scores) = (self.data.rows(), self.design.scores);
+        if query.precision == Precision::Single && PackedRows::suits(self.design, rows) {
+            let packed = self
+                .packed
+                .get_or_init(|| PackedRows::new(&self.data.x, self.design, self.context));
+            let (packed, kept) = (packed.as_ref().map_err(Clone::clone)?, self.curvature(query)?);
+            let curvature =
+                kept.packed.get_or_init(|| PackedCurvature::new(&kept.lanes, rows, scores));
+            let product = packed.product(curvature, query.direction, scores, self.context)?;
+            if product.iter().all(|entry| entry.is_finite()) {
+                return Ok(product);
+            }
+        }
+        let direction = self.for_tiles(query.direction);
+        self.sum_with_curvature(query, |tile, curvature, changes, sums| {
+            tile.scores(&direction, changes);
+            curvature::multiply(curvature, changes);
+            tile.add_weighted_rows(Cells::Plain, changes, sums);
+        })
     }
 
     fn audit(&self, data: &Dataset, query: &Query) -> Result<Vec<f64>> {
@@ -304,14 +334,7 @@ impl Rows for LocalRows<'_> {
             Quantity::Gradient | Quantity::GradientAndHessian => self.gradient(data, query),
             Quantity::Hessian => self.hessian(data, query),
             Quantity::Block => self.block(query),
-            Quantity::HessianProduct => {
-                let direction = self.for_tiles(query.direction);
-                self.sum_with_curvature(query, |tile, curvature, changes, sums| {
-                    tile.scores(&direction, changes);
-                    curvature::multiply(curvature, changes);
-                    tile.add_weighted_rows(Cells::Plain, changes, sums);
-                })
-            }
+            Quantity::HessianProduct => self.hessian_product(query),
             Quantity::Audit => self.audit(data, query),
             Quantity::Diagonal => {
                 self.sum_with_curvature(query, |tile, curvature, factors, sums| {

@@ -2,11 +2,13 @@
 //!
 //! A [`query`] names a sum, and anything that implements [`Rows`] answers it. For rows in memory that
 //! is [`local`], which makes a [`pass`] over them, one [`tile`] at a time. Coordinate descent reads
-//! the Hessian as a matrix ([`hessian`]), or from the data's [`columns`].
+//! the Hessian as a matrix ([`hessian`]), or from the data's [`columns`]. Conjugate gradients
+//! on many scores read a [`packed`] copy.
 
 mod columns;
 pub(crate) mod hessian;
 mod local;
+mod packed;
 mod pass;
 mod query;
 mod tile;

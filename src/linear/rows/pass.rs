@@ -68,7 +68,10 @@ impl<'a> Pass<'a> {
     fn tile_rows(&self, data: &Dataset, load: Load) -> usize {
         let Design { scores, is_sparse, .. } = *self.design;
         match self.design.width() {
-            _ if is_sparse => tile_rows(scores),
+            // Sparse rows are read twice, so they should stay in the cache beside the parameters.
+            _ if is_sparse => {
+                tile_rows(scores).min(4096 / data.x.values_per_row()).max(1).next_multiple_of(LANES)
+            }
             // A Gram matrix ends each tile with many horizontal sums, so it wants tall tiles.
             width if load.gram_len > 0 => tile_rows(width / 256),
             // With one score, a wide tile is read too few times to be worth spilling out of the cache.

@@ -42,7 +42,7 @@ pub(crate) struct Query<'a> {
     pub coordinates: &'a [usize],
     /// Sum over about one row in this many.
     pub thinning: usize,
-    /// The least precision that will do for a matrix.
+    /// The least precision that will do for curvature.
     pub precision: Precision,
     /// Each row's share of [`Care::caution`](crate::optim::Care::caution).
     pub caution: f64,
