@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from ferrofit._columns import column_labels, column_positions
+from ferrofit._parameters import check_parameter, one_of
 from ferrofit._targets import number_values
 from ferrofit._validation import Floats
 
@@ -159,10 +162,45 @@ def read_columns(estimator: Any, X: Any, *, reset: bool) -> list[Column]:
     return [_from_array(position, values) for position, values in enumerate(array.T)]
 
 
+def describe_columns(
+    estimator: Any, columns: list[Column], kinds: Sequence[str], weights: Floats | None
+) -> tuple[dict[Any, str], dict[Any, list[Any]]]:
+    """Each column's kind, as declared among `kinds` or else by its type, and any categories."""
+    declared = _declared_kinds(estimator, [column.label for column in columns], kinds)
+    counted = slice(None) if weights is None else weights > 0
+    distributions, categories = {}, {}
+    for position, (label, column) in enumerate(zip(column_labels(estimator), columns, strict=True)):
+        default = "categorical" if column.holds_categories else "kde"
+        distributions[label] = declared.get(position, default)
+        if distributions[label] == "categorical":
+            categories[label] = column.categories(counted)
+            if position not in declared:
+                column.warn_of_stray_text(categories[label])
+    return distributions, categories
+
+
+def _declared_kinds(estimator: Any, names: list[Any], kinds: Sequence[str]) -> dict[int, str]:
+    declared = estimator.distributions or {}
+    if isinstance(declared, str):
+        return dict.fromkeys(range(len(names)), declared)
+    owner, rule = type(estimator).__name__, one_of(*kinds)
+    for key, kind in declared.items():
+        check_parameter(owner, f"distributions[{key!r}]", kind, rule)
+    positions = column_positions(declared, names, "distributions")
+    return dict(zip(positions, declared.values(), strict=True))
+
+
 def _from_series(series: Any) -> Column:
     import narwhals.stable.v2 as nw
 
-    dtype, label = series.dtype, series.name
+    native, label = series.to_native(), series.name
+    # A pandas column that NumPy holds needs no conversion, and text alone has no nulls to find.
+    if isinstance(getattr(native, "dtype", None), np.dtype):
+        values = native.to_numpy()
+        is_text = values.dtype.kind == "O" and set(map(type, values.tolist())) == {str}
+        if is_text or values.dtype.kind in "fiu":
+            return Column(label, values, is_text)
+    dtype = series.dtype
     # Long integers keep their digits, which they need as categories. Arrow refuses to round them.
     if dtype.is_numeric() and not (dtype.is_integer() and _has_long_integers(series)):
         return Column(label, np.asarray(series.cast(nw.Float64).to_numpy(), np.float64), False)

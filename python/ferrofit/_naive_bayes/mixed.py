@@ -8,12 +8,12 @@ import numpy as np
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
-from ferrofit._columns import column_labels, column_positions, naming_columns
+from ferrofit._columns import column_labels, naming_columns
 from ferrofit._naive_bayes.base import NaiveBayes, Part
-from ferrofit._naive_bayes.columns import Column, read_columns
+from ferrofit._naive_bayes.columns import Column, describe_columns, read_columns
 from ferrofit._naive_bayes.gaussian import DEFAULT_SMOOTHING, GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB, resolve_bounds
-from ferrofit._parameters import MAPPING, NON_NEGATIVE, NONE, Rule, check_parameter, one_of
+from ferrofit._parameters import MAPPING, NON_NEGATIVE, NONE, Rule, one_of
 from ferrofit._targets import TrainingSet, training_set
 from ferrofit._validation import Floats, as_floats
 
@@ -25,7 +25,8 @@ class MixedNB(NaiveBayes):
     """Naive Bayes for a table of numbers, text, categories and gaps.
 
     Numbers get a kernel density. Text, categories and booleans are categorical. A null, or a
-    category that training never saw, is missing and adds no evidence.
+    category that training never saw, is missing and adds no evidence. This is the textbook
+    model, whose probabilities are overconfident; `WeightedNB`'s are not.
 
     Parameters
     ----------
@@ -124,20 +125,10 @@ class MixedNB(NaiveBayes):
         no_cells = np.empty((len(columns[0].values), 0))
         data, self.classes_ = training_set(no_cells, y, sample_weight)
         self._set_priors(data.class_totals())
-        names = [column.label for column in columns]
-        declared = self._declared_kinds(names)
-        self.distributions_ = {
-            label: declared.get(position, "categorical" if column.holds_categories else "kde")
-            for position, (label, column) in enumerate(zip(labels, columns, strict=True))
-        }
-        counted = slice(None) if data.weights is None else data.weights > 0
-        self.categories_ = {
-            labels[position]: columns[position].categories(counted)
-            for position in self._positions("categorical")
-        }
-        for position in sorted(self._positions("categorical") - declared.keys()):
-            columns[position].warn_of_stray_text(self.categories_[labels[position]])
-        bounds = self._kde_bounds(names)
+        self.distributions_, self.categories_ = describe_columns(
+            self, columns, _KINDS, data.weights
+        )
+        bounds = self._kde_bounds([column.label for column in columns])
         sets = {kind: data._replace(X=self._cells(columns, kind)) for kind in self._kinds()}
 
         self._gaussian = self._kde = None
@@ -154,16 +145,6 @@ class MixedNB(NaiveBayes):
                 rates = _ferrofit.poisson_fit(sets["poisson"], self.alpha)
             self._rates = rates.reshape(data.n_classes, -1)
         return self
-
-    def _declared_kinds(self, names: list[Any]) -> dict[int, str]:
-        if isinstance(self.distributions, str):
-            return dict.fromkeys(range(len(names)), self.distributions)
-        kinds, rule = self.distributions or {}, one_of(*_KINDS)
-        for key, kind in kinds.items():
-            check_parameter("MixedNB", f"distributions[{key!r}]", kind, rule)
-        return dict(
-            zip(column_positions(kinds, names, "distributions"), kinds.values(), strict=True)
-        )
 
     def _kde_bounds(self, names: list[Any]) -> Floats:
         misleading = {*names} & {
