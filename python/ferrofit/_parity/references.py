@@ -22,7 +22,7 @@ class ReferenceNB:
         self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         self._log_priors = np.log(counts / len(y))
         self._features = []
-        for column in _columns(X):
+        for column in split_columns(X):
             observed = ~pd.isna(column)
             values, own = column[observed], codes[observed]
             samples = [values[own == k] if k in own else values for k in range(len(counts))]
@@ -33,7 +33,7 @@ class ReferenceNB:
 
     def predict_proba(self, X: Any) -> Floats:
         joint = np.tile(self._log_priors, (len(X), 1))
-        for column, evidence in zip(_columns(X), self._features, strict=True):
+        for column, evidence in zip(split_columns(X), self._features, strict=True):
             observed = ~pd.isna(column)
             if evidence is not None and observed.any():
                 logs = evidence(column[observed])
@@ -45,7 +45,7 @@ class ReferenceNB:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
 
-def _columns(X: Any) -> list[NDArray[Any]]:
+def split_columns(X: Any) -> list[NDArray[Any]]:
     return list(X.T) if isinstance(X, np.ndarray) else [X[name].to_numpy() for name in X]
 
 

@@ -1,0 +1,183 @@
+"""Kernel naive Bayes with a learnt weight for each column."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ferrofit import _ferrofit
+from ferrofit._base import Layout, ProbabilisticClassifier, Response, Table, atomic
+from ferrofit._columns import column_labels, naming_columns
+from ferrofit._naive_bayes.columns import Column, describe_columns, read_columns
+from ferrofit._parameters import MAPPING, NONE, POSITIVE, Rule, one_of
+from ferrofit._targets import training_set
+from ferrofit._validation import Floats, as_floats, as_indices, readable
+
+_KINDS = ("kde", "categorical")
+
+
+class Tables(NamedTuple):
+    """The model as Rust reads it. Each column has a run of levels, whose last is for its gaps."""
+
+    intercepts: Floats
+    weights: Floats
+    is_categorical: NDArray[np.bool_]
+    starts: NDArray[np.uintp]
+    knots: Floats
+    shares: Floats
+    evidence: Floats
+
+
+class WeightedNB(ProbabilisticClassifier):
+    """Kernel naive Bayes whose probabilities can be trusted, for numbers, text and gaps.
+
+    Each column's class densities give evidence, and logistic regression learns how far to trust
+    it, from rows that were left out of those densities. So copied columns are not counted twice,
+    and noise is ignored. A gap is evidence too, and a category that training never saw is a gap.
+
+    Parameters
+    ----------
+    distributions : dict or str, default=None
+        ``{column name or index: kind}``, or one kind for all. By default, numbers are "kde", and
+        text, categories and booleans are "categorical". Use it for numbers that are codes.
+    adjust : float, default=1.0
+        A multiplier for the bandwidth. A larger one gives smoother effects.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    weights_ : ndarray of shape (n_features,)
+        How strongly each column counts: 0 is not at all, and 1 is as in plain naive Bayes.
+    intercept_ : ndarray of shape (n_classes,)
+        Each class's logit before any evidence.
+    distributions_ : dict
+        The kind of every column, by name, or by index if the columns have no names.
+    categories_ : dict
+        The categories of each categorical column, sorted.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from ferrofit import WeightedNB
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = WeightedNB().fit(X.assign(name=[f"plant {n}" for n in X.index]), y)
+    >>> float(model.weights_[-1])
+    0.0
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "distributions": NONE | MAPPING | one_of(*_KINDS),
+        "adjust": POSITIVE,
+    }
+
+    def __init__(
+        self, *, distributions: Mapping[Any, str] | str | None = None, adjust: float = 1.0
+    ) -> None:
+        self.distributions = distributions
+        self.adjust = adjust
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @atomic
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_samples, n_features)
+            Training rows: a pandas or polars frame as it comes, or an array.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts. Whole numbers are the same as repeating the rows.
+
+        Returns
+        -------
+        self
+        """
+        columns = read_columns(self, X, reset=True)
+        no_cells = np.empty((len(columns[0].values), 0))
+        data, self.classes_ = training_set(no_cells, y, sample_weight)
+        self.distributions_, self.categories_ = describe_columns(
+            self, columns, _KINDS, data.weights
+        )
+        categorical = np.flatnonzero(self._is_categorical()).tolist()
+        fitted = _ferrofit.weighted_fit(
+            data._replace(X=self._cells(X, columns)), categorical, self.adjust
+        )
+        self.intercept_, self.weights_ = fitted["intercepts"], fitted["weights"]
+        self._starts, self._knots = fitted["starts"], fitted["knots"]
+        self._shares = fitted["shares"]
+        self._evidence = fitted["evidence"].reshape(-1, data.n_classes)
+        return self
+
+    def feature_evidence(self, X: Any) -> Floats:
+        """Compute what each cell adds to each class's logit, with its column's weight included.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_samples, n_features)
+            The rows to explain.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes, n_features)
+            Its sum over features, plus `intercept_`, is the logits, whose softmax is
+            `predict_proba`. Its sum over classes is zero.
+        """
+        cells = self._read(X)
+        with naming_columns(column_labels(self)):
+            evidence = _ferrofit.weighted_explain(self._tables(), cells)
+        return evidence.reshape(len(cells), len(self.classes_), -1)
+
+    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
+        cells = self._read(X)
+        return _ferrofit.weighted_respond(self._tables(), cells, response)
+
+    def _read(self, X: Any) -> NDArray[Any]:
+        self._check_fitted()
+        return self._cells(X, read_columns(self, X, reset=False))
+
+    def _cells(self, X: Any, columns: list[Column]) -> NDArray[Any]:
+        kinds = self.distributions_
+        categorical = {label for label, kind in kinds.items() if kind == "categorical"}
+        if len(kinds) != len(columns) or categorical != self.categories_.keys():
+            raise ValueError("distributions_ and categories_ must describe the fitted columns.")
+        if not categorical and type(X) is np.ndarray and X.dtype in (np.float64, np.float32):
+            return readable(X)
+        cells = np.empty((len(columns), len(columns[0].values)))
+        for label, column, out in zip(kinds, columns, cells, strict=True):
+            is_number = label not in categorical
+            out[:] = column.numbers() if is_number else column.codes(self.categories_[label])
+        return cells.T
+
+    def _is_categorical(self) -> NDArray[np.bool_]:
+        return np.array([kind == "categorical" for kind in self.distributions_.values()])
+
+    def _tables(self) -> Tables:
+        return Tables(
+            self._table("intercept_", (len(self.classes_),)),
+            self._table("weights_", (self.n_features_in_,)),
+            self._is_categorical(),
+            as_indices(self._starts),
+            as_floats(self._knots),
+            as_floats(self._shares),
+            as_floats(self._evidence),
+        )
+
+    def _layout(self) -> Layout:
+        return {
+            "distributions_": dict,
+            "categories_": dict,
+            "intercept_": Table((len(self.classes_),)),
+            "weights_": Table((self.n_features_in_,)),
+            "_starts": Table((self.n_features_in_ + 1,), "u"),
+            "_knots": Table((None,)),
+            "_shares": Table((None,)),
+            "_evidence": Table((None, len(self.classes_))),
+        }

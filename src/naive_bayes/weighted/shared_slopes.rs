@@ -1,0 +1,305 @@
+//! The log loss of a model whose terms differ by class, but share their slopes.
+//!
+//! This is McFadden's (1974) conditional logit. A point holds each term's slope, and then the
+//! intercept of each class but the first, whose score is zero.
+
+use std::ops::Range;
+
+use super::rows::Rows;
+use crate::error::Result;
+use crate::linalg::{Precision, add_gram, add_scaled, dot, mirror_lower};
+use crate::linear::RowLoss;
+use crate::linear::loss::{Labels, SoftmaxLoss, curvature};
+use crate::matrix::{Dataset, Matrix, Order};
+use crate::memory::{ensure_memory, zeros};
+use crate::optim::{Audit, Care, Evaluation, Explicit, Quadratic, Smooth};
+use crate::response::{Response, Workload};
+use crate::runtime::{Blocks, Context, spans};
+use crate::simd::*;
+
+const TILE_ROWS: usize = 1024;
+/// A Hessian from this many rows a parameter finds steps nearly as good as the exact one's.
+const SAMPLED_ROWS: usize = 500;
+
+pub(super) struct SharedSlopes<'a> {
+    /// Shaped (terms, scores, rows).
+    pub terms: &'a [f64],
+    pub rows: &'a Rows,
+    pub context: &'a Context<'a>,
+}
+
+/// The loss of some rows at a point. Each table has a column for each class.
+#[derive(Default)]
+struct Tile {
+    rows: Range<usize>,
+    loss: f64,
+    gradient: Panels,
+    /// Each row's weight times its probabilities.
+    curvature: Panels,
+    labels: Labels,
+}
+
+impl SharedSlopes<'_> {
+    /// The probability of each class, row after row.
+    pub fn probabilities(&self, point: &[f64]) -> Result<Vec<f64>> {
+        let (rows, width) = (self.rows.len(), self.rows.n_classes());
+        let cycles_per_row = width * (point.len() + 10);
+        let mut out = zeros(rows * width);
+        let workload = Workload { rows, width, tile_rows: TILE_ROWS, cycles_per_row };
+        workload.run(&mut out, self.context, |rows, out, scores| {
+            self.load_scores(point, rows, scores)?;
+            Response::Probabilities.write(scores, out);
+            Ok(())
+        })?;
+        Ok(out)
+    }
+
+    fn count(&self) -> usize {
+        self.terms.len() / (self.rows.len() * self.rows.n_scores())
+    }
+
+    fn loss(&self) -> SoftmaxLoss {
+        SoftmaxLoss { classes: self.rows.n_classes() }
+    }
+
+    #[inline(always)]
+    fn term(&self, term: usize, score: usize, rows: &Range<usize>) -> &[f64] {
+        &self.terms[(term * self.rows.n_scores() + score) * self.rows.len()..][rows.clone()]
+    }
+
+    fn load_scores(&self, point: &[f64], rows: Range<usize>, out: &mut Panels) -> Result<()> {
+        let (slopes, intercepts) = point.split_at(self.count());
+        let mut scores = vec![0.0; self.rows.n_classes() * rows.len()];
+        vectorized!(_ => {
+            for (score, own) in scores.chunks_exact_mut(rows.len()).skip(1).enumerate() {
+                own.fill(intercepts[score]);
+                for (term, &slope) in slopes.iter().enumerate().filter(|(_, slope)| **slope != 0.0) {
+                    add_scaled(own, slope, self.term(term, score, &rows));
+                }
+            }
+        });
+        load_columns(&scores, rows.len(), out)
+    }
+
+    /// Takes derivatives with respect to the scores, and adds those with respect to the point.
+    fn add_pulled_back(&self, by_score: &Panels, rows: &Range<usize>, out: &mut [f64]) {
+        let (slopes, intercepts) = out.split_at_mut(self.count());
+        for score in 0..self.rows.n_scores() {
+            let own = column(by_score, 1 + score);
+            intercepts[score] += own.iter().sum::<f64>();
+            for (term, slope) in slopes.iter_mut().enumerate() {
+                *slope += dot(&own, self.term(term, score, rows));
+            }
+        }
+    }
+
+    /// Adds up the `len` numbers that `add` finds in each tile, of one row in `thinning`.
+    fn sum(
+        &self,
+        point: &[f64],
+        len: usize,
+        thinning: usize,
+        add: impl Fn(&Tile, &mut [f64]) -> Result<()> + Sync,
+    ) -> Result<Vec<f64>> {
+        let Rows { classes, weights, .. } = self.rows;
+        // Only the labels are read.
+        let cells = Matrix::new(weights, weights.len(), 1, Order::ColumnMajor)?;
+        let data = Dataset::new(cells, classes, self.rows.n_classes())?.with_weights(weights)?;
+        let cycles = self.rows.n_classes() * (self.count() + len / 8 + 30);
+        self.context.sum(Blocks::new(data.rows(), cycles, len).iter(), len, |block, sums| {
+            let mut tile = Tile::default();
+            for rows in spans(block.start..block.start + block.len() / thinning, TILE_ROWS) {
+                self.context.check()?;
+                self.load_scores(point, rows.clone(), &mut tile.gradient)?;
+                tile.labels.load(&data, rows.clone());
+                tile.curvature.reshape(rows.len(), data.n_classes());
+                tile.loss = self.loss().differentiate(
+                    &mut tile.gradient,
+                    &tile.labels,
+                    &mut tile.curvature,
+                );
+                tile.rows = rows;
+                add(&tile, sums)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn thinned_hessian(
+        &self,
+        point: &[f64],
+        coordinates: &[usize],
+        thinning: usize,
+    ) -> Result<Vec<f64>> {
+        let (terms, intercepts) =
+            coordinates.split_at(coordinates.partition_point(|&i| i < self.count()));
+        let scores: Vec<usize> = intercepts.iter().map(|i| i - self.count()).collect();
+        let size = coordinates.len();
+        ensure_memory("the curvature of the weights", &[6, size, size])?;
+        let mut hessian =
+            self.sum(point, size * size + terms.len().pow(2), thinning, |tile, sums| {
+                let (rest, squares) = sums.split_at_mut(size * size);
+                self.add_covariance(tile, (terms, &scores), (squares, rest))
+            })?;
+        let squares = hessian.split_off(size * size);
+        for (row, own) in hessian.chunks_mut(size).zip(squares.chunks(terms.len().max(1))) {
+            add_scaled(row, 1.0, own);
+        }
+        mirror_lower(&mut hessian, size);
+        hessian.iter_mut().for_each(|entry| *entry *= thinning as f64);
+        Ok(hessian)
+    }
+
+    /// Adds each row's covariance over the classes, which is the Hessian of some `terms` and the
+    /// intercepts of some `scores`. Its mean square among the terms alone goes to `squares`.
+    fn add_covariance(
+        &self,
+        tile: &Tile,
+        (terms, scores): (&[usize], &[usize]),
+        (squares, rest): (&mut [f64], &mut [f64]),
+    ) -> Result<()> {
+        let (len, size) = (tile.rows.len(), terms.len() + scores.len());
+        let weights = &self.rows.weights[tile.rows.clone()];
+        let (mut means, mut cells) = (vec![0.0; size * len], Vec::new());
+        let (mut panels, mut scratch) = (Panels::default(), Vec::new());
+        for score in 0..self.rows.n_scores() {
+            self.context.check()?;
+            let masses = column(&tile.curvature, 1 + score);
+            cells.clear();
+            for (&term, means) in terms.iter().zip(means.chunks_exact_mut(len)) {
+                let own = self.term(term, score, &tile.rows);
+                means
+                    .iter_mut()
+                    .zip(own)
+                    .zip(&masses)
+                    .for_each(|((sum, x), mass)| *sum += x * mass);
+                cells.extend_from_slice(own);
+            }
+            if let Ok(place) = scores.binary_search(&score).map(|place| terms.len() + place) {
+                means[place * len..][..len].copy_from_slice(&masses);
+                rest[place * (size + 1)] += masses.iter().sum::<f64>();
+                for (out, own) in rest[place * size..].iter_mut().zip(cells.chunks_exact(len)) {
+                    *out += dot(own, &masses);
+                }
+            }
+            if !terms.is_empty() {
+                load_columns(&cells, len, &mut panels)?;
+                add_gram(
+                    &panels,
+                    &lanes(masses.into_iter()),
+                    Precision::Double,
+                    &mut scratch,
+                    squares,
+                );
+            }
+        }
+        // The means still carry their row's weight, which squaring them would count twice.
+        let factors = weights.iter().map(|weight| -weight.max(f64::MIN_POSITIVE).recip());
+        load_columns(&means, len, &mut panels)?;
+        add_gram(&panels, &lanes(factors), Precision::Double, &mut scratch, rest);
+        Ok(())
+    }
+}
+
+impl Smooth for SharedSlopes<'_> {
+    fn evaluate(&mut self, point: &[f64]) -> Result<Evaluation> {
+        let mut gradient = self.sum(point, point.len() + 1, 1, |tile, sums| {
+            self.add_pulled_back(&tile.gradient, &tile.rows, sums);
+            sums[point.len()] += tile.loss;
+            Ok(())
+        })?;
+        Ok(Evaluation { value: gradient.remove(point.len()), gradient })
+    }
+
+    fn hessian(
+        &mut self,
+        point: &[f64],
+        coordinates: &[usize],
+        ridge: &[f64],
+        _is_exact: bool,
+    ) -> Result<Vec<f64>> {
+        let mut hessian = self.thinned_hessian(point, coordinates, 1)?;
+        let size = coordinates.len();
+        coordinates.iter().enumerate().for_each(|(a, &i)| hessian[a * (size + 1)] += ridge[i]);
+        Ok(hessian)
+    }
+
+    fn quadratic(
+        &mut self,
+        point: &[f64],
+        coordinates: &[usize],
+        care: Care,
+    ) -> Result<Box<dyn Quadratic + '_>> {
+        let thinning = (self.rows.len() / (SAMPLED_ROWS * coordinates.len())).clamp(1, 32);
+        let thinning = if care.is_exact { 1 } else { thinning };
+        Ok(Box::new(Explicit::new(self.thinned_hessian(point, coordinates, thinning)?)))
+    }
+
+    fn audit(&mut self, point: &[f64], direction: &[f64]) -> Result<Audit> {
+        let mut product = self.sum(point, point.len() + 1, 1, |tile, sums| {
+            let mut changes = Panels::default();
+            self.load_scores(direction, tile.rows.clone(), &mut changes)?;
+            let groups = (0..changes.groups()).flat_map(|group| tile.curvature.group(group));
+            curvature::multiply(&groups.copied().collect::<Vec<_>>(), &mut changes);
+            self.add_pulled_back(&changes, &tile.rows, sums);
+            for class in 0..changes.columns() {
+                let pairs = column(&changes, class).into_iter().zip(column(&tile.curvature, class));
+                let refused =
+                    pairs.filter(|&(x, mass)| mass > 0.0 && !self.loss().admits(0.0, x / mass));
+                sums[point.len()] += refused.count() as f64;
+            }
+            Ok(())
+        })?;
+        Ok(Audit { is_admissible: product.pop() == Some(0.0), product })
+    }
+}
+
+fn load_columns(columns: &[f64], rows: usize, out: &mut Panels) -> Result<()> {
+    out.load(&Matrix::new(columns, rows, columns.len() / rows, Order::ColumnMajor)?, 0..rows);
+    Ok(())
+}
+
+fn column(panels: &Panels, column: usize) -> Vec<f64> {
+    (0..panels.rows()).map(|row| panels.cell(row, column)).collect()
+}
+
+/// Spare lanes are zero.
+fn lanes(values: impl ExactSizeIterator<Item = f64>) -> Vec<Lanes> {
+    let mut lanes = vec![Lanes::default(); values.len().div_ceil(LANES)];
+    values.enumerate().for_each(|(row, value)| lanes[row / LANES].0[row % LANES] = value);
+    lanes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn derivatives_match_finite_differences() -> Result<()> {
+        let mut rng = fastrand::Rng::with_seed(0);
+        let mut draw = |len| Vec::from_iter((0..len).map(|_| rng.f64()));
+        let (weights, terms, point) = (draw(1301), draw(3 * 3 * 1301), draw(6));
+        let classes = Vec::from_iter((0..1301).map(|row| row % 4));
+        let cells = Matrix::new(&weights, 1301, 1, Order::RowMajor)?;
+        let rows = Rows::new(&Dataset::new(cells, &classes, 4)?.with_weights(&weights)?, &weights);
+        let mut loss = SharedSlopes { terms: &terms, rows: &rows, context: &Context::default() };
+
+        let coordinates = [0, 2, 3, 5];
+        let gradient = loss.evaluate(&point)?.gradient;
+        let hessian = loss.hessian(&point, &coordinates, &[0.0; 6], true)?;
+        for (&i, row) in coordinates.iter().zip(hessian.chunks(4)) {
+            let along = |step: f64| Vec::from_iter((0..6).map(|j| f64::from(i == j) * step));
+            let mut at = |step: f64| {
+                loss.evaluate(&Vec::from_iter(point.iter().zip(along(step)).map(|(a, b)| a + b)))
+            };
+            let (above, below) = (at(1e-5)?, at(-1e-5)?);
+            assert!(((above.value - below.value) / 2e-5 - gradient[i]).abs() < 1e-6);
+            let product = loss.audit(&point, &along(1.0))?.product;
+            for (&j, entry) in coordinates.iter().zip(row) {
+                let expected = (above.gradient[j] - below.gradient[j]) / 2e-5;
+                assert!((entry - expected).abs() < 1e-6 && (product[j] - expected).abs() < 1e-6);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! What a column says about the classes, as log odds against the first class.
+//!
+//! A term is a table of those scores by class and level, which is what predictions use. Making one
+//! also writes each training row's scores to `out`, one class after another. Where the table is
+//! made of sums over rows, a row's scores come from the sums without that row, so that the
+//! regression meets the term as new rows will.
+
+use super::levels::Levels;
+use super::rows::Rows;
+use crate::linalg::dot;
+use crate::runtime::spans;
+use crate::simd::*;
+
+/// Added to each class's count and to the count expected of it, so that a few rows prove little.
+const PRIOR_COUNT: f64 = 1.0;
+/// No class's density counts as less than this share of the classes' mean, which bounds evidence.
+const DENSITY_FLOOR: f64 = 0.02;
+/// Added to the curvature behind a correction: as much as eight rows at even odds have.
+const PRIOR_CURVATURE: f64 = 2.0;
+/// The bandwidth of [`Term::Detail`], as a share of the others'.
+const DETAIL_BANDWIDTH: f64 = 0.25;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Term {
+    /// Naive Bayes's evidence: the log ratio of the classes' densities.
+    Densities,
+    /// What an earlier fit gets wrong around each level, as a Newton step (Friedman 2001).
+    Correction,
+    /// A correction with a narrow kernel, for values that stand apart from their neighbours.
+    Detail,
+    /// A straight line in the normal scores. A kernel flattens a slope, and this restores it.
+    Trend,
+}
+
+/// One column of the training set.
+#[derive(Clone, Copy)]
+pub(super) struct Column<'a> {
+    pub levels: &'a Levels,
+    pub rows: &'a Rows,
+    pub bandwidth: f64,
+}
+
+impl Column<'_> {
+    /// The term [`Term::Densities`], given [`Rows::indicators`].
+    ///
+    /// The class shares keep the row that is left out. Otherwise they would differ by its class,
+    /// and a column that says nothing would give the label away.
+    pub fn densities(self, indicators: &[f64], out: &mut [f64]) -> Vec<f64> {
+        let counts = self.levels.smooth(&self.sums_by_level(indicators), self.bandwidth);
+        self.leave_out(&counts, indicators, out, |tile| log_ratios(tile, &self.rows.shares))
+    }
+
+    /// The terms that follow an earlier fit.
+    pub fn later_terms(self) -> &'static [Term] {
+        match self.levels.is_ordered() {
+            true => &[Term::Correction, Term::Detail, Term::Trend],
+            false => &[Term::Correction],
+        }
+    }
+
+    /// The [`Column::later_terms`], given [`Rows::derivatives`] and the strength of a trend.
+    pub fn corrections(self, derivatives: &[f64], strength: f64, out: &mut [f64]) -> Vec<Vec<f64>> {
+        let sums = self.sums_by_level(derivatives);
+        let outs = out.chunks_exact_mut(self.rows.len() * self.rows.n_scores());
+        let correction = |bandwidth, out| {
+            self.leave_out(&self.levels.smooth(&sums, bandwidth), derivatives, out, newton_steps)
+        };
+        let table = |(term, out)| match term {
+            Term::Trend => self.trend(&sums, strength, out),
+            Term::Detail => correction(DETAIL_BANDWIDTH * self.bandwidth, out),
+            _ => correction(self.bandwidth, out),
+        };
+        self.later_terms().iter().copied().zip(outs).map(table).collect()
+    }
+
+    /// How far a table sets the classes apart, as a root mean square over the training rows.
+    pub fn strength(self, table: &[f64]) -> f64 {
+        let at = |level| variance(table.iter().skip(level).step_by(self.levels.len()));
+        dot(&Vec::from_iter((0..self.levels.len()).map(at)), &self.levels.shares).sqrt()
+    }
+
+    /// The line along which the earlier fit would improve, scaled to about `strength`.
+    fn trend(self, sums: &[f64], strength: f64, out: &mut [f64]) -> Vec<f64> {
+        let scores = Vec::from_iter((0..self.levels.len()).map(|level| self.levels.score(level)));
+        let squares = Vec::from_iter(scores.iter().map(|score| score * score));
+        let (residuals, curvatures) = sums.split_at(sums.len() / 2);
+        let steps: Vec<f64> = (residuals.chunks(scores.len()).zip(curvatures.chunks(scores.len())))
+            .map(|(residuals, curvatures)| {
+                dot(residuals, &scores) / (dot(curvatures, &squares) + PRIOR_CURVATURE)
+            })
+            .collect();
+        let slopes = Vec::from_iter(steps[1..].iter().map(|step| step - steps[0]));
+        let (length, mut table) = (variance(slopes.iter()).sqrt(), Vec::new());
+        for (slope, out) in slopes.iter().zip(out.chunks_exact_mut(self.rows.len())) {
+            let slope = if length > 0.0 { strength * (slope / length) } else { 0.0 };
+            for (out, &level) in out.iter_mut().zip(&self.levels.of_row) {
+                *out = slope * scores[level as usize];
+            }
+            table.extend(scores.iter().map(|score| slope * score));
+        }
+        table
+    }
+
+    /// The weighted sums by level of each series in `by_row`, one after another.
+    fn sums_by_level(self, by_row: &[f64]) -> Vec<f64> {
+        let series = by_row.chunks_exact(self.rows.len());
+        let mut sums = vec![0.0; series.len() * self.levels.len()];
+        for (sums, values) in sums.chunks_exact_mut(self.levels.len()).zip(series) {
+            for ((&level, value), weight) in
+                self.levels.of_row.iter().zip(values).zip(&self.rows.weights)
+            {
+                sums[level as usize] += weight * value;
+            }
+        }
+        sums
+    }
+
+    /// Applies `to_scores` to each level's `sums`, and for each row to its level's sums less what one
+    /// observation of it added.
+    fn leave_out(
+        self,
+        sums: &[f64],
+        by_row: &[f64],
+        out: &mut [f64],
+        to_scores: impl Fn(&mut Panels),
+    ) -> Vec<f64> {
+        let (Levels { of_row, is_lone, .. }, levels) = (self.levels, self.levels.len());
+        let (mut tile, mut left_out, width) = (Panels::default(), Vec::new(), sums.len() / levels);
+        for rows in spans(0..self.rows.len(), tile_rows(width)) {
+            // Repeats of a name must not vouch for each other.
+            left_out.clear();
+            left_out.extend(rows.clone().map(|row| match is_lone[of_row[row] as usize] {
+                true => self.rows.weights[row],
+                false => self.rows.observations[row],
+            }));
+            tile.reshape(rows.len(), width);
+            let series = sums.chunks_exact(levels).zip(by_row.chunks_exact(self.rows.len()));
+            for (index, (sums, own)) in series.enumerate() {
+                let cells = of_row[rows.clone()].iter().zip(&own[rows.clone()]).zip(&left_out);
+                let rest = cells.map(|((&level, own), weight)| sums[level as usize] - weight * own);
+                set_column(&mut tile, index, rest);
+            }
+            to_scores(&mut tile);
+            for (score, out) in out.chunks_exact_mut(self.rows.len()).enumerate() {
+                for (group, out) in out[rows.clone()].chunks_mut(LANES).enumerate() {
+                    out.iter_mut().zip(tile.at(group, 1 + score).0).for_each(|(out, x)| *out = x);
+                }
+            }
+        }
+        tile.reshape(levels, width);
+        for (index, sums) in sums.chunks_exact(levels).enumerate() {
+            set_column(&mut tile, index, sums.iter().copied());
+        }
+        to_scores(&mut tile);
+        let cells = 0..self.rows.n_scores() * levels;
+        cells.map(|cell| tile.cell(cell % levels, 1 + cell / levels)).collect()
+    }
+}
+
+#[inline(always)]
+fn set_column(tile: &mut Panels, column: usize, mut values: impl Iterator<Item = f64>) {
+    for group in 0..tile.groups() {
+        *tile.at_mut(group, column) = Lanes(std::array::from_fn(|_| values.next().unwrap_or(0.0)));
+    }
+}
+
+/// Turns each class's kernel count into the log of its density over the first class's.
+fn log_ratios(tile: &mut Panels, shares: &[f64]) {
+    vectorized!(simd => {
+        for group in 0..tile.groups() {
+            let counts = tile.group_mut(group);
+            let (mut total, mut floor) = (splat(simd, 0.0), splat(simd, 0.0));
+            for count in counts.iter_mut() {
+                count.set(count.get(simd).max(0.0));
+                total += count.get(simd);
+            }
+            for (count, &share) in counts.iter_mut().zip(shares) {
+                count.set((count.get(simd) + PRIOR_COUNT) / (total * share + PRIOR_COUNT));
+                floor += count.get(simd) * (DENSITY_FLOOR / shares.len() as f64);
+            }
+            let first = counts[0].get(simd) + floor;
+            for density in &mut counts[1..] {
+                density.set(ln((density.get(simd) + floor) / first));
+            }
+        }
+    });
+}
+
+/// Turns each class's residual, given each one's curvature after those, into its step less the
+/// first class's.
+fn newton_steps(tile: &mut Panels) {
+    let classes = tile.columns() / 2;
+    let damping = (classes - 1) as f64 / classes as f64;
+    vectorized!(simd => {
+        for group in 0..tile.groups() {
+            let (steps, curvatures) = tile.group_mut(group).split_at_mut(classes);
+            for (step, curvature) in steps.iter_mut().zip(curvatures) {
+                step.set(step.get(simd) * damping / (curvature.get(simd).max(0.0) + PRIOR_CURVATURE));
+            }
+            let first = steps[0].get(simd);
+            for step in &mut steps[1..] {
+                step.add(-first);
+            }
+        }
+    });
+}
+
+/// The variance over the classes of these scores and the first class's zero.
+fn variance<'a>(scores: impl Iterator<Item = &'a f64>) -> f64 {
+    let add =
+        |(count, sum, squares): (f64, f64, f64), x: &f64| (count + 1.0, sum + x, squares + x * x);
+    let (count, sum, squares) = scores.fold((1.0, 0.0, 0.0), add);
+    (squares / count - (sum / count).powi(2)).max(0.0)
+}
