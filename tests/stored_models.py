@@ -33,6 +33,7 @@ def cases():
         "gaussian": (ferrofit.GaussianNB(priors=[0.2, 0.3, 0.5], min_std=0.01), FRAME),
         "kernel": (ferrofit.KernelNB(bounds={0: (-1, np.inf)}, bandwidth="sj"), ARRAY),
         "mixed": (ferrofit.MixedNB(distributions={"b": "gaussian", "count": "poisson"}), MIXED),
+        "weighted": (ferrofit.WeightedNB(distributions={"count": "categorical"}), MIXED),
         "logistic": (ferrofit.LogisticRegression(C=np.inf, class_weight={"ant": 2}), FRAME),
         "logistic_cv": (ferrofit.LogisticRegressionCV(Cs=2, l1_ratios=(0, 1), cv=folds), ARRAY),
         "sgd": (ferrofit.SGDLogisticRegression(epochs=3, random_state=0), ARRAY),

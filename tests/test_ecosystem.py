@@ -37,6 +37,7 @@ def exemptions(estimator):
         ferrofit.KernelNB(),
         ferrofit.KernelNB(kernel="epanechnikov", bandwidth="sj"),
         ferrofit.MixedNB(),
+        ferrofit.WeightedNB(),
         ferrofit.LogisticRegression(),
         ferrofit.LogisticRegression(l1_ratio=0.5),
         ferrofit.LogisticRegression(solver="liblinear"),

@@ -8,6 +8,7 @@ from ferrofit._logistic.summary import logistic_summary
 from ferrofit._naive_bayes.gaussian import GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._persistence import load, save
 from ferrofit._runtime import show_versions
 from ferrofit._svm.svc import SVC
@@ -20,6 +21,7 @@ __all__ = [
     "LogisticRegressionCV",
     "MixedNB",
     "SGDLogisticRegression",
+    "WeightedNB",
     "load",
     "logistic_summary",
     "save",

@@ -39,6 +39,9 @@ __all__ = [
     "svc_respond",
     "thread_limit",
     "vector_level",
+    "weighted_explain",
+    "weighted_fit",
+    "weighted_respond",
 ]
 
 _Floats: TypeAlias = NDArray[np.float64]
@@ -121,3 +124,8 @@ def svc_respond(
     x: _Matrix,
     question: tuple[str, bool, bool],
 ) -> NDArray[Any]: ...
+def weighted_fit(
+    data: _Training, categorical: Sequence[int], adjust: float
+) -> dict[str, NDArray[Any]]: ...
+def weighted_respond(tables: _Record, x: _Matrix, response: str) -> NDArray[Any]: ...
+def weighted_explain(tables: _Record, x: _Matrix) -> _Floats: ...

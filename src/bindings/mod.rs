@@ -12,6 +12,7 @@ mod remote;
 mod shortcut;
 mod svm;
 mod threads;
+mod weighted;
 
 use pyo3::prelude::*;
 
@@ -29,6 +30,7 @@ mod _ferrofit {
         shortcut::{gaussian_shortcut, linear_shortcut},
         svm::{scaled_gamma, svc_fit, svc_respond},
         threads::{set_thread_limit, stop_workers, thread_limit, vector_level},
+        weighted::{weighted_explain, weighted_fit, weighted_respond},
     };
 
     #[pymodule_export]

@@ -7,6 +7,7 @@ pub(crate) mod discrete;
 pub(crate) mod gaussian;
 pub(crate) mod kde;
 pub(crate) mod posterior;
+pub(crate) mod weighted;
 
 use crate::error::{Error, Result, ensure_non_negative, ensure_parameter, ensure_size};
 use crate::simd::Panels;

@@ -18,6 +18,7 @@ from ferrofit._logistic.sgd import SGDLogisticRegression
 from ferrofit._naive_bayes.gaussian import GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._svm.svc import SVC
 from ferrofit._validation import Compressed, as_floats, compress
 
@@ -27,6 +28,7 @@ _ESTIMATORS: dict[str, type[Classifier]] = {
         GaussianNB,
         KernelNB,
         MixedNB,
+        WeightedNB,
         LogisticRegression,
         LogisticRegressionCV,
         SGDLogisticRegression,
