@@ -24,8 +24,8 @@ def test_with_no_arguments():
         [sys.executable, "-m", "ferrofit", "parity"], capture_output=True, text=True
     )
     assert result.returncode == 0
-    assert result.stdout.count("agree: 0 differing") == 4
-    assert "[4/4]" in result.stderr
+    assert result.stdout.count("agree: 0 differing") == 5
+    assert "[5/5]" in result.stderr
 
 
 def test_the_published_tables(parity, data_file, tmp_path):
@@ -33,7 +33,8 @@ def test_the_published_tables(parity, data_file, tmp_path):
     report = json.loads(out)
     assert (status, report["positive"]) == (0, "Good")
     published = [(735, 682, 117, 66), (708, 695, 104, 93), (717, 678, 121, 84), (781, 790, 9, 20)]
-    assert [counts(result) for result in report["results"]] == [{row} for row in published]
+    in_the_report = [result for result in report["results"] if result["model"] != "weighted"]
+    assert [counts(result) for result in in_the_report] == [{row} for row in published]
     scores = report["results"][0]["ferrofit"]["scores"]
     rates = [0.885625, 0.8626760563380281, 0.9176029962546817, 0.8892921960072595]
     assert [scores[key] for key in ("accuracy", "precision", "recall", "f1")] == pytest.approx(
@@ -214,7 +215,7 @@ def test_text_gaps_and_three_classes(parity, csv, tmp_path):
     report = json.loads(out)
     used = {result["model"]: result["columns"] for result in report["results"]}
     assert status == 0
-    assert used.pop("mixed") == ["a", "b", "rare", "town"]
+    assert used.pop("mixed") == used.pop("weighted") == ["a", "b", "rare", "town"]
     assert used == {model: ["a", "b"] for model in ("gaussian", "kde", "logistic", "svc")}
     assert all(
         word in " ".join(report["notes"]) for word in ("'name'", "'town'", "'rare'", "30 row")

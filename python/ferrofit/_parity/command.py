@@ -115,7 +115,8 @@ def _choose_models(wanted: str | None, features: pd.DataFrame) -> tuple[list[str
     gapped_rows = int(features[plain].isna().any(axis=1).sum())
     is_ordinary = not (text or patchy or gapped_rows)
     if wanted is None:
-        models = [name for name in CONTESTS if (not is_ordinary if name == "mixed" else plain)]
+        runs = {"mixed": not is_ordinary, "weighted": True}
+        models = [name for name in CONTESTS if runs.get(name, plain)]
     else:
         models = list(
             dict.fromkeys(find_name(name, CONTESTS, "--models") for name in wanted.split(","))
@@ -127,11 +128,9 @@ def _choose_models(wanted: str | None, features: pd.DataFrame) -> tuple[list[str
         return models, [f"All {len(plain)} feature columns are complete numbers, and all are used."]
 
     notes = []
-    if "mixed" in models:
+    if lenient := ", ".join(name for name in models if CONTESTS[name].takes_text_and_gaps):
         described = f", with {text} as categories" if text else ""
-        notes.append(
-            f"mixed uses all {features.shape[1]} columns and every row{described}, and skips gaps."
-        )
+        notes.append(f"{lenient}: all {features.shape[1]} columns and every row{described}.")
     if strict:
         omitted = [f"the text in {text}"] * bool(text) + [f"the often empty {patchy}"] * bool(
             patchy

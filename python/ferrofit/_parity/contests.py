@@ -10,6 +10,7 @@ from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._naive_bayes.gaussian import GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._parity.referees import (
     Dispute,
     Ruling,
@@ -19,6 +20,7 @@ from ferrofit._parity.referees import (
     scale_gamma,
 )
 from ferrofit._parity.references import ReferenceNB
+from ferrofit._parity.weighted import ReferenceWeightedNB
 from ferrofit._svm.svc import SVC
 from ferrofit._validation import Floats
 
@@ -88,6 +90,15 @@ CONTESTS = {
         lambda _: ReferenceNB(),
         1e-6,
         row_limits=_kernel_limits,
+        takes_text_and_gaps=True,
+    ),
+    "weighted": Contest(
+        "Weighted naive Bayes",
+        WeightedNB,
+        "NumPy, SciPy",
+        lambda _: ReferenceWeightedNB(),
+        1e-4,
+        row_limits=lambda shape: (1e6 / (shape.features * shape.classes), float("inf")),
         takes_text_and_gaps=True,
     ),
     "logistic": Contest(
