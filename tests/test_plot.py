@@ -6,7 +6,7 @@ from ferrofit import plot
 from helpers import blobs, each
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 #: Matplotlib would fail to typeset the first, and would hide the second from a legend.
 NAMES = [r"$\nope$", "_hidden", "c", "d"]
@@ -77,6 +77,109 @@ def test_coefficients_show_their_intervals():
     assert plot.coefficients(summary, ax=ax) is ax
     intervals = np.array(ax.containers[1].lines[2][0].get_segments())[:, :, 0]
     assert_allclose(intervals, summary.to_frame().loc["c"][["ci_low", "ci_high"]][1:])
+
+
+def texts(labels):
+    return [label.get_text() for label in labels]
+
+
+def test_category_labels_never_touch():
+    rng = np.random.default_rng(0)
+    jobs = pd.DataFrame({"job": [f"a long job title, number {n}" for n in rng.geometric(0.1, 300)]})
+    for draw, model in [(plot.densities, ferrofit.MixedNB), (plot.effects, ferrofit.WeightedNB)]:
+        [panel] = draw(model().fit(jobs, Y))
+        labels = panel.get_xticklabels()
+        assert len(set(texts(labels))) == 12
+        assert all(label.get_rotation() > 30 for label in labels)
+        assert panel.get_title("right") == f"the 12 commonest of {jobs.job.nunique()}"
+
+
+@each([ferrofit.GaussianNB(), ferrofit.KernelNB()])
+def test_a_long_tail_leaves_room_for_the_rest(model):
+    values = np.exp(2 * ARRAY[:, :1])
+    [panel] = plot.densities(model.fit(values, Y), values, Y)
+    hidden = np.mean(values > panel.get_xlim()[1])
+    assert panel.get_xlim()[1] < values.max() / 2
+    assert 0 < hidden < 0.1
+    assert float(panel.get_title("right").split("%")[0]) == pytest.approx(100 * hidden, abs=1)
+
+
+def test_a_column_of_mostly_zeros_has_log_heights():
+    debts = np.where(np.arange(300) % 7, 0, np.exp(ARRAY[:, 0]))[:, np.newaxis]
+    assert plot.densities(ferrofit.KernelNB().fit(debts, Y))[0].get_yscale() == "log"
+
+
+@pytest.mark.parametrize("step", [1, 6])
+def test_whole_numbers_draw_no_comb(step):
+    values, y = step * np.tile(np.arange(55.0), 20)[:, np.newaxis], np.arange(1100) // 550
+    [panel] = plot.densities(ferrofit.KernelNB(bandwidth=0.1 * step).fit(values, y), values, y)
+    assert_allclose(panel.lines[0].get_ydata(), 1 / (55 * step), rtol=1e-4)
+    assert_allclose([bar.get_height() for bar in panel.containers[0]][:-1], 1 / (55 * step))
+
+
+def test_evidence_shows_values_and_gaps():
+    table = X.assign(d=Y, town="Ulm")
+    row = table.iloc[[0]].assign(_hidden=2.5, c=np.nan, d=NAMES[0], town="Aue")
+    ax = plot.evidence(ferrofit.MixedNB().fit(table, Y), row)
+    bars = dict(zip(texts(ax.get_yticklabels()), texts(ax.texts), strict=True))
+    assert bars["c = missing"] == bars["town = Aue (unseen)"] == "no evidence"
+    assert {"_hidden = 2.5", r"d = \$\nope\$"} < bars.keys()
+
+
+def test_weighted_evidence_adds_up_to_the_log_odds():
+    wide, y = blobs(300, 25, 3)
+    model = ferrofit.WeightedNB().fit(wide, y)
+    second, best = np.sort(model.predict_log_proba(wide[:1])[0])[-2:]
+    bars = plot.evidence(model, wide[0]).containers[0]
+    assert sum(bar.get_width() for bar in bars) == pytest.approx(best - second)
+
+
+def test_effects_are_the_true_log_odds_in_order_of_importance():
+    rng = np.random.default_rng(0)
+    weak, strong, town = rng.normal(size=(3, 20_000))
+    y = rng.random(20_000) < special.expit(0.3 * weak + 1.5 * strong + np.sign(town))
+    table = pd.DataFrame({"weak": weak, "pay": np.exp(2 * strong), "town": town > 0})
+    pay, town, weak = plot.effects(ferrofit.WeightedNB().fit(table, y))
+    assert [panel.get_xlabel() for panel in (pay, town, weak)] == ["pay", "town", "weak"]
+    assert (pay.get_xscale(), weak.get_xscale()) == ("asinh", "linear")
+    assert pay.get_ylim() == weak.get_ylim()
+    drawn = np.interp(np.exp([-2, 0, 2]), *pay.lines[0].get_data())
+    assert_allclose(np.diff(drawn), 1.5, atol=0.2)
+    assert np.ptp([bar.get_height() for bar in town.containers[0]]) == pytest.approx(2, abs=0.1)
+
+
+def test_effects_show_each_class_the_gaps_and_the_given_rows():
+    table = X.assign(c=X.c.mask(CODES == 0), d=Y, empty=np.nan, flat=1.0, blank=None)
+    model = ferrofit.WeightedNB(distributions={"blank": "categorical"}).fit(table, Y)
+    assert len(plot.effects(model)) == 7
+    rows = table[CODES < 2]
+    c, d = plot.effects(model, rows, features=["c", "d"])
+    assert texts(c.get_legend().get_texts())[1:] == NAMES[1:3]
+    assert c.get_title("left") == "dotted: missing, 50%"
+    gap = model.feature_evidence(table[CODES == 0])[0, :, 2]
+    assert_allclose([line.get_ydata()[0] for line in c.lines[3:6]], gap)
+    assert [bar.get_height() > 0 for bar in d.containers[-1]] == [True, True, False]
+    with pytest.raises(TypeError, match="WeightedNB"):
+        plot.effects(ferrofit.MixedNB().fit(table, Y))
+
+
+def test_coefficients_in_small_units_and_on_other_scales():
+    table, y = (
+        pd.DataFrame({"pence": [0] * 40 + [1e6] * 40}),
+        np.repeat([0, 1, 0, 1], [30, 10, 10, 30]),
+    )
+    summary = ferrofit.logistic_summary(
+        ferrofit.LogisticRegression(C=np.inf).fit(table, y), table, y
+    )
+    # The log of the odds ratio 9, whose standard error is √(2/30 + 2/10).
+    [figures] = plot.coefficients(summary).child_axes
+    assert texts(figures.get_yticklabels()) == ["2.2e−06  [1.19e−06, 3.21e−06]"]
+    ax = plot.coefficients(summary, odds_ratio=True, per_sd=table)
+    assert ax.containers[0].lines[0].get_xdata() == pytest.approx([3])
+    assert ax.get_xscale() == "log"
+    assert ax.get_xlabel().startswith("odds ratio per SD")
+    with pytest.raises(ValueError, match="model's columns"):
+        plot.coefficients(summary, per_sd=table.rename(columns={"pence": "pounds"}))
 
 
 def test_the_path_marks_the_chosen_strength():

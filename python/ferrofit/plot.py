@@ -4,12 +4,15 @@ For confusion matrices, ROC curves, calibration and decision boundaries, scikit-
 work on every ferrofit estimator.
 """
 
+from ferrofit._plots.densities import densities
+from ferrofit._plots.effects import effects
+from ferrofit._plots.evidence import evidence
 from ferrofit._plots.linear import coefficients, loss_curve, regularization_path, weights_image
-from ferrofit._plots.naive_bayes import densities, evidence
 
 __all__ = [
     "coefficients",
     "densities",
+    "effects",
     "evidence",
     "loss_curve",
     "regularization_path",

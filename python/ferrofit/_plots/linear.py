@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import StandardScaler
 
 from ferrofit._columns import term_names
 from ferrofit._extras import needs_extra
@@ -12,20 +13,37 @@ from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.linear import LinearClassifier
 from ferrofit._logistic.sgd import SGDLogisticRegression
 from ferrofit._logistic.summary import COLUMNS, LogisticSummary
+from ferrofit._validation import Floats
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 _MOST_NAMED = 10
+#: A log axis overflows not far beyond the exponential of this.
+_LARGEST_LOG_ODDS = 200
 
 
-def coefficients(summary: LogisticSummary, *, ax: Axes | None = None) -> Axes:
+def coefficients(
+    summary: LogisticSummary,
+    *,
+    odds_ratio: bool = False,
+    per_sd: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw logistic coefficients with their confidence intervals, leaving out intercepts.
+
+    Each has its figures beside it, and its dot is hollow if the interval allows for no effect.
 
     Parameters
     ----------
     summary : LogisticSummary
         The result of `ferrofit.logistic_summary`.
+    odds_ratio : bool, default=False
+        Whether to draw odds ratios, on a log axis, in place of log odds.
+    per_sd : array-like of shape (n_samples, n_features), optional
+        Data, usually the training rows. Each effect is then that of one standard deviation of
+        its column, so that columns in different units can be compared.
     ax : Axes, optional
         Where to draw.
 
@@ -45,19 +63,60 @@ def coefficients(summary: LogisticSummary, *, ax: Axes | None = None) -> Axes:
     classes, first = summary._classes(), int(summary._has_intercept)
     tables = summary._table.reshape(len(classes), -1, len(COLUMNS))[:, first:]
     names = [term for _, term in summary._rows[first : first + tables.shape[1]]]
-    ax = one_axes(ax, 1.3 + len(names) * (0.15 + 0.15 * len(classes)))
-    handles = []
-    for number, table in enumerate(tables):
-        rows = np.arange(len(names)) + 0.6 * ((number + 0.5) / len(classes) - 0.5)
-        margins = table[:, COLUMNS.index("ci_high")] - table[:, 0]
-        handles.append(
-            ax.errorbar(table[:, 0], rows, xerr=margins, fmt="o", markersize=4, capsize=3)
-        )
-    add_legend(ax, handles, classes)
-    label_rows(ax, names)
+    estimates = tables[..., [COLUMNS.index(name) for name in ("coef", "ci_low", "ci_high")]]
+    if per_sd is not None:
+        estimates = estimates * _deviations(per_sd, names)[:, np.newaxis]
+    is_clear = (estimates[..., 1] > 0) | (estimates[..., 2] < 0)
+    if odds_ratio:
+        if np.abs(estimates).max() > _LARGEST_LOG_ODDS:
+            raise ValueError("An odds ratio is too extreme to draw; pass per_sd=X, or rescale X.")
+        estimates = np.exp(estimates)
+    ax = one_axes(ax, 1.6 + len(names) * (0.15 + 0.15 * len(classes)), width=7.6)
+    offsets = 0.8 * ((np.arange(len(classes)) + 0.5) / len(classes) - 0.5)
+    rows, handles = np.add.outer(offsets, np.arange(len(names))), []
+    for number, (middle, low, high) in enumerate(estimates.transpose(0, 2, 1)):
+        own, unclear, margins = rows[number], ~is_clear[number], [middle - low, high - middle]
+        style: dict[str, Any] = {"color": f"C{number}", "markersize": 5}
+        handles.append(ax.errorbar(middle, own, xerr=margins, fmt="o", capsize=3, **style))
+        ax.plot(middle[unclear], own[unclear], "o", markerfacecolor="white", zorder=3, **style)
+    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
+    add_legend(ax, handles, classes, ncols=min(len(classes), 3), **above)
+    label_rows(ax, names, baseline=float(odds_ratio))
+    figures = ax.secondary_yaxis("right")
+    figures.set_ticks(rows.ravel(), [_interval(*each) for each in estimates.reshape(-1, 3)])
+    figures.tick_params(length=0, labelsize="small")
+    if odds_ratio:
+        _use_ratio_axis(ax, estimates.max() / estimates.min())
+    measure = ("odds ratio" if odds_ratio else "log odds") + " per SD" * (per_sd is not None)
     level = f"{100 * (1 - summary._alpha):g}%"
-    ax.set_xlabel(literal(f"log odds against {summary._reference}, with {level} interval"))
+    ax.set_xlabel(literal(f"{measure} against {summary._reference}, with {level} interval"))
     return ax
+
+
+def _deviations(X: Any, names: list[str]) -> Floats:
+    scaler = StandardScaler(with_mean=False).fit(X)
+    # Where the model or the data has no names, positions must do.
+    is_named = hasattr(scaler, "feature_names_in_") and names[0] != "x0"
+    if scaler.n_features_in_ != len(names) or (is_named and term_names(scaler) != names):
+        raise ValueError(f"per_sd must have the model's columns, in order: {names}.")
+    return np.asarray(np.sqrt(scaler.var_))
+
+
+def _interval(middle: float, low: float, high: float) -> str:
+    """With digits enough to tell the ends apart, as an odds ratio of 1.0002 needs."""
+    digits = 3
+    while digits < 12 and high - low < abs(middle) * 10.0 ** (2 - digits):
+        digits += 1
+    return f"{middle:.{digits}g}  [{low:.{digits}g}, {high:.{digits}g}]".replace("-", "−")
+
+
+def _use_ratio_axis(ax: Axes, span: float) -> None:
+    ax.set_xscale("log")
+    if span < 1000:
+        even = MaxNLocator(6, steps=[1, 2, 5, 10])
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if span > 5 else even)
+        ax.xaxis.set_major_formatter("{x:.10g}")
+        ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _score_of(model: LinearClassifier, label: Any) -> tuple[int, Any]:

@@ -1,0 +1,205 @@
+"""The picture of each class's fitted distributions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ferrofit import _ferrofit
+from ferrofit._columns import column_labels, term_names
+from ferrofit._extras import needs_extra
+from ferrofit._figures import add_legend, literal, require
+from ferrofit._naive_bayes.base import NaiveBayes
+from ferrofit._naive_bayes.columns import read_columns
+from ferrofit._plots.panels import (
+    add_note,
+    draw_bars,
+    draw_lines,
+    find_features,
+    label_categories,
+    label_numbers,
+    panels,
+)
+from ferrofit._plots.spread import Spread, bin_edges, lattice_step
+from ferrofit._validation import Floats
+
+with needs_extra("plot"):
+    from matplotlib.axes import Axes
+
+#: More whole numbers than this are too close together to tell from a line.
+_MOST_LATTICE_POINTS = 400
+
+
+def densities(
+    model: NaiveBayes,
+    X: Any = None,
+    y: Any = None,
+    *,
+    features: Sequence[Any] | None = None,
+    ax: Any = None,
+) -> NDArray[Any]:
+    """Draw each class's fitted density, in one panel for each feature.
+
+    A long tail is left off the axis, and a note says how much that hides. Where one value holds
+    most of the rows, the heights are on a log axis. Whole numbers show the density averaged
+    around each, because the ripples between them describe no possible value.
+
+    Parameters
+    ----------
+    model : GaussianNB, KernelNB or MixedNB
+        A fitted model.
+    X, y : array-like, optional
+        Data to show as histograms behind the densities: by class, if `y` is given.
+    features : name, or list of names or indices, optional
+        The features to draw. By default, all.
+    ax : Axes or array of Axes, optional
+        One for each feature.
+
+    Returns
+    -------
+    ndarray of Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import ferrofit.plot
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> len(ferrofit.plot.densities(ferrofit.KernelNB().fit(X, y), X, y))
+    4
+    """
+    require(model, NaiveBayes, "a naive Bayes model with densities, such as MixedNB,")
+    chosen, names = find_features(model, features), term_names(model)
+    columns = None if X is None else read_columns(model, X, reset=False)
+    axes = panels(len(chosen), ax)
+    for panel, position in zip(axes, chosen, strict=True):
+        feature = _Feature(model, position)
+        if feature.kind == "categorical":
+            categories = model.categories_[column_labels(model)[position]]
+            chances = feature.at(np.arange(len(categories), dtype=np.float64))
+            shown = label_categories(panel, categories, model.class_prior_ @ chances)
+            handles = draw_bars(panel, np.arange(len(shown)), chances[:, shown])
+        elif feature.kind == "poisson":
+            handles = draw_bars(panel, counts := feature.grid(), feature.at(counts))
+        else:
+            cells = None if columns is None else columns[position].numbers()
+            handles = _draw_numbers(panel, feature, cells, y, model.classes_)
+        is_discrete = feature.kind in ("categorical", "poisson")
+        panel.set_ylabel("probability" if is_discrete else "density")
+        panel.set_xlabel(literal(names[position]))
+        if panel.get_yscale() == "linear":
+            panel.set_ylim(bottom=0)
+        if panel is axes[0]:
+            add_legend(panel, handles, list(model.classes_), fontsize="small")
+    return axes
+
+
+class _Feature:
+    """One feature's distributions under all classes."""
+
+    def __init__(self, model: NaiveBayes, position: int) -> None:
+        self.family, positions = next(part for part in model._families() if position in part[1])
+        self.kind, self.own, self.width = self.family[0], positions.index(position), len(positions)
+        self.n_classes = len(model.classes_)
+
+    def at(self, points: Floats) -> Floats:
+        """The densities, shaped (classes, points)."""
+        cells = np.full((len(points), self.width), np.nan)
+        cells[:, self.own] = points
+        out = np.empty((len(points), self.n_classes, self.width))
+        if len(points):
+            _ferrofit.bayes_explain((self.family, cells), out)
+        return np.exp(out[:, :, self.own].T)
+
+    def around(self, points: Floats, step: int) -> Floats:
+        """The mean densities over a `step` around each point."""
+        offsets = step * ((np.arange(51) + 0.5) / 51 - 0.5)
+        values = self.at(np.add.outer(points, offsets).ravel())
+        return np.asarray(values.reshape(self.n_classes, len(points), -1).mean(axis=2))
+
+    def samples(self) -> list[Spread]:
+        """The training values of each class that has any, if the model keeps them."""
+        if self.kind != "kde":
+            return []
+        values, places = self.family[1].values, self.family[1].places[:, self.own].tolist()
+        return [
+            Spread(
+                values[start:][:size], values[start + size :][:size] if weighted else np.ones(size)
+            )
+            for start, size, weighted in places
+            if size
+        ]
+
+    def grid(self) -> Floats:
+        """Points that span every class."""
+        (_, first, *rest), own = self.family, self.own
+        if self.kind == "poisson":
+            rates, reach = first[:, own], 4 * np.sqrt(first[:, own]) + 1
+            return np.unique(_spanning(np.maximum(rates - reach, 0), rates + reach).round())
+        if self.kind == "gaussian":
+            means, reach = first[:, own], 4 * np.sqrt(rest[0][:, own])
+            return _spanning(means - reach, means + reach)
+        # Quantiles crowd under the peaks, which may be narrow beside a class's own range.
+        levels = np.linspace(0.001, 0.999, 100)
+        inner = np.array([sample.quantiles(levels) for sample in self.samples()] or [0 * levels])
+        reach = 3 * first.bandwidths[:, own]
+        low, high = np.clip([inner[:, 0] - reach, inner[:, -1] + reach], *first.bounds[own])
+        return np.union1d(_spanning(low, high), inner)
+
+
+def _spanning(low: Floats, high: Floats) -> Floats:
+    """Points across all classes, and across each, so that a narrow class is not stepped over."""
+    return np.union1d(np.linspace(low.min(), high.max(), 400), np.linspace(low, high, 101))
+
+
+def _draw_numbers(
+    ax: Axes, feature: _Feature, cells: Floats | None, y: Any, classes: NDArray[Any]
+) -> list[Any]:
+    groups = {} if cells is None else _groups(cells, y, classes)
+    samples, grid = feature.samples() or list(groups.values()), feature.grid()
+    if not samples:
+        return draw_lines(ax, grid, feature.at(grid))
+    low, high = _crop(ax, samples)
+    step = lattice_step(np.concatenate([own.values for own in (*samples, *groups.values())]))
+    label_numbers(ax, bool(step))
+    rows = sum(group.weights.sum() for group in groups.values())
+    edges = bin_edges(low, high, step, min(40, 5 + int(rows) // 10))
+    for colour, (values, weights) in groups.items():
+        shares, widths = (
+            np.histogram(values, edges, weights=weights)[0] / weights.sum(),
+            np.diff(edges),
+        )
+        ax.bar(edges[:-1], shares / widths, widths, align="edge", color=colour, alpha=0.25)
+    if feature.kind == "kde" and high - low < step * _MOST_LATTICE_POINTS:
+        grid = np.arange(low, high + step / 2, step, dtype=np.float64)
+        curves = feature.around(grid, step)
+    else:
+        grid = np.union1d(grid, np.linspace(low, high, 400))
+        curves = feature.at(grid)
+    handles = draw_lines(ax, grid, curves)
+    if any(sample.is_one_spike() for sample in samples):
+        peak = ax.get_ylim()[1]
+        ax.set(yscale="log", ylim=(1e-4 * peak, 2 * peak))
+    return handles
+
+
+def _groups(cells: Floats, y: Any, classes: NDArray[Any]) -> dict[str, Spread]:
+    """The values behind each histogram, by its colour."""
+    groups = {"0.5": cells}
+    if y is not None:
+        groups = {f"C{k}": cells[np.ravel(y) == label] for k, label in enumerate(classes)}
+    return {colour: Spread.of(own) for colour, own in groups.items() if not np.isnan(own).all()}
+
+
+def _crop(ax: Axes, samples: list[Spread]) -> tuple[float, float]:
+    """Leave long tails off the axis. Returns the range of the values that remain."""
+    values, weights = map(np.concatenate, zip(*samples, strict=True))
+    bulks = np.array([sample.bulk() for sample in samples])
+    low, high = bulks.min(), bulks.max()
+    if not 0 < high - low < np.ptp(values) / 2:
+        return values.min(), values.max()
+    margin = max(0.05 * (high - low), 0.5 * lattice_step(values))
+    ax.set_xlim(low - margin, high + margin)
+    hidden = weights[(values < low) | (values > high)].sum() / weights.sum()
+    add_note(ax, f"{100 * hidden:.2g}% of values lie beyond the axis")
+    return low, high

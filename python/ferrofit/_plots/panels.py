@@ -1,0 +1,80 @@
+"""A grid with one panel for each feature, and the axis of a column of categories."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ferrofit._columns import column_labels, column_positions
+from ferrofit._extras import needs_extra
+from ferrofit._figures import literal, shortened
+from ferrofit._validation import Floats
+
+with needs_extra("plot"):
+    from matplotlib import pyplot
+    from matplotlib.axes import Axes
+
+_MOST_CATEGORIES = 12
+#: The characters that fit side by side beneath a panel.
+_AXIS_CHARACTERS = 36
+
+
+def find_features(model: Any, features: Sequence[Any] | None) -> list[int]:
+    labels = column_labels(model)
+    features = [features] if isinstance(features, str) else features
+    return column_positions(labels if features is None else features, labels, "features")
+
+
+def panels(count: int, ax: Any) -> NDArray[Any]:
+    """The first `count` of the given axes, or else new ones."""
+    if not count:
+        raise ValueError("features is empty; name at least one, or leave it out to draw all.")
+    if ax is not None:
+        if np.size(ax) < count:
+            raise ValueError(f"ax has {np.size(ax)} axes, but {count} features need one each.")
+        return np.ravel(ax)[:count]
+    columns = min(count, 2 if count == 4 else 3)
+    rows = math.ceil(count / columns)
+    size = (3.8 * columns, 2.9 * rows)
+    axes = np.ravel(pyplot.subplots(rows, columns, figsize=size, layout="constrained")[1])
+    for spare in axes[count:]:
+        spare.remove()
+    return axes[:count]
+
+
+def add_note(ax: Axes, text: str, side: Literal["left", "right"] = "right") -> None:
+    ax.set_title(text, loc=side, fontsize="x-small", color="0.35", pad=3)
+
+
+def label_numbers(ax: Axes, are_whole: bool) -> None:
+    """Few enough ticks that long numbers do not touch."""
+    ax.locator_params("x", nbins=5, steps=[1, 2, 5, 10], integer=are_whole)
+
+
+def label_categories(ax: Axes, categories: list[Any], shares: Floats) -> NDArray[np.intp]:
+    """Label the axis with as many of the commonest categories as it holds, and say which."""
+    shown = np.sort(np.argsort(-shares, kind="stable")[:_MOST_CATEGORIES])
+    if len(shown) < len(categories):
+        add_note(ax, f"the {len(shown)} commonest of {len(categories):,}")
+    names = [shortened(categories[number], 20) for number in shown]
+    ax.set_xticks(range(len(names)), map(literal, names))
+    if len(names) * (1 + max(map(len, names), default=0)) > _AXIS_CHARACTERS:
+        pyplot.setp(ax.get_xticklabels(), rotation=50, ha="right", rotation_mode="anchor", size=8)
+    return shown
+
+
+def draw_bars(ax: Axes, places: Any, heights: Floats) -> list[Any]:
+    """A group of bars at each place, with a colour for each row of `heights`."""
+    width = 0.8 / len(heights)
+    return [
+        ax.bar(places - 0.4 + (number + 0.5) * width, own, width, color=f"C{number}")
+        for number, own in enumerate(heights)
+    ]
+
+
+def draw_lines(ax: Axes, points: Floats, heights: Floats) -> list[Any]:
+    """A line for each row of `heights`, with dots if there are few points."""
+    style = ".-" if len(points) <= 30 else "-"
+    return [ax.plot(points, own, style, color=f"C{k}")[0] for k, own in enumerate(heights)]
