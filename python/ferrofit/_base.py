@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ferrofit._columns import name_column
 from ferrofit._parameters import Rule, check_parameter
-from ferrofit._validation import Floats, as_floats
+from ferrofit._validation import Floats, as_table
 
 #: The version of the fitted state, in model files and in pickles alike.
 FORMAT = 2
@@ -28,7 +28,7 @@ class Table(NamedTuple):
 
 
 #: Each fitted attribute that defines a model, with its shape or its types.
-Layout: TypeAlias = dict[str, Table | type | tuple[type, ...]]
+Layout: TypeAlias = dict[str, Table | list[Table] | type | tuple[type, ...]]
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -67,10 +67,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _table(self, name: str, shape: tuple[int, ...]) -> Floats:
         """A fitted attribute as Rust reads it. Users may have replaced it with anything."""
-        table = as_floats(getattr(self, name))
-        if table.shape != shape:
-            raise ValueError(f"{name} has the shape {table.shape}, but this model needs {shape}.")
-        return table
+        return as_table(name, getattr(self, name), shape)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict the class of each row.

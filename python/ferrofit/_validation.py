@@ -43,6 +43,13 @@ def as_floats(values: Any) -> Floats:
     return array if array.flags.aligned else array.copy()
 
 
+def as_table(name: str, values: Any, shape: tuple[int, ...]) -> Floats:
+    table = as_floats(values)
+    if table.shape != shape:
+        raise ValueError(f"{name} has the shape {table.shape}, but this model needs {shape}.")
+    return table
+
+
 def as_indices(values: Any) -> NDArray[np.uintp]:
     return np.require(values, dtype=np.uintp, requirements=["C", "A"])
 
@@ -66,7 +73,8 @@ def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool =
                 X = X.sparse.to_dense()
         if accept_sparse and sparse.issparse(cells):
             compressed = compress(cells)
-            validate_data(estimator, X, reset=reset, skip_check_array=True)
+            if reset or cells is not X or not _has_columns(state, X.shape[1], None):
+                validate_data(estimator, X, reset=reset, skip_check_array=True)
             return compressed
         try:
             array = validate_data(

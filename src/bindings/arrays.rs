@@ -10,6 +10,7 @@ use numpy::{PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::matrix::Tidiness;
 use crate::{Dataset, Error, Matrix, Order, Sparse};
 
 pub type Floats<'py> = PyReadonlyArrayDyn<'py, f64>;
@@ -87,7 +88,7 @@ pub struct Compressed<'py> {
 }
 
 impl Compressed<'_> {
-    fn to_sparse(&self) -> PyResult<Sparse<'_>> {
+    fn to_sparse(&self, tidiness: Tidiness) -> PyResult<Sparse<'_>> {
         let by_rows = choice("sparse format", &self.format, &[("csr", true), ("csc", false)])?;
         let (lines, width) = if by_rows { self.shape } else { (self.shape.1, self.shape.0) };
         let (offsets, indices, values) =
@@ -97,7 +98,8 @@ impl Compressed<'_> {
             if offsets.len() != lines.saturating_add(1) {
                 return Err(Error::CorruptSparse("its index pointer does not match its shape"));
             }
-            let sparse = Sparse::from_rows(offsets, indices.indices(), values, width)?;
+            let sparse =
+                Sparse::tidied(offsets.into(), indices.indices(), values.into(), width, tidiness)?;
             Ok(if by_rows { sparse } else { sparse.transpose() })
         });
         Ok(sparse?)
@@ -136,6 +138,15 @@ impl Input<'_> {
 
     /// The matrix. A sparse one is checked, and kept in `holder` while it is in use.
     pub fn view<'a>(&'a self, holder: &'a mut Option<Sparse<'a>>) -> PyResult<Matrix<'a>> {
+        self.view_as(holder, Tidiness::Sorted)
+    }
+
+    /// The matrix, for work that does not need sparse rows sorted.
+    pub fn view_as<'a>(
+        &'a self,
+        holder: &'a mut Option<Sparse<'a>>,
+        tidiness: Tidiness,
+    ) -> PyResult<Matrix<'a>> {
         let order = |is_c_order| if is_c_order { Order::RowMajor } else { Order::ColumnMajor };
         Ok(match self {
             Self::F64(x) => {
@@ -148,7 +159,7 @@ impl Input<'_> {
                 order(x.is_c_contiguous()),
             )?,
             Self::Sparse(compressed) => {
-                Matrix::from_sparse(holder.insert(compressed.to_sparse()?))?
+                Matrix::from_sparse(holder.insert(compressed.to_sparse(tidiness)?))?
             }
         })
     }
@@ -160,8 +171,16 @@ pub struct TrainingSet<'py>(Input<'py>, PyReadonlyArrayDyn<'py, u32>, usize, Opt
 
 impl TrainingSet<'_> {
     pub fn view<'a>(&'a self, holder: &'a mut Option<Sparse<'a>>) -> PyResult<Dataset<'a>> {
+        self.view_as(holder, Tidiness::Sorted)
+    }
+
+    pub fn view_as<'a>(
+        &'a self,
+        holder: &'a mut Option<Sparse<'a>>,
+        tidiness: Tidiness,
+    ) -> PyResult<Dataset<'a>> {
         let Self(x, classes, n_classes, weights) = self;
-        let data = Dataset::new(x.view(holder)?, flat(classes)?, *n_classes)?;
+        let data = Dataset::new(x.view_as(holder, tidiness)?, flat(classes)?, *n_classes)?;
         Ok(if let Some(weights) = weights { data.with_weights(flat(weights)?)? } else { data })
     }
 }
@@ -169,5 +188,5 @@ impl TrainingSet<'_> {
 /// Raises if a sparse matrix is corrupt, before SciPy, which trusts its indices, reads it.
 #[pyfunction]
 pub fn check_matrix(x: Input) -> PyResult<()> {
-    x.view(&mut None).map(drop)
+    x.view_as(&mut None, Tidiness::AsStored).map(drop)
 }

@@ -1,7 +1,8 @@
 //! One row of a matrix, for methods that visit rows one at a time.
 
+use super::sparse::sparse_dot;
 use super::{add_scaled, dot_with};
-use crate::matrix::{Matrix, Sparse};
+use crate::matrix::{Matrix, Sparse, in_runs};
 use crate::simd::Simd;
 
 /// Work on a sparse row costs what its entries cost.
@@ -20,19 +21,16 @@ impl<'a> Row<'a> {
         row: usize,
         scratch: &'a mut Vec<f64>,
     ) -> Self {
-        match sparse.map(|sparse| sparse.row(x.stored_row(row))) {
-            Some((indices, values)) => Self::Sparse(indices, values),
-            None => Self::Dense(x.read_rows(row..row + 1, scratch)),
-        }
+        let Some(sparse) = sparse else { return Self::Dense(x.read_rows(row..row + 1, scratch)) };
+        let (indices, values) = sparse.row(x.stored_row(row));
+        Self::Sparse(indices, values)
     }
 
     #[inline(always)]
     pub fn dot<S: Simd>(self, simd: S, vector: &[f64]) -> f64 {
         match self {
             Self::Dense(values) => dot_with(simd, values, vector),
-            Self::Sparse(indices, values) => {
-                indices.iter().zip(values).map(|(&index, x)| x * vector[index as usize]).sum()
-            }
+            Self::Sparse(indices, values) => sparse_dot(indices, values, vector),
         }
     }
 
@@ -42,7 +40,7 @@ impl<'a> Row<'a> {
         match self {
             Self::Dense(values) => add_scaled(target, factor, values),
             Self::Sparse(indices, values) => {
-                indices.iter().zip(values).for_each(|(&i, x)| target[i as usize] += factor * x);
+                in_runs(indices, values, |column, x| target[column] += factor * x);
             }
         }
     }

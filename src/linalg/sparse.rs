@@ -24,17 +24,7 @@ impl SparseRows<'_> {
     /// Sets a column of `out` to `offset` plus the dot product of each row with `vector`.
     pub fn dot(&self, vector: &[f64], offset: f64, out: &mut Panels, column: usize) {
         for (lane, (indices, values)) in self.iter() {
-            let ((index_runs, last_indices), (value_runs, last_values)) =
-                (indices.as_chunks::<4>(), values.as_chunks::<4>());
-            // Four sums hide the latency of the additions.
-            let mut sums = [0.0; 4];
-            for (indices, values) in index_runs.iter().zip(value_runs) {
-                (0..4).for_each(|i| sums[i] += values[i] * vector[indices[i] as usize]);
-            }
-            for (&index, value) in last_indices.iter().zip(last_values) {
-                sums[0] += value * vector[index as usize];
-            }
-            *out.cell_mut(lane, column) = (sums[0] + sums[1]) + (sums[2] + sums[3]) + offset;
+            *out.cell_mut(lane, column) = sparse_dot(indices, values, vector) + offset;
         }
     }
 
@@ -103,6 +93,21 @@ impl SparseRows<'_> {
             }
         });
     }
+}
+
+#[inline(always)]
+pub(super) fn sparse_dot(indices: &[u32], values: &[f64], vector: &[f64]) -> f64 {
+    let ((index_runs, last_indices), (value_runs, last_values)) =
+        (indices.as_chunks::<4>(), values.as_chunks::<4>());
+    // Four sums hide the latency of the additions.
+    let mut sums = [0.0; 4];
+    for (indices, values) in index_runs.iter().zip(value_runs) {
+        (0..4).for_each(|i| sums[i] += values[i] * vector[indices[i] as usize]);
+    }
+    for (&index, value) in last_indices.iter().zip(last_values) {
+        sums[0] += value * vector[index as usize];
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
 /// Sets column `k` of `out` to the dot product of each row of `tile` with row `rows[k]` of `sparse`.

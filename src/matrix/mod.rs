@@ -8,6 +8,7 @@ use std::ops::Range;
 
 pub use dataset::Dataset;
 pub use sparse::Sparse;
+pub(crate) use sparse::{Tidiness, in_runs};
 
 use crate::error::{Error, Result, ensure_size};
 
@@ -206,7 +207,7 @@ impl<'a> Matrix<'a> {
             Storage::Sparse(sparse) => {
                 scratch.fill(0.0);
                 for (row, out) in rows.zip(scratch.chunks_exact_mut(self.columns)) {
-                    sparse.entries(self.stored_row(row)).for_each(|(column, x)| out[column] = x);
+                    sparse.entries(self.stored_row(row)).for_each(|(column, x)| out[column] += x);
                 }
             }
         }

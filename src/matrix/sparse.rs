@@ -6,13 +6,28 @@ use std::ops::Range;
 use crate::error::{Error, Result};
 use crate::memory::{ensure_memory, zeros};
 
-/// A sparse matrix whose rows hold their columns in rising order, each at most once.
+/// What a computation needs of the entries within each row.
+///
+/// Vectorisers leave their rows unsorted, and sorting them costs many times a pass over them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Tidiness {
+    /// Any order, and a column may repeat. This is enough for whatever is linear in the cells.
+    AsStored,
+    /// Any order, with each column at most once.
+    Distinct,
+    /// Columns rise.
+    Sorted,
+}
+
+/// A sparse matrix, stored row after row.
 #[derive(Debug, Clone)]
 pub struct Sparse<'a> {
     offsets: Cow<'a, [usize]>,
     indices: Cow<'a, [u32]>,
     values: Cow<'a, [f64]>,
     columns: usize,
+    /// [`Tidiness::Sorted`], unless whoever made the matrix asked for less.
+    tidiness: Tidiness,
 }
 
 impl<'a> Sparse<'a> {
@@ -23,35 +38,79 @@ impl<'a> Sparse<'a> {
         values: impl Into<Cow<'a, [f64]>>,
         columns: usize,
     ) -> Result<Self> {
-        let sparse = Self {
-            offsets: offsets.into(),
-            indices: indices.into(),
-            values: values.into(),
-            columns,
-        };
-        sparse.check_structure()?;
-        let mut is_canonical = true;
-        for first in (0..sparse.rows()).step_by(64) {
-            is_canonical &= sparse.check_rows(first..sparse.rows().min(first + 64))?;
-        }
-        Ok(if is_canonical { sparse } else { sparse.canonical() })
+        Self::tidied(offsets.into(), indices.into(), values.into(), columns, Tidiness::Sorted)
     }
 
-    /// Checks the indices of some rows, and returns whether they rise within each.
-    ///
-    /// Short rows are slow to visit, so this counts the falls, and then those where a row begins.
-    fn check_rows(&self, rows: Range<usize>) -> Result<bool> {
-        let (all, offsets) = (&*self.indices, &self.offsets[rows.start..=rows.end]);
-        let (indices, columns) = (&all[offsets[0]..offsets[rows.len()]], self.columns as u32);
-        // A fold has no early exit, so it vectorises.
-        if indices.iter().fold(0, |outside, &index| outside | u32::from(index >= columns)) > 0 {
-            return Err(Error::CorruptSparse("an index is outside its shape"));
+    /// Checks the arrays, and copies them only if they are less tidy than is asked.
+    pub(crate) fn tidied(
+        offsets: Cow<'a, [usize]>,
+        indices: Cow<'a, [u32]>,
+        values: Cow<'a, [f64]>,
+        columns: usize,
+        tidiness: Tidiness,
+    ) -> Result<Self> {
+        let sparse = Self { offsets, indices, values, columns, tidiness };
+        sparse.check_structure()?;
+        let mut is_sorted = tidiness > Tidiness::AsStored;
+        for first in (0..sparse.rows()).step_by(64) {
+            let rows = first..sparse.rows().min(first + 64);
+            sparse.check_indices(rows.clone())?;
+            is_sorted = is_sorted && sparse.rises_within(rows);
         }
+        Ok(match tidiness {
+            _ if is_sorted => Self { tidiness: Tidiness::Sorted, ..sparse },
+            Tidiness::AsStored => sparse,
+            Tidiness::Distinct if !sparse.is_mostly_empty() && !sparse.has_repeats() => sparse,
+            _ => sparse.canonical(),
+        })
+    }
+
+    fn check_indices(&self, rows: Range<usize>) -> Result<()> {
+        let indices = &self.indices[self.offsets[rows.start]..self.offsets[rows.end]];
+        let columns = self.columns as u32;
+        // A fold has no early exit, so it vectorises.
+        match indices.iter().fold(0, |outside, &index| outside | u32::from(index >= columns)) {
+            0 => Ok(()),
+            _ => Err(Error::CorruptSparse("an index is outside its shape")),
+        }
+    }
+
+    /// Short rows are slow to visit, so this counts the falls, and then those where a row begins.
+    fn rises_within(&self, rows: Range<usize>) -> bool {
+        let (all, offsets) = (&*self.indices, &self.offsets[rows.start..=rows.end]);
+        let indices = &all[offsets[0]..offsets[rows.len()]];
         let pairs = indices.iter().zip(indices.get(1..).unwrap_or_default());
         let falls = pairs.fold(0u32, |falls, (a, b)| falls.wrapping_add(u32::from(a >= b)));
         let starts = offsets.windows(2).filter(|ends| offsets[0] < ends[0] && ends[0] < ends[1]);
         let expected = starts.filter(|ends| all[ends[0] - 1] >= all[ends[0]]).count();
-        Ok(falls as usize == expected && indices.len() <= u32::MAX as usize)
+        falls as usize == expected && indices.len() <= u32::MAX as usize
+    }
+
+    /// Whether a slot for every column would cost more than sorting the entries.
+    fn is_mostly_empty(&self) -> bool {
+        self.columns > 16 * self.indices.len()
+    }
+
+    fn has_repeats(&self) -> bool {
+        // Narrow marks stay in the cache, at the price of new ones when they run out.
+        (0..self.rows()).step_by(u16::MAX.into()).any(|first| {
+            let mut marks = vec![0u16; self.columns];
+            (first..self.rows()).zip(1..=u16::MAX).any(|(row, mark)| {
+                let ((indices, values), mut repeats) = (self.row(row), false);
+                in_runs(indices, values, |column, _| {
+                    repeats |= std::mem::replace(&mut marks[column], mark) == mark;
+                });
+                repeats
+            })
+        })
+    }
+
+    /// The matrix with its rows sorted, which is itself if they are.
+    pub(crate) fn sorted(&self) -> Cow<'_, Self> {
+        match self.tidiness {
+            Tidiness::Sorted => Cow::Borrowed(self),
+            _ => Cow::Owned(self.canonical()),
+        }
     }
 
     /// The cells of a row-major table that are not zero.
@@ -91,12 +150,13 @@ impl<'a> Sparse<'a> {
     }
 
     fn canonical(&self) -> Sparse<'static> {
-        let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
-        let mut entries = Vec::new();
+        let len = self.values.len();
+        let (mut indices, mut values) = (Vec::with_capacity(len), Vec::with_capacity(len));
+        let (mut offsets, mut entries) = (vec![0], Vec::new());
         for row in 0..self.rows() {
             entries.clear();
             entries.extend(self.entries(row));
-            entries.sort_by_key(|entry| entry.0);
+            entries.sort_unstable_by_key(|entry| entry.0);
             for duplicates in entries.chunk_by(|a, b| a.0 == b.0) {
                 indices.push(duplicates[0].0 as u32);
                 values.push(duplicates.iter().map(|entry| entry.1).sum());
@@ -113,18 +173,24 @@ impl<'a> Sparse<'a> {
         values: Vec<f64>,
         columns: usize,
     ) -> Self {
-        Self { offsets: offsets.into(), indices: indices.into(), values: values.into(), columns }
+        let (offsets, indices, values) = (offsets.into(), indices.into(), values.into());
+        Self { offsets, indices, values, columns, tidiness: Tidiness::Sorted }
+    }
+
+    /// The same matrix, known to be no tidier than `other`.
+    pub(crate) fn no_tidier_than(self, other: &Sparse) -> Self {
+        Self { tidiness: self.tidiness.min(other.tidiness), ..self }
     }
 
     pub(crate) fn into_owned(self) -> Sparse<'static> {
-        let Self { offsets, indices, values, columns } = self;
-        Sparse::owned(offsets.into_owned(), indices.into_owned(), values.into_owned(), columns)
+        let Self { offsets, indices, values, columns, tidiness } = self;
+        let (offsets, indices) = (offsets.into_owned(), indices.into_owned());
+        Sparse { tidiness, ..Sparse::owned(offsets, indices, values.into_owned(), columns) }
     }
 
     /// The matrix with the columns in use renumbered from zero, and their old numbers.
     pub(crate) fn without_empty_columns(&self) -> (Sparse<'static>, Vec<u32>) {
-        // A slot for every column is quickest, unless the columns far outnumber the entries.
-        let (used, indices) = if self.columns <= 16 * self.indices.len() {
+        let (used, indices) = if !self.is_mostly_empty() {
             let (mut slots, mut used) = (vec![0; self.columns], Vec::new());
             self.indices.iter().for_each(|&index| slots[index as usize] = 1);
             for (column, slot) in slots.iter_mut().enumerate().filter(|(_, slot)| **slot == 1) {
@@ -141,7 +207,8 @@ impl<'a> Sparse<'a> {
             (used, indices)
         };
         let columns = used.len().max(1);
-        (Sparse::owned(self.offsets.to_vec(), indices, self.values.to_vec(), columns), used)
+        let narrow = Sparse::owned(self.offsets.to_vec(), indices, self.values.to_vec(), columns);
+        (narrow.no_tidier_than(self), used)
     }
 
     /// The columns that stay near one value in all of `rows`, each with that value.
@@ -169,6 +236,7 @@ impl<'a> Sparse<'a> {
         rows: impl Iterator<Item = usize> + Clone,
         columns: Range<usize>,
     ) -> Sparse<'static> {
+        debug_assert!(self.tidiness == Tidiness::Sorted || columns.len() == self.columns);
         let entries = |row| {
             let (indices, values) = self.row(row);
             // Counting vectorises, and beats a search on rows of the usual length.
@@ -200,7 +268,13 @@ impl<'a> Sparse<'a> {
             }
             count += 1;
         }
-        Sparse::owned(offsets, indices, values, count as usize)
+        let transposed = Sparse::owned(offsets, indices, values, count as usize);
+        // Transposing sorts the entries, but keeps their repeats.
+        if self.tidiness == Tidiness::AsStored {
+            transposed.no_tidier_than(self)
+        } else {
+            transposed
+        }
     }
 
     /// The entries that `map` keeps, in the columns that it gives them, which must keep their order.
@@ -231,6 +305,20 @@ impl<'a> Sparse<'a> {
             indices: Cow::Borrowed(&self.indices),
             values: entries.map(|(&column, &value)| map(column as usize, value)).collect(),
             columns: self.columns,
+            tidiness: self.tidiness,
+        }
+    }
+
+    /// Some rows alone, with each stored value replaced by `map(value)`.
+    pub(crate) fn map_rows(&self, rows: Range<usize>, map: impl Fn(f64) -> f64) -> Sparse<'_> {
+        let entries = self.offsets[rows.start]..self.offsets[rows.end];
+        let offsets = &self.offsets[rows.start..=rows.end];
+        Sparse {
+            offsets: offsets.iter().map(|offset| offset - entries.start).collect(),
+            indices: Cow::Borrowed(&self.indices[entries.clone()]),
+            values: self.values[entries].iter().map(|&value| map(value)).collect(),
+            columns: self.columns,
+            tidiness: self.tidiness,
         }
     }
 
@@ -268,8 +356,28 @@ impl<'a> Sparse<'a> {
     }
 
     pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
+        if self.tidiness < Tidiness::Sorted {
+            return self.entries(row).filter(|entry| entry.0 == column).map(|entry| entry.1).sum();
+        }
         let (indices, values) = self.row(row);
         indices.binary_search(&(column as u32)).map_or(0.0, |entry| values[entry])
+    }
+}
+
+/// Visits a row's entries, for work that writes where they point.
+///
+/// Reading eight entries before any write keeps each read from waiting on the write before it.
+#[inline(always)]
+pub(crate) fn in_runs(indices: &[u32], values: &[f64], mut visit: impl FnMut(usize, f64)) {
+    let ((index_runs, last_indices), (value_runs, last_values)) =
+        (indices.as_chunks::<8>(), values.as_chunks::<8>());
+    for (&indices, &values) in index_runs.iter().zip(value_runs) {
+        for turn in 0..8 {
+            visit(indices[turn] as usize, values[turn]);
+        }
+    }
+    for (&index, &value) in last_indices.iter().zip(last_values) {
+        visit(index as usize, value);
     }
 }
 
@@ -290,12 +398,19 @@ mod tests {
                 }
                 offsets.push(indices.len());
             }
-            let sparse =
-                Sparse::from_rows(&offsets, &indices, vec![1.0; indices.len()], 4).unwrap();
+            let [as_stored, distinct, sorted] =
+                [Tidiness::AsStored, Tidiness::Distinct, Tidiness::Sorted].map(|tidiness| {
+                    let values = vec![1.0; indices.len()].into();
+                    Sparse::tidied((&offsets).into(), (&indices).into(), values, 4, tidiness)
+                        .unwrap()
+                });
+            assert_eq!(distinct.values().len(), sorted.values().len());
             for (row, column) in (0..rows).flat_map(|row| (0..4).map(move |column| (row, column))) {
                 let own = &indices[offsets[row]..offsets[row + 1]];
                 let count = own.iter().filter(|&&index| index as usize == column).count();
-                assert_eq!(sparse.get(row, column), count as f64);
+                for sparse in [&as_stored, &distinct, &sorted] {
+                    assert_eq!(sparse.get(row, column), count as f64);
+                }
             }
         }
     }

@@ -113,6 +113,15 @@ fn prefetch(_address: usize) {
     }
 }
 
+/// Asks for the start of a sparse row, for loops that skip rows. The hardware then fetches the rest.
+#[inline(always)]
+pub(crate) fn prefetch_row((indices, values): (&[u32], &[f64])) {
+    for line in 0..4 {
+        prefetch(indices.as_ptr().addr().wrapping_add(64 * line));
+        prefetch(values.as_ptr().addr().wrapping_add(64 * line));
+    }
+}
+
 /// The lanes whose bits are set, in rising order.
 #[inline(always)]
 pub(crate) fn lanes_in(mut bits: u64) -> impl Iterator<Item = usize> {
