@@ -7,6 +7,7 @@ use super::arrays::{Array, Floats, Indices, Input, TrainingSet, flat, to_array};
 use super::call::{run, run_reporting};
 use crate::logistic::inference::{Request, infer};
 use crate::logistic::path::{Fold, cross_validate};
+use crate::matrix::Tidiness;
 use crate::response::{Respond, Response};
 use crate::{
     Convergence, Intercept, LinearModel, LogisticParams, LogisticRegression, SgdLogisticRegression,
@@ -47,18 +48,22 @@ impl Weights<'_> {
 pub type Fitted<'py> = (Array<'py>, Array<'py>, usize, &'static str);
 
 pub fn fitted(py: Python<'_>, fit: LogisticRegression) -> Fitted<'_> {
-    let ending = match fit.convergence {
+    fitted_model(py, fit.model, fit.iterations, fit.convergence)
+}
+
+pub fn fitted_model<'py>(
+    py: Python<'py>,
+    model: LinearModel,
+    iterations: usize,
+    convergence: Convergence,
+) -> Fitted<'py> {
+    let ending = match convergence {
         Convergence::Reached => "reached",
         Convergence::Unfinished => "unfinished",
         Convergence::Separated => "separated",
         Convergence::Imprecise => "imprecise",
     };
-    (
-        to_array(py, fit.model.coefficients),
-        to_array(py, fit.model.intercepts),
-        fit.iterations,
-        ending,
-    )
+    (to_array(py, model.coefficients), to_array(py, model.intercepts), iterations, ending)
 }
 
 #[pyfunction]
@@ -69,7 +74,7 @@ pub fn linear_respond<'py>(
     response: Response,
 ) -> PyResult<Bound<'py, PyAny>> {
     let mut holder = None;
-    let (model, x) = (weights.view()?, x.view(&mut holder)?);
+    let (model, x) = (weights.view()?, x.view_as(&mut holder, Tidiness::AsStored)?);
     answer(py, response, [x.rows(), model.width(response)], |out| {
         run(py, |context| model.respond(&x, response, out, context))
     })

@@ -6,6 +6,7 @@ mod gram;
 mod moments;
 mod products;
 mod row;
+mod scorer;
 mod sparse;
 
 pub(crate) use cholesky::Cholesky;
@@ -14,6 +15,7 @@ pub(crate) use gram::{Precision, add_gram};
 pub(crate) use moments::{Moment, Moments};
 pub(crate) use products::{distances, products};
 pub(crate) use row::Row;
+pub(crate) use scorer::Scorer;
 pub(crate) use sparse::{SparseRows, sparse_products};
 
 use crate::memory::zeros;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::error::{Error, Result, ensure_size};
-use crate::linalg::{SparseRows, products, transposed};
+use crate::linalg::Scorer;
 use crate::matrix::Matrix;
 use crate::response::{Respond, Response, Workload};
 use crate::runtime::Context;
@@ -47,7 +47,6 @@ impl Respond for LinearModel<'_> {
     ) -> Result<()> {
         let count = self.intercepts.len();
         self.ensure_shape(count, x.columns())?;
-        let vectors: Vec<&[f64]> = self.coefficients.chunks_exact(x.columns()).collect();
         let workload = Workload {
             rows: x.rows(),
             width: self.width(response),
@@ -61,25 +60,10 @@ impl Respond for LinearModel<'_> {
                 * if x.sparse().is_some() { 3 } else { 1 }
                 + 8 * count,
         };
-        // Sparse rows are quickest if an entry finds all its coefficients together.
-        let is_worth_transposing = count > 1 && 4 * x.rows() * x.values_per_row() >= x.columns();
-        let by_feature = (x.sparse().filter(|_| is_worth_transposing))
-            .map(|_| transposed(&self.coefficients, count));
+        let sparse_entries = x.sparse().map_or(0, |_| x.rows() * x.values_per_row());
+        let scorer = Scorer::new(&self.coefficients, count, sparse_entries, false);
         workload.run(out, context, |rows, out, (tile, scores): &mut (Panels, Panels)| {
-            let sparse_rows =
-                x.sparse().map(|sparse| SparseRows { x: *x, sparse, rows: rows.clone() });
-            match (sparse_rows, &by_feature) {
-                (Some(sparse), Some(table)) => sparse.multiply(table, count, &[], scores),
-                (Some(sparse), None) => {
-                    scores.reshape(rows.len(), count);
-                    scores.fill(0.0);
-                    (0..count).for_each(|score| sparse.dot(vectors[score], 0.0, scores, score));
-                }
-                (None, _) => {
-                    tile.load(x, rows.clone());
-                    products(tile, &vectors, scores);
-                }
-            }
+            scorer.score(x, rows.clone(), tile, scores);
             // A lone score is the lead of the second class over a first whose score is zero.
             let first = usize::from(count == 1 && response != Response::Scores);
             tile.reshape(rows.len(), first + count);

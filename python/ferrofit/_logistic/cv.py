@@ -17,7 +17,7 @@ from ferrofit._logistic.folds import (
     make_folds,
     warn_of_absent_classes,
 )
-from ferrofit._logistic.linear import score_count
+from ferrofit._linear import score_count
 from ferrofit._logistic.penalty import (
     LEFT_OUT,
     inverse,

@@ -8,7 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
-from ferrofit._logistic.linear import LinearClassifier, score_count
+from ferrofit._linear import score_count
+from ferrofit._logistic.linear import LogisticClassifier
 from ferrofit._logistic.penalty import (
     LEFT_OUT,
     resolve_c,
@@ -74,7 +75,7 @@ class FitSettings(NamedTuple):
     max_iter: int
 
 
-class LogisticBase(LinearClassifier):
+class LogisticBase(LogisticClassifier):
     """The steps that the plain and the cross-validated estimator share."""
 
     tol: float

@@ -6,7 +6,7 @@ from sklearn.utils import check_random_state
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, atomic
-from ferrofit._logistic.linear import LinearClassifier
+from ferrofit._logistic.linear import LogisticClassifier
 from ferrofit._parameters import BOOLEAN, FINITE, NONE, POSITIVE, RANDOM_STATE, Rule, integer
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
 from ferrofit._validation import Floats, check_features
@@ -21,7 +21,7 @@ class _Schedule(NamedTuple):
     shuffle_seed: int | None
 
 
-class SGDLogisticRegression(LinearClassifier):
+class SGDLogisticRegression(LogisticClassifier):
     """Logistic regression, binary or softmax, by gradient steps of a fixed size.
 
     Each step is ``w += learning_rate * sum((y - p) * x)`` over a batch: a sum, not a mean. There

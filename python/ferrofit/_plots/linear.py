@@ -10,7 +10,7 @@ from ferrofit._columns import term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import add_legend, label_rows, literal, one_axes, require
 from ferrofit._logistic.cv import LogisticRegressionCV
-from ferrofit._logistic.linear import LinearClassifier
+from ferrofit._logistic.linear import LogisticClassifier
 from ferrofit._logistic.sgd import SGDLogisticRegression
 from ferrofit._logistic.summary import COLUMNS, LogisticSummary
 from ferrofit._validation import Floats
@@ -119,7 +119,7 @@ def _use_ratio_axis(ax: Axes, span: float) -> None:
         ax.xaxis.set_minor_formatter(NullFormatter())
 
 
-def _score_of(model: LinearClassifier, label: Any) -> tuple[int, Any]:
+def _score_of(model: LogisticClassifier, label: Any) -> tuple[int, Any]:
     """Which set of coefficients belongs to a class, and that class. By default, the last."""
     classes = model.classes_.tolist()[-len(model.intercept_) :]
     if label is not None and label not in classes:
@@ -201,7 +201,7 @@ def loss_curve(model: SGDLogisticRegression, *, ax: Axes | None = None) -> Axes:
 
 
 def weights_image(
-    model: LinearClassifier,
+    model: LogisticClassifier,
     shape: tuple[int, int] | None = None,
     *,
     label: Any = None,
@@ -232,7 +232,7 @@ def weights_image(
     >>> ferrofit.plot.weights_image(model, label=3).get_title()
     'Weights for 3'
     """
-    require(model, LinearClassifier, "a logistic regression")
+    require(model, LogisticClassifier, "a logistic regression")
     features, (score, owner) = model.n_features_in_, _score_of(model, label)
     shape = shape or (math.isqrt(features), math.isqrt(features))
     if math.prod(shape) != features:

@@ -1,0 +1,97 @@
+"""What the linear classifiers share: coefficients and the predictions made from them."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ferrofit import _ferrofit
+from ferrofit._base import Classifier, Layout, Response, Table
+from ferrofit._validation import Floats, as_floats, check_features, compress, sparse_container
+
+
+def score_count(n_classes: int) -> int:
+    """Two classes share one set of coefficients. More have a set each."""
+    return 1 if n_classes == 2 else n_classes
+
+
+class LinearClassifier(Classifier):
+    coef_: Any
+    intercept_: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _weights(self, features: int) -> tuple[Floats, Floats]:
+        """The coefficients and intercepts as Rust reads them, however the user has set them."""
+        scores, coefficients = score_count(len(self.classes_)), self.coef_
+        if type(coefficients) is not np.ndarray and sparse.issparse(coefficients):
+            coefficients = compress(coefficients).to_csr().toarray()
+        coefficients, intercepts = as_floats(coefficients), as_floats(self.intercept_)
+        if (scores, features) not in (coefficients.shape, (1, *coefficients.shape)):
+            raise ValueError(
+                f"coef_ has the shape {coefficients.shape}, but {len(self.classes_)} classes and "
+                f"{features} features need {(scores, features)}."
+            )
+        if intercepts.shape != (scores,):
+            if np.ndim(self.intercept_):
+                raise ValueError(f"intercept_ has the shape {intercepts.shape}, not {(scores,)}.")
+            intercepts = intercepts.repeat(scores)
+        return coefficients, intercepts
+
+    def _set_weights(self, coefficients: Floats, intercepts: Floats) -> None:
+        self.coef_, self.intercept_ = coefficients.reshape(len(intercepts), -1), intercepts
+
+    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
+        if (answer := _ferrofit.linear_shortcut(self.__dict__, X, response)) is not None:
+            return answer
+        self._check_fitted()
+        X = check_features(self, X, reset=False, accept_sparse=True)
+        return _ferrofit.linear_respond(self._weights(X.shape[1]), X, response)
+
+    def _layout(self) -> Layout:
+        scores = score_count(len(self.classes_))
+        return {"coef_": Table((scores, self.n_features_in_)), "intercept_": Table((scores,))}
+
+    def decision_function(self, X: Any) -> Floats:
+        """Compute ``X @ coef_.T + intercept_``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, the score of ``classes_[1]``, which in logistic regression is its
+            log odds. Otherwise a score for each class.
+        """
+        scores = self._ask(X, "scores")
+        return scores.ravel() if scores.shape[1] == 1 else scores
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which is smaller after an L1 penalty.
+
+        Returns
+        -------
+        self
+        """
+        self._check_fitted()
+        self.coef_ = sparse_container(sparse.csr_matrix)(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again.
+
+        Returns
+        -------
+        self
+        """
+        self._check_fitted()
+        if sparse.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray()
+        return self
