@@ -4,10 +4,12 @@ mod binary;
 pub(crate) mod curvature;
 mod labels;
 mod softmax;
+mod squared_hinge;
 
 pub(crate) use binary::BinaryLogLoss;
 pub(crate) use labels::Labels;
 pub(crate) use softmax::SoftmaxLoss;
+pub(crate) use squared_hinge::SquaredHingeLoss;
 
 use crate::simd::Panels;
 
