@@ -52,6 +52,26 @@ pub enum Error {
     OutOfBounds { column: usize, value: f64, low: f64, high: f64 },
 
     #[error(
+        "Negative values in data passed to {model} (input X): column {column} holds {value}; {cure}"
+    )]
+    Negative { model: &'static str, column: usize, value: f64, cure: &'static str },
+
+    #[error(
+        "column {column} holds values above 1, but without a threshold a cell must be 0 or 1; set binarize"
+    )]
+    NotBinary { column: usize },
+
+    #[error(
+        "column {column} holds the category {value}, but the model knows only 0 to {last}; fit with a larger min_categories, or map new categories to a known one"
+    )]
+    UnknownCategory { column: usize, value: f64, last: usize },
+
+    #[error(
+        "column {column} needs {count} categories, which do not fit in memory; number its categories from 0 without gaps, as OrdinalEncoder does"
+    )]
+    TooManyCategories { column: usize, count: f64 },
+
+    #[error(
         "gradient descent diverged in epoch {epoch}; lower learning_rate or scale the features"
     )]
     Diverged { epoch: usize },
@@ -89,6 +109,10 @@ impl Error {
             Self::Missing { column, .. }
             | Self::Infinite { column, .. }
             | Self::ColumnOverflow { column }
+            | Self::Negative { column, .. }
+            | Self::NotBinary { column }
+            | Self::UnknownCategory { column, .. }
+            | Self::TooManyCategories { column, .. }
             | Self::OutOfBounds { column, .. } => Some(column),
             _ => None,
         }

@@ -1,10 +1,10 @@
 //! Categorical and Poisson distributions, for columns of labels and of counts.
 
 use super::Densities;
+use super::counting::{category, starts, tally, to_log_shares};
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
-use crate::linalg::{Moment, Moments};
+use crate::linalg::{Moment, Moments, add_scaled};
 use crate::matrix::Dataset;
-use crate::memory::ensure_memory;
 use crate::runtime::Context;
 
 /// The log probability of every category of every feature under each class.
@@ -18,30 +18,30 @@ pub(crate) struct Categoricals<'a> {
 }
 
 impl<'a> Categoricals<'a> {
-    /// The table for cells that hold category numbers, with `alpha` added to every count.
+    /// The table for dense cells that hold category numbers, with `alpha` added to every count.
     pub fn fit(data: &Dataset, sizes: &[usize], alpha: f64, context: &Context) -> Result<Vec<f64>> {
         ensure_non_negative("alpha", alpha)?;
         ensure_size("the list of category counts", sizes.len(), data.n_features())?;
         let starts = starts(sizes);
         let width = starts[sizes.len()];
-        ensure_memory("a table of classes by categories", &[2, data.n_classes(), width])?;
-        let mut table = vec![0.0; data.n_classes() * width];
-        for (feature, &size) in sizes.iter().enumerate() {
-            context.check()?;
-            let mut pooled = vec![0.0; size];
-            for row in 0..data.rows() {
-                if let Some(category) = category(data.x.get(row, feature), size) {
-                    table[data.class(row) * width + starts[feature] + category] += data.weight(row);
-                    pooled[category] += data.weight(row);
-                }
-            }
-            for class in 0..data.n_classes() {
-                let counts = &mut table[class * width + starts[feature]..][..size];
+        if width == 0 {
+            return Ok(Vec::new());
+        }
+        // A cell that holds no known category is missing, and counts for nothing.
+        let read = |feature: usize, value| {
+            category(value, sizes[feature]).map_or((0, 0.0), |own| (starts[feature] + own, 1.0))
+        };
+        let mut table = tally(data, width, context, read, |_| Error::Overflow { what: "a count" })?;
+        for slots in starts.windows(2).map(|ends| ends[0]..ends[1]).filter(|own| !own.is_empty()) {
+            let mut pooled = vec![0.0; slots.len()];
+            table.chunks(width).for_each(|row| add_scaled(&mut pooled, 1.0, &row[slots.clone()]));
+            for row in table.chunks_mut(width) {
+                let counts = &mut row[slots.clone()];
                 if counts.iter().all(|&count| count == 0.0) {
                     counts.copy_from_slice(&pooled);
                 }
-                let total: f64 = counts.iter().map(|count| count + alpha).sum();
-                counts.iter_mut().for_each(|count| *count = ((*count + alpha) / total).ln());
+                counts.iter_mut().for_each(|count| *count += alpha);
+                to_log_shares(counts)?;
             }
         }
         Ok(table)
@@ -56,18 +56,6 @@ impl<'a> Categoricals<'a> {
         )?;
         Ok(Self { table, starts, classes })
     }
-}
-
-fn starts(sizes: &[usize]) -> Vec<usize> {
-    let ends = sizes.iter().scan(0usize, |end, &size| {
-        *end = end.saturating_add(size);
-        Some(*end)
-    });
-    std::iter::once(0).chain(ends).collect()
-}
-
-fn category(value: f64, size: usize) -> Option<usize> {
-    (0.0..size as f64).contains(&value).then_some(value as usize)
 }
 
 impl Densities for Categoricals<'_> {

@@ -18,7 +18,26 @@ class Part(NamedTuple):
     cells: Matrix
 
 
-class NaiveBayes(ProbabilisticClassifier):
+class JointClassifier(ProbabilisticClassifier):
+    def predict_joint_log_proba(self, X: Any) -> Floats:
+        """Compute log P(class) + log P(row | class).
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns are in the order of `classes_`.
+        """
+        return self._ask(X, "scores")
+
+
+class NaiveBayes(JointClassifier):
+    """A model with a density for each class and column."""
+
     priors: Any
 
     def __sklearn_tags__(self) -> Any:
@@ -56,21 +75,6 @@ class NaiveBayes(ProbabilisticClassifier):
         self._check_fitted()
         parts, priors = self._parts(X), self._table("class_prior_", (len(self.classes_),))
         return _ferrofit.bayes_respond(parts, priors, response)
-
-    def predict_joint_log_proba(self, X: Any) -> Floats:
-        """Compute log P(class) + log P(row | class).
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows to classify.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Columns are in the order of `classes_`.
-        """
-        return self._ask(X, "scores")
 
     def feature_log_likelihood(self, X: Any) -> Floats:
         """Compute each cell's log density under each class: the evidence behind a prediction.

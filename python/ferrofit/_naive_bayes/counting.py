@@ -1,0 +1,173 @@
+"""What the four count models share: counting, smoothing and predicting."""
+
+import warnings
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ferrofit import _ferrofit
+from ferrofit._base import Layout, Response, Table, atomic
+from ferrofit._naive_bayes.base import JointClassifier
+from ferrofit._parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule
+from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
+from ferrofit._validation import Floats, Matrix, as_floats, check_features
+
+_LEAST_UNFORCED_ALPHA = 1e-10
+
+
+class Family(NamedTuple):
+    """What a cell means, as Rust reads it."""
+
+    name: str
+    norm: bool = False
+    binarize: float | None = None
+
+
+class Tables(NamedTuple):
+    """Counts, or log probabilities. A slot is a feature, or one category of a feature."""
+
+    by_slot: Floats
+    by_class: Floats
+    #: The number of categories of each feature, in a categorical model alone.
+    sizes: list[int]
+
+
+class CountNB(JointClassifier):
+    _rules: ClassVar[dict[str, Rule]] = {
+        "alpha": NON_NEGATIVE | ARRAY,
+        "force_alpha": BOOLEAN,
+        "fit_prior": BOOLEAN,
+        "class_prior": NONE | ARRAY,
+    }
+    alpha: Any
+    force_alpha: bool
+    fit_prior: bool
+    class_prior: Any
+    feature_log_prob_: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.classifier_tags.poor_score = True
+        return tags
+
+    @atomic
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+        """
+        X = check_features(self, X, reset=True, accept_sparse=True)
+        data, self.classes_ = training_set(X, y, sample_weight)
+        return self._adopt(self._count(data))
+
+    @atomic
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch of rows. The result is that of `fit` on all the rows so far.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        classes : array-like of shape (n_classes,), default=None
+            Every label that may ever appear. The first call must give it.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+        """
+        is_first = not self.__sklearn_is_fitted__()
+        classes = partial_fit_classes(self, classes)
+        X = check_features(self, X, reset=is_first, accept_sparse=True)
+        data, self.classes_ = training_set(X, y, sample_weight, classes)
+        counts = self._count(data)
+        return self._adopt(counts if is_first else self._added_to_earlier(counts))
+
+    def _family(self) -> Family:
+        raise NotImplementedError
+
+    def _least_sizes(self) -> list[int]:
+        return []
+
+    def _count(self, data: TrainingSet) -> Tables:
+        table, totals, sizes = _ferrofit.count_cells(data, self._family(), self._least_sizes())
+        return Tables(table.reshape(data.n_classes, -1), totals, sizes)
+
+    def _added_to_earlier(self, counts: Tables) -> Tables:
+        table = counts.by_slot + self._table("feature_count_", counts.by_slot.shape)
+        return Tables(table, counts.by_class + self._per_class("class_count_"), [])
+
+    def _adopt(self, counts: Tables) -> Self:
+        logs, self.class_log_prior_ = _ferrofit.smooth_counts(
+            counts, self._family(), self._smoothing(), self._priors()
+        )
+        self.class_count_ = counts.by_class
+        self._set_tables(counts, logs.reshape(counts.by_slot.shape))
+        return self
+
+    def _set_tables(self, counts: Tables, logs: Floats) -> None:
+        self.feature_count_, self.feature_log_prob_ = counts.by_slot, logs
+
+    def _smoothing(self) -> Floats:
+        alpha = as_floats(self.alpha)
+        if np.ndim(self.alpha) and alpha.shape != (self.n_features_in_,):
+            raise ValueError(
+                "When alpha is an array, it should contains `n_features`. "
+                f"Got {alpha.size} elements instead of {self.n_features_in_}."
+            )
+        if (least := alpha.min()) < 0:
+            raise ValueError("All values in alpha must be greater than 0.")
+        if least < _LEAST_UNFORCED_ALPHA and not self.force_alpha:
+            warnings.warn(
+                "alpha too small will result in numeric errors, setting alpha = "
+                f"{_LEAST_UNFORCED_ALPHA:.1e}. Use `force_alpha=True` to keep alpha unchanged.",
+                stacklevel=5,
+            )
+            return np.maximum(alpha, _LEAST_UNFORCED_ALPHA)
+        return alpha
+
+    def _priors(self) -> list[float] | None:
+        count = len(self.classes_)
+        if self.class_prior is None:
+            return None if self.fit_prior else [1 / count] * count
+        if (given := as_floats(self.class_prior)).shape != (count,):
+            raise ValueError("Number of priors must match number of classes.")
+        return list(given)
+
+    def _per_class(self, name: str) -> Floats:
+        return self._table(name, (len(self.classes_),))
+
+    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
+        self._check_fitted()
+        return self._answer(check_features(self, X, reset=False, accept_sparse=True), response)
+
+    def _answer(self, X: Matrix, response: Response) -> NDArray[Any]:
+        return _ferrofit.count_respond(self._logs(), self._family(), None, X, response)
+
+    def _logs(self) -> Tables:
+        table = self._table("feature_log_prob_", (len(self.classes_), self.n_features_in_))
+        return Tables(table, self._per_class("class_log_prior_"), [])
+
+    def _layout(self) -> Layout:
+        per_class = Table((len(self.classes_),))
+        return {"class_count_": per_class, "class_log_prior_": per_class} | self._tables_layout()
+
+    def _tables_layout(self) -> Layout:
+        table = Table((len(self.classes_), self.n_features_in_))
+        return {"feature_count_": table, "feature_log_prob_": table}

@@ -1,0 +1,207 @@
+//! The counting pass. The counts of separate batches add up to those of the whole.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::family::{CountFamily, binarized, category, starts};
+use crate::error::{Error, Result, ensure_non_negative, ensure_size};
+use crate::linalg::{Row, dot};
+use crate::matrix::{Dataset, Matrix, Sparse, in_runs};
+use crate::memory::{ensure_memory, zeros};
+use crate::runtime::{Blocks, Context, is_worth_threads, spans};
+use crate::simd::{RowReader, prefetch_row, tile_rows};
+
+pub(crate) struct Counts<'a> {
+    /// The weighted count of each slot, class after class.
+    pub table: Cow<'a, [f64]>,
+    /// The weight of each class.
+    pub totals: Cow<'a, [f64]>,
+    /// The number of categories of each feature, in a categorical model alone.
+    pub sizes: Vec<usize>,
+}
+
+impl Counts<'_> {
+    /// Counts `data`. Each feature has at least `min_categories`, unless that list is empty.
+    pub fn of(
+        data: &Dataset,
+        family: CountFamily,
+        min_categories: &[usize],
+        context: &Context,
+    ) -> Result<Self> {
+        let (totals, width) = (data.class_totals(), data.n_features());
+        let (mut sizes, refuse) = (Vec::new(), |row| family.refusal(&data.x, row));
+        let table = if family == CountFamily::Categorical {
+            sizes = category_sizes(data, min_categories, context)?;
+            tally_categories(data, &sizes, &totals, context)
+        } else if let Some(threshold) = family.threshold() {
+            ensure_non_negative("binarize", threshold)?;
+            tally(
+                data,
+                width,
+                context,
+                |column, value| (column, binarized(value, threshold)),
+                refuse,
+            )
+        } else {
+            tally(data, width, context, |column, value| (column, value), refuse)
+        };
+        let table = table?;
+        if !dot(&table, &table).is_finite() {
+            data.x.ensure_finite(0..data.rows(), false)?;
+        }
+        Ok(Self { table: table.into(), totals: totals.into(), sizes })
+    }
+}
+
+/// Sums, for each class, the slot and amount that `read(column, value)` finds in each stored cell.
+///
+/// A row with an amount that is negative or NaN gives the error `refuse(row)`.
+pub(crate) fn tally(
+    data: &Dataset,
+    width: usize,
+    context: &Context,
+    read: impl Fn(usize, f64) -> (usize, f64) + Sync,
+    refuse: impl Fn(usize) -> Error + Sync,
+) -> Result<Vec<f64>> {
+    ensure_memory("a table of counts for each class", &[3, data.n_classes(), width])?;
+    let add = |row: usize, cells: Row, counts: &mut [f64]| {
+        let (weight, mut is_sound) = (data.weight(row), true);
+        let mut add = |column, value| {
+            let (slot, amount) = read(column, value);
+            is_sound &= amount >= 0.0;
+            counts[slot] += weight * amount;
+        };
+        match cells {
+            Row::Sparse(indices, values) => in_runs(indices, values, add),
+            Row::Dense(values) => values.iter().enumerate().for_each(|(j, &value)| add(j, value)),
+        }
+        if is_sound { Ok(()) } else { Err(refuse(row)) }
+    };
+    match data.x.sparse() {
+        Some(sparse) => by_class(data, sparse, width, context, add),
+        None => by_block(data, width, context, add),
+    }
+}
+
+fn by_block(
+    data: &Dataset,
+    width: usize,
+    context: &Context,
+    add: impl Fn(usize, Row, &mut [f64]) -> Result<()> + Sync,
+) -> Result<Vec<f64>> {
+    let (x, len) = (&data.x, data.n_classes() * width);
+    context.sum(Blocks::new(x.rows(), 3 * x.columns(), len).iter(), len, |rows, table| {
+        let mut reader = RowReader::default();
+        for rows in spans(rows, tile_rows(x.columns())) {
+            context.check()?;
+            for (row, cells) in rows.clone().zip(reader.read(x, rows).chunks_exact(x.columns())) {
+                add(row, Row::Dense(cells), &mut table[data.class(row) * width..][..width])?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// One class's counts of a vocabulary about fill the cache, so each class is a task of its own.
+fn by_class(
+    data: &Dataset,
+    sparse: &Sparse,
+    width: usize,
+    context: &Context,
+    add: impl Fn(usize, Row, &mut [f64]) -> Result<()> + Sync,
+) -> Result<Vec<f64>> {
+    let (mut members, mut table) =
+        (vec![Vec::new(); data.n_classes()], zeros(data.n_classes() * width));
+    (0..data.rows()).for_each(|row| members[data.class(row)].push(row));
+    let (cycles, classes) =
+        (3 * data.x.values_per_row(), table.chunks_exact_mut(width).zip(&members));
+    context.for_each(is_worth_threads(cycles * data.rows()), classes, |(counts, rows)| {
+        let add_all = |part: Range<usize>, counts: &mut [f64]| {
+            for turn in part {
+                if turn % 1024 == 0 {
+                    context.check()?;
+                }
+                if let Some(&next) = rows.get(turn + 1) {
+                    prefetch_row(sparse.row(data.x.stored_row(next)));
+                }
+                let (indices, values) = sparse.row(data.x.stored_row(rows[turn]));
+                add(rows[turn], Row::Sparse(indices, values), counts)?;
+            }
+            Ok(())
+        };
+        match Blocks::new(rows.len(), cycles, width).iter() {
+            blocks if blocks.len() <= 1 => add_all(0..rows.len(), counts),
+            blocks => context.sum(blocks, width, add_all).map(|sums| counts.copy_from_slice(&sums)),
+        }
+    })?;
+    Ok(table)
+}
+
+fn tally_categories(
+    data: &Dataset,
+    sizes: &[usize],
+    totals: &[f64],
+    context: &Context,
+) -> Result<Vec<f64>> {
+    let starts = starts(sizes);
+    let width = starts[sizes.len()];
+    let mut table = tally(
+        data,
+        width,
+        context,
+        |column, value| {
+            category(value, sizes[column])
+                .map_or((0, f64::NAN), |category| (starts[column] + category, 1.0))
+        },
+        |row| CountFamily::Categorical.refusal(&data.x, row),
+    )?;
+    if data.x.sparse().is_some() {
+        // Category zero is not stored, so it gets what the others leave.
+        for (row, &total) in table.chunks_exact_mut(width).zip(totals) {
+            for ends in starts.windows(2) {
+                let left = total - row[ends[0] + 1..ends[1]].iter().sum::<f64>();
+                let is_rounding = left < 64.0 * f64::EPSILON * total;
+                row[ends[0]] = if is_rounding { 0.0 } else { left };
+            }
+        }
+    }
+    Ok(table)
+}
+
+fn category_sizes(data: &Dataset, least: &[usize], context: &Context) -> Result<Vec<usize>> {
+    let mut counts: Vec<f64> =
+        column_maxima(&data.x, context)?.iter().map(|x| x.floor() + 1.0).collect();
+    if !least.is_empty() {
+        ensure_size("min_categories", least.len(), counts.len())?;
+        counts.iter_mut().zip(least).for_each(|(count, &least)| *count = count.max(least as f64));
+    }
+    let width: f64 = counts.iter().sum();
+    if width >= f64::from(u32::MAX)
+        || ensure_memory("categories", &[4, data.n_classes(), width as usize]).is_err()
+    {
+        data.x.ensure_finite(0..data.rows(), false)?;
+        let column =
+            (0..counts.len()).max_by(|&a, &b| counts[a].total_cmp(&counts[b])).unwrap_or(0);
+        return Err(Error::TooManyCategories { column, count: counts[column] });
+    }
+    Ok(counts.into_iter().map(|count| count as usize).collect())
+}
+
+/// The largest value of each column, or zero if that is larger.
+fn column_maxima(x: &Matrix, context: &Context) -> Result<Vec<f64>> {
+    let (mut maxima, mut reader) = (vec![0.0; x.columns()], RowReader::default());
+    let raise =
+        |largest: &mut f64, value: f64| *largest = if value > *largest { value } else { *largest };
+    for rows in spans(0..x.rows(), tile_rows(x.values_per_row())) {
+        context.check()?;
+        if let Some(sparse) = x.sparse() {
+            let entries = rows.flat_map(|row| sparse.entries(x.stored_row(row)));
+            entries.for_each(|(column, value)| raise(&mut maxima[column], value));
+        } else {
+            for cells in reader.read(x, rows).chunks_exact(x.columns()) {
+                maxima.iter_mut().zip(cells).for_each(|(largest, &value)| raise(largest, value));
+            }
+        }
+    }
+    Ok(maxima)
+}

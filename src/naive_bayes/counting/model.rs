@@ -1,0 +1,247 @@
+//! The fitted model, and its predictions.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::contrast::Contrast;
+use super::counts::Counts;
+use super::family::{CountFamily, binarized, category, starts};
+use super::joint::Joint;
+use super::smoothing::{log_priors, log_probabilities};
+use crate::error::{Error, Result, ensure_non_negative, ensure_size};
+use crate::matrix::{Dataset, Matrix, Order, Sparse};
+use crate::response::{Respond, Response, Workload};
+use crate::runtime::Context;
+use crate::simd::*;
+
+/// The settings of [`CountNb`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct CountNbParams {
+    /// What a cell means.
+    pub family: CountFamily,
+    /// What is added to every count: one number, or one for each feature or category.
+    pub alpha: Vec<f64>,
+    /// The probability of each class, if not its share of the data.
+    pub priors: Option<Vec<f64>>,
+    /// For a categorical model, the fewest categories that each feature has. It may be empty.
+    pub min_categories: Vec<usize>,
+}
+
+impl Default for CountNbParams {
+    fn default() -> Self {
+        let family = CountFamily::Multinomial;
+        Self { family, alpha: vec![1.0], priors: None, min_categories: Vec::new() }
+    }
+}
+
+/// Multinomial, complement, Bernoulli or categorical naive Bayes, as scikit-learn defines them.
+///
+/// ```
+/// use ferrofit::{Classifier, Context, CountNb, Dataset, Matrix, Sparse};
+///
+/// // Three texts over a vocabulary of four words.
+/// let counts = Sparse::from_rows(vec![0, 2, 3, 5], vec![0, 1, 1, 2, 3], vec![1.0; 5], 4)?;
+/// let (x, context) = (Matrix::from_sparse(&counts)?, Context::default());
+/// let model = CountNb::fit(&Dataset::new(x, &[0, 0, 1], 2)?, &Default::default(), &context)?;
+/// assert_eq!(model.predict(&x, &context)?, [0, 0, 1]);
+/// # Ok::<(), ferrofit::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct CountNb<'a> {
+    family: CountFamily,
+    pub(crate) log_probabilities: Cow<'a, [f64]>,
+    pub(crate) log_priors: Cow<'a, [f64]>,
+    /// The first slot of each categorical feature, and lastly their total.
+    starts: Vec<usize>,
+    /// A Bernoulli model's, which takes a pass over the whole vocabulary to work out.
+    contrast: Option<Contrast<'a>>,
+}
+
+impl<'a> CountNb<'a> {
+    /// Fits the model. Sparse rows cost what their entries cost.
+    pub fn fit(data: &Dataset, params: &CountNbParams, context: &Context) -> Result<Self> {
+        let counts = Counts::of(data, params.family, &params.min_categories, context)?;
+        let mut model = Self::from_counts(&counts, params)?;
+        if let CountFamily::Bernoulli { .. } = params.family {
+            model.contrast = model.contrast_for(&data.x)?;
+        }
+        Ok(model)
+    }
+
+    /// scikit-learn's `feature_log_prob_`, class after class. In a categorical model, a class holds
+    /// the categories of one feature after another.
+    pub fn feature_log_probabilities(&self) -> &[f64] {
+        &self.log_probabilities
+    }
+
+    /// The log probability of each class.
+    pub fn class_log_priors(&self) -> &[f64] {
+        &self.log_priors
+    }
+
+    pub(crate) fn from_counts(counts: &Counts, params: &CountNbParams) -> Result<Self> {
+        ensure_table(counts.table.len(), counts.totals.len(), params.family, &counts.sizes)?;
+        let is_sound =
+            |counts: &[f64]| counts.iter().fold(true, |all, &count| all & (count >= 0.0));
+        if !is_sound(&counts.table) || !is_sound(&counts.totals) {
+            return Err(Error::CorruptModel("a count is negative or NaN"));
+        }
+        let priors = log_priors(params.priors.as_deref(), &counts.totals)?;
+        let table = log_probabilities(counts, params.family, &params.alpha)?;
+        Self::new(params.family, table.into(), priors.into(), &counts.sizes, None)
+    }
+
+    /// Takes stored numbers, without a pass over the table.
+    pub(crate) fn new(
+        family: CountFamily,
+        log_probabilities: Cow<'a, [f64]>,
+        log_priors: Cow<'a, [f64]>,
+        sizes: &[usize],
+        contrast: Option<Contrast<'a>>,
+    ) -> Result<Self> {
+        ensure_table(log_probabilities.len(), log_priors.len(), family, sizes)?;
+        ensure_non_negative("binarize", family.threshold().unwrap_or(0.0))?;
+        if let Some(Contrast { weights, baselines }) = &contrast {
+            ensure_size("the table of log odds", weights.len(), log_probabilities.len())?;
+            ensure_size("the array of baselines", baselines.len(), log_priors.len())?;
+        }
+        if !log_priors.iter().all(|&log| log < f64::INFINITY)
+            || !log_priors.iter().any(|log| log.is_finite())
+        {
+            return Err(Error::CorruptModel("its priors are not probabilities"));
+        }
+        Ok(Self { family, log_probabilities, log_priors, starts: starts(sizes), contrast })
+    }
+
+    fn slots(&self) -> usize {
+        self.log_probabilities.len() / self.log_priors.len()
+    }
+
+    fn contrast_for(&self, x: &Matrix) -> Result<Option<Contrast<'a>>> {
+        Ok(match self.family {
+            CountFamily::Bernoulli { .. } => {
+                Some(Contrast::of_flags(&self.log_probabilities, self.slots())?)
+            }
+            CountFamily::Categorical if x.sparse().is_some() => {
+                Contrast::of_categories(&self.log_probabilities, &self.starts)
+            }
+            _ => None,
+        })
+    }
+
+    /// Some rows with a 1 in the slot of each cell, or of each stored cell if `skips_zeros`.
+    fn one_hot(&self, x: &Matrix, rows: Range<usize>, skips_zeros: bool) -> Result<Sparse<'_>> {
+        let (mut offsets, mut cells) = (vec![0], Vec::new());
+        let mut slots = Vec::with_capacity(rows.len() * x.values_per_row());
+        for row in rows {
+            let add = |(column, value): (usize, f64)| {
+                let (start, size) =
+                    (self.starts[column], self.starts[column + 1] - self.starts[column]);
+                let Some(category) = category(value, size) else {
+                    self.family.ensure_readable(x, row)?;
+                    return Err(Error::UnknownCategory { column, value, last: size - 1 });
+                };
+                slots.push((start + category) as u32);
+                Ok(())
+            };
+            match x.sparse().filter(|_| skips_zeros) {
+                Some(sparse) => sparse.entries(row).try_for_each(add)?,
+                None => x
+                    .read_rows(row..row + 1, &mut cells)
+                    .iter()
+                    .copied()
+                    .enumerate()
+                    .try_for_each(add)?,
+            }
+            offsets.push(slots.len());
+        }
+        let ones = vec![1.0; slots.len()];
+        Ok(Sparse::owned(offsets, slots, ones, self.slots()))
+    }
+
+    /// Hands `score` a matrix with the amount in each slot, and where `rows` of `x` lie in it.
+    fn with_amounts(
+        &self,
+        x: &Matrix,
+        rows: Range<usize>,
+        skips_zeros: bool,
+        score: impl FnOnce(&Matrix, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let len = rows.len();
+        if self.family == CountFamily::Categorical {
+            return score(&Matrix::from_sparse(&self.one_hot(x, rows, skips_zeros)?)?, 0..len);
+        }
+        let Some(threshold) = self.family.threshold() else { return score(x, rows) };
+        let flag = |value| binarized(value, threshold);
+        if let Some(sparse) = x.sparse() {
+            return score(&Matrix::from_sparse(&sparse.map_rows(rows, flag))?, 0..len);
+        }
+        let flags: Vec<f64> =
+            RowReader::default().read(x, rows).iter().copied().map(flag).collect();
+        score(&Matrix::new(&flags, len, x.columns(), Order::RowMajor)?, 0..len)
+    }
+}
+
+fn ensure_table(len: usize, classes: usize, family: CountFamily, sizes: &[usize]) -> Result<()> {
+    let slots = match family {
+        CountFamily::Categorical => starts(sizes)[sizes.len()],
+        _ => len / classes.max(1),
+    };
+    if len == 0 || sizes.contains(&0) {
+        return Err(Error::CorruptModel("it has no classes, features or categories"));
+    }
+    ensure_size("the table of classes by features", len, slots.saturating_mul(classes))
+}
+
+impl Respond for CountNb<'_> {
+    fn width(&self, response: Response) -> usize {
+        response.width(self.log_priors.len(), self.log_priors.len())
+    }
+
+    fn respond(
+        &self,
+        x: &Matrix,
+        response: Response,
+        out: &mut [f64],
+        context: &Context,
+    ) -> Result<()> {
+        let (classes, is_categorical) =
+            (self.log_priors.len(), self.family == CountFamily::Categorical);
+        let features = if is_categorical { self.starts.len() - 1 } else { self.slots() };
+        ensure_size("a row of X", x.columns(), features)?;
+        let worked_out = if self.contrast.is_none() { self.contrast_for(x)? } else { None };
+        let contrast = self.contrast.as_ref().or(worked_out.as_ref());
+        let is_sparse = is_categorical || x.sparse().is_some();
+        // The complement model has no use for priors, unless there is nothing else to go by.
+        let uses_priors = classes == 1 || !matches!(self.family, CountFamily::Complement { .. });
+        let joint = Joint::new(
+            contrast.map_or(&self.log_probabilities, |contrast| &contrast.weights),
+            contrast.map(|contrast| &*contrast.baselines),
+            if uses_priors { self.log_priors.to_vec() } else { vec![0.0; classes] },
+            if is_sparse { x.rows() * x.values_per_row() } else { 0 },
+            response,
+        );
+        let workload = Workload {
+            rows: x.rows(),
+            width: self.width(response),
+            tile_rows: if is_sparse {
+                tile_rows(x.values_per_row() + classes)
+            } else {
+                streamed_rows(x, classes)
+            },
+            cycles_per_row: x.values_per_row() * (3 + classes / 2) + 8 * classes,
+        };
+        workload.run(out, context, |rows, out, (tile, scores): &mut (Panels, Panels)| {
+            self.with_amounts(x, rows.clone(), contrast.is_some(), |amounts, own| {
+                if !joint.add_up(amounts, own.clone(), tile, scores) {
+                    x.ensure_finite(rows.clone(), false)?;
+                    joint.add_up_with_infinities(amounts, own, scores)?;
+                }
+                Ok(())
+            })?;
+            response.write(scores, out);
+            Ok(())
+        })
+    }
+}
