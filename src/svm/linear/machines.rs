@@ -1,0 +1,161 @@
+//! Which machines the settings call for, and which method fits each.
+
+use super::ascent::ascend;
+use super::margins::{CrammerSinger, Hinge, Label, Margin, Squared};
+use super::params::{LinearSvcKind, LinearSvcParams};
+use super::problem::{Iterate, Problem, Rows};
+use super::proximal::finish;
+use crate::error::{Error, Result};
+use crate::linear::design::Intercept;
+use crate::linear::loss::SquaredHingeLoss;
+use crate::linear::model::LinearModel;
+use crate::linear::problem::Convergence;
+use crate::linear::{self, Fit, Settings};
+use crate::matrix::{Dataset, Matrix, Order};
+use crate::memory::ensure_memory;
+use crate::runtime::{Context, is_worth_threads};
+
+/// A gap this small counts as the optimum when rounding allows no smaller one.
+const FINEST_PROOF: f64 = 1e-8;
+
+pub(super) fn fit_machines(
+    data: &Dataset,
+    params: &LinearSvcParams,
+    context: &Context,
+) -> Result<Vec<Fit>> {
+    let (rows, columns) = (data.rows(), data.n_features());
+    let uses_multipliers = match params.kind {
+        LinearSvcKind::Hinge | LinearSvcKind::CrammerSinger => true,
+        LinearSvcKind::SquaredHinge => suits_multipliers(&data.x),
+        LinearSvcKind::SquaredHingeL1 => false,
+    };
+    // The ascent visits one row at a time, which is slow across a column-major array.
+    let by_rows = (uses_multipliers && data.x.is_column_major()).then(|| data.x.to_row_major());
+    let x = by_rows
+        .as_ref()
+        .map_or(Ok(data.x), |cells| Matrix::new(cells, rows, columns, Order::RowMajor))?;
+    let rows = Rows::new(x, params.intercept_scaling.unwrap_or(0.0), context)?;
+    let trainer = Trainer { data, rows, params, context };
+    let against_rest = |class, labels: Vec<Label>| match params.kind {
+        LinearSvcKind::Hinge => trainer.by_multipliers(Hinge(class), &labels),
+        _ if uses_multipliers => trainer.by_multipliers(Squared(Hinge(class)), &labels),
+        _ => trainer.by_newton(class, &labels),
+    };
+    match (params.kind, data.n_classes()) {
+        // Two opposite sets of weights are one set at half the penalty.
+        (LinearSvcKind::CrammerSinger, 2) => {
+            Ok(vec![trainer.by_multipliers(Hinge(1), &trainer.labels(2.0, None)?)?])
+        }
+        (LinearSvcKind::CrammerSinger, classes) => {
+            ensure_memory("a multiplier for each row and class", &[6, classes, data.rows()])?;
+            Ok(vec![trainer.by_multipliers(CrammerSinger(classes), &trainer.labels(1.0, None)?)?])
+        }
+        (_, 2) => Ok(vec![against_rest(1, trainer.labels(1.0, None)?)?]),
+        (_, classes) => {
+            let threaded = is_worth_threads(64 * data.rows() * x.values_per_row());
+            context.map(threaded, 0..classes, |class| {
+                against_rest(class, trainer.labels(1.0, Some(class))?)
+            })
+        }
+    }
+}
+
+/// Whether the squared hinge is quicker on the rows near the margin than on a Hessian of all rows.
+fn suits_multipliers(x: &Matrix) -> bool {
+    x.thinly_filled().is_some() || x.columns() > x.rows().isqrt()
+}
+
+/// Reaches C through rough fits at smaller ones. From zero, an L1 fit lets in more columns than there
+/// are rows inside the margin, and its steps are then singular: text at C = 10 took twice as long.
+fn solve_by_degrees(problem: &mut linear::Problem, settings: &Settings) -> Result<Fit> {
+    let (max_iter, mut taken) = ((settings.max_iter / 10).min(10), 0);
+    for c in [81.0, 27.0, 9.0, 3.0].map(|divisor| (settings.c / divisor).max(f64::MIN_POSITIVE)) {
+        taken += problem.solve(&Settings { c, tol: 0.01, max_iter, ..*settings }, None)?.iterations;
+    }
+    let fit =
+        problem.solve(&Settings { max_iter: settings.max_iter - taken, ..*settings }, None)?;
+    Ok(Fit { iterations: taken + fit.iterations, ..fit })
+}
+
+struct Trainer<'a> {
+    data: &'a Dataset<'a>,
+    rows: Rows<'a>,
+    params: &'a LinearSvcParams,
+    context: &'a Context<'a>,
+}
+
+impl Trainer<'_> {
+    /// Each row's class and cost. If a class is singled out, the others have no class weight.
+    fn labels(&self, factor: f64, singled_out: Option<usize>) -> Result<Vec<Label>> {
+        let label = |row| {
+            let class = self.data.class(row);
+            let is_weighted = singled_out.is_none_or(|own| own == class);
+            let weight = if is_weighted { self.params.class_weight(class) } else { 1.0 };
+            Label { class, cost: factor * self.params.c * weight * self.data.weight(row) }
+        };
+        let labels: Vec<Label> = (0..self.data.rows()).map(label).collect();
+        match labels.iter().map(|label| label.cost).sum::<f64>().is_finite() {
+            true => Ok(labels),
+            false => Err(Error::Overflow { what: "C times the sum of the weights" }),
+        }
+    }
+
+    fn by_multipliers(&self, margin: impl Margin, labels: &[Label]) -> Result<Fit> {
+        let (tolerance, max_steps) = (self.params.tolerance(), self.params.max_iter);
+        let problem = Problem {
+            rows: &self.rows,
+            labels,
+            margin,
+            tolerance,
+            max_steps,
+            context: self.context,
+        };
+        let mut at = problem.origin();
+        let mut gap = ascend(&problem, &mut at)?;
+        if gap > problem.tolerance && at.steps < problem.max_steps {
+            gap = finish(&problem, &mut at)?;
+        }
+        Ok(self.fit_at(&at, gap))
+    }
+
+    /// The squared hinge, by the method that logistic regression uses.
+    fn by_newton(&self, class: usize, labels: &[Label]) -> Result<Fit> {
+        let LinearSvcParams { kind, c, intercept_scaling, tol, max_iter, .. } = *self.params;
+        let sides: Vec<u32> = labels.iter().map(|label| u32::from(label.class == class)).collect();
+        let weights: Vec<f64> = labels.iter().map(|label| label.cost / c).collect();
+        let mut data = Dataset::new(self.data.x, &sides, 2)?;
+        if weights.iter().any(|&weight| weight != 1.0) {
+            data = data.with_weights(&weights)?;
+        }
+        let sorted = self.data.x.sparse().map(|sparse| sparse.sorted());
+        let data = sorted.as_ref().map_or(data, |sparse| data.with_values(sparse));
+
+        let l1_ratio = if kind == LinearSvcKind::SquaredHingeL1 { 1.0 } else { 0.0 };
+        let settings = Settings { c, l1_ratio, factors: &[], bounds: &[], tol, max_iter };
+        let intercept = intercept_scaling.map_or(Intercept::Absent, Intercept::Penalised);
+        linear::Problem::with_data(&data, &SquaredHingeLoss, intercept, self.context, |problem| {
+            match data.n_features() > data.rows() {
+                true => solve_by_degrees(problem, &settings),
+                false => problem.solve(&settings, None),
+            }
+        })
+    }
+
+    fn fit_at(&self, at: &Iterate, gap: f64) -> Fit {
+        let (features, mut coefficients) = (self.data.n_features(), Vec::new());
+        let sets = at.weights.chunks_exact(features + 1);
+        sets.clone().for_each(|set| coefficients.extend_from_slice(&set[..features]));
+        let intercepts = sets.map(|set| self.rows.constant * set[features]).collect();
+        let convergence = if gap <= self.params.tolerance() {
+            Convergence::Reached
+        } else if at.steps >= self.params.max_iter {
+            Convergence::Unfinished
+        } else if gap <= FINEST_PROOF {
+            Convergence::Reached
+        } else {
+            Convergence::Imprecise
+        };
+        let model = LinearModel { coefficients: coefficients.into(), intercepts };
+        Fit { model, iterations: at.steps, convergence }
+    }
+}

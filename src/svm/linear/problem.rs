@@ -1,0 +1,181 @@
+//! One machine's problem, a point on the way to its solution, and the gap between them.
+
+use super::margins::{Label, Margin};
+use crate::error::{Error, Result};
+use crate::linalg::{Row, dot};
+use crate::matrix::Matrix;
+use crate::runtime::{Blocks, Context};
+use crate::simd::*;
+
+/// The rows, each followed by a constant. Weights come in sets of [`Rows::width`], one a score.
+pub(super) struct Rows<'a> {
+    pub x: Matrix<'a>,
+    /// Zero if there is no intercept.
+    pub constant: f64,
+    pub squared_norms: Vec<f64>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(x: Matrix<'a>, constant: f64, context: &Context) -> Result<Self> {
+        let mut squared_norms = vec![0.0; x.rows()];
+        let blocks = Blocks::new(x.rows(), x.values_per_row(), 0);
+        context.for_each(true, blocks.zip(&mut squared_norms, 1), |(rows, norms)| {
+            let mut scratch = Vec::new();
+            for (row, norm) in rows.zip(norms) {
+                let (Row::Dense(values) | Row::Sparse(_, values)) =
+                    Row::read(&x, x.sparse(), row, &mut scratch);
+                *norm = dot(values, values) + constant * constant;
+                if !norm.is_finite() {
+                    x.ensure_finite(row..row + 1, false)?;
+                    return Err(Error::Overflow { what: "the length of a row" });
+                }
+            }
+            Ok(())
+        })?;
+        Ok(Self { x, constant, squared_norms })
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.squared_norms.len()
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.x.columns() + 1
+    }
+
+    #[inline(always)]
+    pub fn read<'b>(&'b self, row: usize, scratch: &'b mut Vec<f64>) -> Row<'b> {
+        Row::read(&self.x, self.x.sparse(), row, scratch)
+    }
+
+    /// A row times the set of `weights` for one score.
+    #[inline(always)]
+    pub fn dot<S: Simd>(&self, simd: S, row: Row, weights: &[f64], score: usize) -> f64 {
+        let own = &weights[score * self.width()..][..self.width()];
+        row.dot(simd, own) + self.constant * own[self.x.columns()]
+    }
+
+    /// Adds `factor` times a row to the set of `weights` for one score.
+    #[inline(always)]
+    pub fn add(&self, row: Row, factor: f64, weights: &mut [f64], score: usize) {
+        if factor != 0.0 {
+            let own = &mut weights[score * self.width()..][..self.width()];
+            row.add_to(own, factor);
+            own[self.x.columns()] += factor * self.constant;
+        }
+    }
+
+    /// Sets `scores` to every row times every set of `weights`.
+    pub fn score(&self, weights: &[f64], scores: &mut [f64], context: &Context) -> Result<()> {
+        let count = weights.len() / self.width();
+        let blocks = Blocks::new(self.len(), (self.x.values_per_row() + 16) * count, 0);
+        context.for_each(true, blocks.zip(scores, count), |(rows, scores)| {
+            let mut scratch = Vec::new();
+            vectorized!(simd => {
+                for (row, scores) in rows.zip(scores.chunks_exact_mut(count)) {
+                    let row = self.read(row, &mut scratch);
+                    for score in 0..count {
+                        scores[score] = self.dot(simd, row, weights, score);
+                    }
+                }
+            });
+            Ok(())
+        })
+    }
+
+    /// Adds each row, times each of its `factors`, to `weights`.
+    pub fn combine(&self, factors: &[f64], weights: &mut [f64], context: &Context) -> Result<()> {
+        let (count, mut scratch) = (weights.len() / self.width(), Vec::new());
+        vectorized!(_ => {
+            for (row, factors) in factors.chunks_exact(count).enumerate() {
+                check_now_and_then(row, context)?;
+                if factors.iter().any(|&factor| factor != 0.0) {
+                    let row = self.read(row, &mut scratch);
+                    for score in 0..count {
+                        self.add(row, factors[score], weights, score);
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+#[inline(always)]
+pub(super) fn check_now_and_then(turn: usize, context: &Context) -> Result<()> {
+    if turn.is_multiple_of(1024) { context.check() } else { Ok(()) }
+}
+
+pub(super) struct Problem<'a, M> {
+    pub rows: &'a Rows<'a>,
+    pub labels: &'a [Label],
+    pub margin: M,
+    /// The gap that is small enough, as a share of the objective.
+    pub tolerance: f64,
+    pub max_steps: usize,
+    pub context: &'a Context<'a>,
+}
+
+pub(super) struct Iterate {
+    pub weights: Vec<f64>,
+    /// Row after row, as are the scores.
+    pub multipliers: Vec<f64>,
+    pub scores: Vec<f64>,
+    pub steps: usize,
+}
+
+/// The objective, and the two parts of its distance from the multipliers' lower bound.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Gap {
+    pub objective: f64,
+    /// From multipliers that do not suit their rows' scores.
+    pub of_rows: f64,
+    /// From weights that are not the multipliers' combination of the rows.
+    pub of_weights: f64,
+}
+
+impl Gap {
+    pub fn relative(self) -> f64 {
+        (self.of_rows.max(0.0) + self.of_weights) / self.objective
+    }
+}
+
+impl<M: Margin> Problem<'_, M> {
+    pub fn origin(&self) -> Iterate {
+        let zeros = |len: usize| vec![0.0; len * self.margin.scores()];
+        let (weights, rows) = (zeros(self.rows.width()), self.rows.len());
+        Iterate { weights, multipliers: zeros(rows), scores: zeros(rows), steps: 0 }
+    }
+
+    /// The gap, trusting the iterate's scores, and given the weights less the rows' combination.
+    pub fn gap(&self, at: &Iterate, residual: &[f64]) -> Result<Gap> {
+        let count = self.margin.scores();
+        let (mut objective, mut of_rows) = (0.5 * dot(&at.weights, &at.weights), 0.0);
+        let rows = at.scores.chunks_exact(count).zip(at.multipliers.chunks_exact(count));
+        for (&label, (scores, multipliers)) in self.labels.iter().zip(rows) {
+            objective += self.margin.loss(label, scores);
+            of_rows += self.margin.gap(label, scores, multipliers);
+        }
+        match (objective + of_rows).is_finite() {
+            true => Ok(Gap { objective, of_rows, of_weights: 0.5 * dot(residual, residual) }),
+            false => Err(Error::Overflow { what: "the objective" }),
+        }
+    }
+
+    /// The weights less the multipliers' combination of the rows.
+    pub fn residual(&self, at: &Iterate) -> Result<Vec<f64>> {
+        let mut residual = vec![0.0; at.weights.len()];
+        self.rows.combine(&at.multipliers, &mut residual, self.context)?;
+        residual.iter_mut().zip(&at.weights).for_each(|(sum, weight)| *sum = weight - *sum);
+        Ok(residual)
+    }
+
+    pub fn report(&self, at: &Iterate, method: &str, gap: Gap) {
+        let (step, objective, gap) = (at.steps, gap.objective, gap.relative());
+        self.context.progress(format_args!(
+            "step {step}, {method}: objective {objective:.12e}, gap {gap:.1e}"
+        ));
+    }
+}
