@@ -1,8 +1,8 @@
-//! Classical classifiers that are fast and stay exact: [`GaussianNb`], [`KernelNb`],
-//! [`LogisticRegression`], [`SgdLogisticRegression`] and [`Svc`].
+//! Classical classifiers that are fast and stay exact: [`GaussianNb`], [`KernelNb`], [`CountNb`],
+//! [`LogisticRegression`], [`SgdLogisticRegression`], [`Svc`] and [`LinearSvc`].
 //!
 //! A [`Matrix`] borrows your numbers, a [`Dataset`] adds their classes, and each model's `fit`
-//! returns a [`Classifier`], or for logistic regression a report that holds one as its `model`. Work
+//! returns a [`Classifier`], or for a linear model a report that holds one as its `model`. Work
 //! runs on all cores with the vector instructions that [`vector_level`] names, and gives the same
 //! bits on any number of threads.
 //!
@@ -48,6 +48,7 @@ pub use linear::problem::Convergence;
 pub use logistic::fit::{LogisticParams, LogisticRegression};
 pub use logistic::sgd::{SgdLogisticRegression, SgdParams};
 pub use matrix::{Dataset, Matrix, Order, Sparse};
+pub use naive_bayes::counting::{CountFamily, CountNb, CountNbParams};
 pub use naive_bayes::gaussian::{GaussianNb, GaussianNbParams};
 pub use naive_bayes::kde::{Bandwidth, DensityKernel, KernelNb, KernelNbParams};
 pub use naive_bayes::weighted::{WeightedNb, WeightedNbParams};
@@ -57,4 +58,6 @@ pub use simd::vector_level;
 pub use svm::calibration::Calibration;
 pub use svm::fit::Svc;
 pub use svm::kernel::Kernel;
+pub use svm::linear::fit::LinearSvc;
+pub use svm::linear::params::{LinearSvcKind, LinearSvcParams};
 pub use svm::params::SvcParams;

@@ -20,6 +20,7 @@ STORED = Path(__file__).parent / "stored"
 _ROW = np.arange(240)
 LABELS = np.array(["ant", "bee", "cat"])[_ROW % 3]
 ARRAY = np.sin(np.outer(_ROW, [1.3, 2.9, 0.37])) + np.outer(_ROW % 3, [0.7, -0.4, 0.1])
+COUNTS = np.floor(3 * np.abs(ARRAY))
 FRAME = pd.DataFrame(ARRAY, columns=["a", "b", "c"])
 MIXED = FRAME.assign(
     a=FRAME.a.mask(_ROW % 7 == 0), count=_ROW % 5, word=np.where(_ROW % 4, "x", "y"), flag=_ROW > 99
@@ -42,7 +43,16 @@ def cases():
             ferrofit.SVC(kernel="poly", probability="consistent", random_state=0, tol=1e-8),
             sparse.csr_array(ARRAY),
         ),
+        "linear_svc": (ferrofit.LinearSVC(fit_intercept=False, class_weight={"ant": 2}), FRAME),
+        "multinomial": (ferrofit.MultinomialNB(alpha=[1, 2, 0.5]), sparse.csr_array(COUNTS)),
+        "complement": (ferrofit.ComplementNB(norm=True), COUNTS),
+        "bernoulli": (ferrofit.BernoulliNB(binarize=1.5, fit_prior=False), COUNTS),
+        "categorical": (ferrofit.CategoricalNB(min_categories=9), COUNTS),
     }
+
+
+def answer(model, X):
+    return model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
 
 
 if __name__ == "__main__":
@@ -52,5 +62,5 @@ if __name__ == "__main__":
     for name, (model, X) in cases().items():
         ferrofit.save(model.fit(X, LABELS), folder / f"{name}.npz")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
-        answers[name] = model.predict_proba(X[:12])
+        answers[name] = answer(model, X[:12])
     np.savez(folder / "answers.npz", **answers)

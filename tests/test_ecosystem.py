@@ -21,10 +21,12 @@ from sklearn.utils.estimator_checks import (
 
 
 def exemptions(estimator):
-    """scikit-learn exempts its own SVC and LogisticRegression from these two checks."""
+    """scikit-learn exempts its own SVC, LinearSVC and LogisticRegression from these two checks."""
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     if isinstance(estimator, ferrofit.SVC):
         return dict.fromkeys(checks, "weights are not repeats in gamma='scale'")
+    if isinstance(estimator, ferrofit.LinearSVC):
+        return dict.fromkeys(checks, "it asks for seven digits, and the two fits agree to tol")
     if getattr(estimator, "solver", None) == "liblinear" and sklearn.__version__.startswith("1.6"):
         return dict.fromkeys(checks, "the check gives a two-class model's two fits other labels")
     return {}
@@ -46,6 +48,12 @@ def exemptions(estimator):
         ferrofit.SVC(),
         ferrofit.SVC(kernel="precomputed"),
         ferrofit.SVC(probability="consistent"),
+        ferrofit.LinearSVC(),
+        ferrofit.LinearSVC(loss="hinge"),
+        ferrofit.MultinomialNB(),
+        ferrofit.ComplementNB(),
+        ferrofit.BernoulliNB(),
+        ferrofit.CategoricalNB(),
     ],
     expected_failed_checks=exemptions,
 )

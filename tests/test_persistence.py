@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
-from stored_models import ARRAY, LABELS, STORED, cases
+from stored_models import ARRAY, LABELS, STORED, answer, cases
 
 
 def through_file(model, path):
@@ -49,7 +49,7 @@ def test_a_round_trip_keeps_every_bit(route, name, tmp_path):
     restored = ROUTES[route](model.fit(X, LABELS), tmp_path / "model")
     assert repr(restored) == repr(model)
     assert vars(restored).keys() == vars(model).keys()
-    assert_array_equal(restored.predict_proba(X), model.predict_proba(X))
+    assert_array_equal(answer(restored, X), answer(model, X))
     assert_array_equal(restored.predict(X), model.predict(X))
     if hasattr(model, "partial_fit"):
         continued = [each.partial_fit(X[:50], LABELS[:50]) for each in (restored, model)]
@@ -90,10 +90,10 @@ def test_stored_models_of_every_format_open(folder, name):
     for model in (ferrofit.load(folder / f"{name}.npz"), pickled):
         assert repr(model) == repr(fresh)
         assert model.classes_.tolist() == ["ant", "bee", "cat"]
-        assert_allclose(model.predict_proba(X[:12]), answers, atol=1e-8)
+        assert_allclose(answer(model, X[:12]), answers, atol=1e-8)
         assert model.get_params().keys() == fresh.get_params().keys()
         assert vars(model).keys() == vars(fresh.fit(X, LABELS)).keys()
-        assert_allclose(clone(model).fit(X, LABELS).predict_proba(X[:12]), answers, atol=1e-4)
+        assert_allclose(answer(clone(model).fit(X, LABELS), X[:12]), answers, atol=1e-4)
         if hasattr(model, "partial_fit"):
             expected = fresh.fit(X, LABELS).partial_fit(X, LABELS).predict_proba(X)
             assert_allclose(model.partial_fit(X, LABELS).predict_proba(X), expected, atol=1e-8)

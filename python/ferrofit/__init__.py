@@ -5,21 +5,30 @@ from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._logistic.sgd import SGDLogisticRegression
 from ferrofit._logistic.summary import logistic_summary
+from ferrofit._naive_bayes.bernoulli import BernoulliNB
+from ferrofit._naive_bayes.categorical import CategoricalNB
 from ferrofit._naive_bayes.gaussian import GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._naive_bayes.multinomial import ComplementNB, MultinomialNB
 from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._persistence import load, save
 from ferrofit._runtime import show_versions
+from ferrofit._svm.linear import LinearSVC
 from ferrofit._svm.svc import SVC
 
 __all__ = [
     "SVC",
+    "BernoulliNB",
+    "CategoricalNB",
+    "ComplementNB",
     "GaussianNB",
     "KernelNB",
+    "LinearSVC",
     "LogisticRegression",
     "LogisticRegressionCV",
     "MixedNB",
+    "MultinomialNB",
     "SGDLogisticRegression",
     "WeightedNB",
     "load",

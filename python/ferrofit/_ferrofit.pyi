@@ -10,16 +10,20 @@ __all__ = [
     "VERSION",
     "bayes_explain",
     "bayes_respond",
+    "bernoulli_contrast",
     "categorical_fit",
     "check_matrix",
     "class_moments",
     "class_priors",
+    "count_cells",
+    "count_respond",
     "gaussian_shortcut",
     "kde_aids",
     "kde_fit",
     "linear_respond",
     "linear_scaling",
     "linear_shortcut",
+    "linear_svc_fit",
     "logistic_fit",
     "logistic_fit_remote",
     "logistic_infer",
@@ -33,6 +37,7 @@ __all__ = [
     "scaled_gamma",
     "set_thread_limit",
     "sgd_fit",
+    "smooth_counts",
     "smooth_moments",
     "stop_workers",
     "svc_fit",
@@ -82,6 +87,21 @@ def bayes_respond(
 def bayes_explain(part: tuple[_Record, _Matrix], out: _Floats) -> None: ...
 def gaussian_shortcut(state: dict[str, Any], x: object, response: str) -> NDArray[Any] | None: ...
 def linear_shortcut(state: dict[str, Any], x: object, response: str) -> NDArray[Any] | None: ...
+def count_cells(
+    data: _Training, family: _Record, min_categories: Sequence[int]
+) -> tuple[_Floats, _Floats, list[int]]: ...
+def smooth_counts(
+    counts: _Record, family: _Record, alpha: _Floats, priors: Sequence[float] | None
+) -> tuple[_Floats, _Floats]: ...
+def bernoulli_contrast(log_chances: _Floats, features: int) -> tuple[_Floats, _Floats]: ...
+def count_respond(
+    logs: _Record,
+    family: _Record,
+    contrast: tuple[_Floats, _Floats] | None,
+    x: _Matrix,
+    response: str,
+) -> NDArray[Any]: ...
+def linear_svc_fit(data: _Training, settings: _Record, verbose: bool) -> _Fitted: ...
 def linear_respond(weights: _Weights, x: _Matrix, response: str) -> NDArray[Any]: ...
 def logistic_fit(
     data: _Training, settings: _Record, start: _Weights | None, verbose: bool

@@ -38,6 +38,11 @@ _REFUSALS = {
     "KernelNB": "it keeps every training value",
     "MixedNB": "its kernel densities keep every training value",
     "SVC": "it needs the kernel between every pair of rows",
+    "LinearSVC": "its solvers visit single rows many times",
+    **dict.fromkeys(
+        ("MultinomialNB", "ComplementNB", "BernoulliNB", "CategoricalNB"),
+        "it counts in one process; call partial_fit on each block, which gives the same model",
+    ),
     "SGDLogisticRegression": "each step needs the one before; call partial_fit on each block",
     "LogisticRegressionCV": "its folds index rows; fit LogisticRegression for each C instead",
 }

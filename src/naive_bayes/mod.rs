@@ -3,6 +3,7 @@
 //! Each family of densities implements [`Densities`], and [`posterior`] combines any mixture of
 //! them. A NaN cell is missing: it is left out of the fit and adds nothing to a prediction.
 
+pub(crate) mod counting;
 pub(crate) mod discrete;
 pub(crate) mod gaussian;
 pub(crate) mod kde;

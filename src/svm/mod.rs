@@ -12,6 +12,7 @@ mod decomposition;
 pub(crate) mod fit;
 mod gram;
 pub(crate) mod kernel;
+pub(crate) mod linear;
 pub(crate) mod model;
 pub(crate) mod params;
 mod points;

@@ -17,10 +17,16 @@ import sklearn.naive_bayes
 import sklearn.svm
 
 SWAPS = {
-    sklearn.naive_bayes: ["GaussianNB"],
+    sklearn.naive_bayes: [
+        "GaussianNB",
+        "MultinomialNB",
+        "ComplementNB",
+        "BernoulliNB",
+        "CategoricalNB",
+    ],
     sklearn.linear_model: ["LogisticRegression", "LogisticRegressionCV"],
     sklearn.linear_model._logistic: ["LogisticRegression", "LogisticRegressionCV"],
-    sklearn.svm: ["SVC"],
+    sklearn.svm: ["SVC", "LinearSVC"],
 }
 KNOWN = tomllib.loads((Path(__file__).parent / "known_failures.toml").read_text())
 uses, outcomes = Counter(), Counter()

@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
+from ferrofit._linear import score_count
 from ferrofit._logistic.folds import (
     SPLITTER,
     Fold,
@@ -17,7 +18,6 @@ from ferrofit._logistic.folds import (
     make_folds,
     warn_of_absent_classes,
 )
-from ferrofit._linear import score_count
 from ferrofit._logistic.penalty import (
     LEFT_OUT,
     inverse,

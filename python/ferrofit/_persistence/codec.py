@@ -15,10 +15,14 @@ from ferrofit._base import FORMAT, Classifier, Layout, Table
 from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._logistic.sgd import SGDLogisticRegression
+from ferrofit._naive_bayes.bernoulli import BernoulliNB
+from ferrofit._naive_bayes.categorical import CategoricalNB
 from ferrofit._naive_bayes.gaussian import GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._naive_bayes.multinomial import ComplementNB, MultinomialNB
 from ferrofit._naive_bayes.weighted import WeightedNB
+from ferrofit._svm.linear import LinearSVC
 from ferrofit._svm.svc import SVC
 from ferrofit._validation import Compressed, as_floats, compress
 
@@ -33,6 +37,11 @@ _ESTIMATORS: dict[str, type[Classifier]] = {
         LogisticRegressionCV,
         SGDLogisticRegression,
         SVC,
+        LinearSVC,
+        MultinomialNB,
+        ComplementNB,
+        BernoulliNB,
+        CategoricalNB,
     )
 }
 _SPLITTERS = {
@@ -57,18 +66,20 @@ def _full_layout(model: Classifier) -> Layout:
     return layout | model._layout()
 
 
+def _fits(value: Any, form: Any) -> bool:
+    if isinstance(form, list):
+        return isinstance(value, list) and len(value) == len(form) and all(map(_fits, value, form))
+    if not isinstance(form, Table):
+        return isinstance(value, form)
+    is_table = isinstance(value, np.ndarray) or sparse.issparse(value)
+    if not (is_table and value.dtype.kind in form.kinds and value.ndim == len(form.shape)):
+        return False
+    return all(n in (None, m) for n, m in zip(form.shape, value.shape, strict=True))
+
+
 def _check_layout(model: Classifier) -> None:
     for name, form in _full_layout(model).items():
-        value = getattr(model, name)
-        if isinstance(form, Table):
-            is_table = isinstance(value, np.ndarray) or sparse.issparse(value)
-            fits = is_table and value.dtype.kind in form.kinds and value.ndim == len(form.shape)
-            fits = fits and all(
-                n in (None, m) for n, m in zip(form.shape, value.shape, strict=True)
-            )
-        else:
-            fits = isinstance(value, form)
-        if not fits:
+        if not _fits(getattr(model, name), form):
             raise ValueError(f"{name} does not have the type and shape that the model needs")
 
 
