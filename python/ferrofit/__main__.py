@@ -29,7 +29,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--target", metavar="COLUMN", help="the column of labels (default: the last)")
     add("--positive", metavar="LABEL", help="the positive one of two classes (default: the last)")
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave out; repeatable")
-    add("--models", metavar="LIST", help="some of gaussian,kde,mixed,weighted,logistic,svc")
+    models = (
+        "gaussian, kde, mixed, weighted, logistic, svc, linear_svc, multinomial, complement, "
+        "bernoulli and categorical"
+    )
+    add("--models", metavar="LIST", help=f"some of {models}, joined by commas")
     add("--test-size", metavar="SHARE", type=float, default=0.2, help="default: 0.2")
     add("--seed", type=int, default=42, help="seeds the split (default: 42)")
     add = parity.add_argument_group("reading the file").add_argument

@@ -20,6 +20,7 @@ from tables import CLEAN
 X, Y = blobs(90, 2, 2)
 ROWS = np.arange(90)
 TRAIN, TEST = train_test_split(ROWS, test_size=0.2, random_state=42, stratify=Y)
+FOR_ANY_NUMBERS = [name for name, contest in CONTESTS.items() if contest.need is None]
 NOISE = np.random.default_rng(1).normal(size=90)
 
 
@@ -39,7 +40,7 @@ def contest(parity, csv, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("model", CONTESTS)
+@pytest.mark.parametrize("model", FOR_ANY_NUMBERS)
 @pytest.mark.parametrize("column", [1e9 + ROWS, 1e15 + NOISE, 1e15 / 7], ids=range(3))
 def test_an_offset_is_no_disagreement(contest, model, column):
     status, result = contest(model, table(id=column))
@@ -47,7 +48,7 @@ def test_an_offset_is_no_disagreement(contest, model, column):
     assert "'id' centred" in result["notes"][0]
 
 
-@pytest.mark.parametrize("model", CONTESTS)
+@pytest.mark.parametrize("model", FOR_ANY_NUMBERS)
 @pytest.mark.parametrize(
     "column",
     [
@@ -75,6 +76,7 @@ def machine(kind, C):
 
 
 SPOILT = {
+    "linear_svc": (lambda: ferrofit.LinearSVC(C=0.5), lambda _: svm.LinearSVC(C=0.5)),
     "logistic": (
         lambda: ferrofit.LogisticRegression(C=0.5),
         lambda _: linear_model.LogisticRegression(C=0.5),
@@ -97,6 +99,22 @@ def test_the_side_that_is_wrong_is_blamed(contest, model, classes, offset):
     assert (status, result["verdict"], result["agrees"]) == (0, "reference failed", True)
     status, result = contest(model, text, ours=ours, reference=sound.reference)
     assert (status, result["verdict"], result["agrees"]) == (1, "disagree", False)
+
+
+def test_a_table_of_counts_brings_in_the_count_models(parity, csv):
+    counts = np.random.default_rng(0).poisson(1 + Y[:, None] * [0, 1, 2])
+    counts[TEST[0], 0] = 40  # A category that training lacks.
+    status, out, _ = parity(csv(table(counts)), "--json")
+    verdicts = {result["model"]: result["verdict"] for result in json.loads(out)["results"]}
+    assert status == 0
+    for model in ("linear_svc", "multinomial", "complement", "bernoulli", "categorical"):
+        assert verdicts[model] == "agree"
+
+
+def test_a_model_that_does_not_suit_the_table_says_what_it_needs(parity, csv):
+    status, _, error = parity(csv(table()), "--models", "multinomial")
+    assert status == 2
+    assert "whole numbers from 0" in " ".join(error.split())
 
 
 def test_the_objectives_are_penalised_log_losses(contest):

@@ -114,12 +114,24 @@ def _choose_models(wanted: str | None, features: pd.DataFrame) -> tuple[list[str
     patchy = [name for name in features if name not in plain and name not in text]
     gapped_rows = int(features[plain].isna().any(axis=1).sum())
     is_ordinary = not (text or patchy or gapped_rows)
+    cells = features[plain].to_numpy(dtype=float)
+    cells = cells[~np.isnan(cells)]
+    unmet = {name: c.need for name, c in CONTESTS.items() if c.need and not c.need.is_met(cells)}
     if wanted is None:
         runs = {"mixed": not is_ordinary, "weighted": True}
         models = [name for name in CONTESTS if runs.get(name, plain)]
+        # The text models join by themselves only where the table holds counts.
+        if "multinomial" in unmet:
+            models = [name for name in models if not CONTESTS[name].need]
+        models = [name for name in models if name not in unmet]
     else:
         models = list(
             dict.fromkeys(find_name(name, CONTESTS, "--models") for name in wanted.split(","))
+        )
+    if unsuited := [name for name in models if name in unmet]:
+        raise ValueError(
+            f"{unsuited[0]} needs numeric columns that hold {unmet[unsuited[0]].description}. "
+            "Leave out the others with --ignore, or choose another model."
         )
     strict = ", ".join(name for name in models if not CONTESTS[name].takes_text_and_gaps)
     if strict and not plain:

@@ -120,6 +120,9 @@ def compare(name: str, contest: Contest, split: Split, report: Callable[[str], N
         contest.ours(),
         contest.reference(Shape(len(train), len(columns), split.n_classes)),
     )
+    if contest.shared:
+        for side in (model, reference):
+            side.set_params(**contest.shared(cells.to_numpy()))
     if contest.pinned and len(far):
         reference.set_params(**contest.pinned(our_inputs[0]))
     ours, our_classes, our_values = run("ferrofit", model, *our_inputs)
@@ -174,6 +177,8 @@ def _centre(
     contest: Contest, cells: pd.DataFrame, train: NDArray[np.intp], notes: list[str]
 ) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
     """The cells for ferrofit, and the offsets to take from them for the reference."""
+    if contest.need:
+        return cells, pd.Series(dtype=float)
     if len(hopeless := too_far(cells.iloc[train], contest.tolerance)):
         cells = centred(cells, hopeless)
         notes.append(

@@ -4,23 +4,29 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import linear_model, naive_bayes, svm
 
 from ferrofit._logistic.regression import LogisticRegression
+from ferrofit._naive_bayes.bernoulli import BernoulliNB
+from ferrofit._naive_bayes.categorical import CategoricalNB
 from ferrofit._naive_bayes.gaussian import GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._naive_bayes.multinomial import ComplementNB, MultinomialNB
 from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._parity.referees import (
     Dispute,
     Ruling,
     exact_gaussian,
+    lower_hinge_objectives,
     lower_objective,
     optimal_margins,
     scale_gamma,
 )
 from ferrofit._parity.references import ReferenceNB
 from ferrofit._parity.weighted import ReferenceWeightedNB
+from ferrofit._svm.linear import LinearSVC
 from ferrofit._svm.svc import SVC
 from ferrofit._validation import Floats
 
@@ -32,6 +38,20 @@ class Shape(NamedTuple):
 
     def parameters(self) -> int:
         return (self.features + 1) * (1 if self.classes == 2 else self.classes)
+
+
+class Need(NamedTuple):
+    """What a model asks of the cells. Such a model depends on where zero is, so none is centred."""
+
+    description: str
+    is_met: Callable[[Floats], bool]
+
+
+def _whole_numbers_below(limit: int) -> Need:
+    return Need(
+        f"whole numbers from 0 to {limit - 1:,}",
+        lambda cells: bool(np.all((cells >= 0) & (cells < limit) & (cells == np.floor(cells)))),
+    )
 
 
 @dataclass(frozen=True)
@@ -49,6 +69,11 @@ class Contest:
     #: The reference's parameters that centring would change, as the uncentred rows set them.
     pinned: Callable[[Floats], dict[str, float]] | None = None
     referee: Callable[[Dispute], Ruling] | None = None
+    need: Need | None = None
+    #: Parameters of both sides that depend on the whole table.
+    shared: Callable[[Floats], dict[str, Any]] | None = None
+    #: Whether the decision values are for pairs of classes, which then vote.
+    is_pairwise: bool = False
 
 
 def _kernel_limits(shape: Shape) -> tuple[float, float]:
@@ -64,6 +89,12 @@ def _tight_logistic(shape: Shape) -> Any:
 def _svc_limits(shape: Shape) -> tuple[float, float]:
     rows = (5e9 / (shape.features + 20)) ** 0.5
     return rows, rows / 2
+
+
+def _count_contest(name: str, ours: Any, limit: int = 10_000, **rest: Any) -> Contest:
+    reference = getattr(naive_bayes, ours.__name__)
+    title, need = f"{name} naive Bayes", _whole_numbers_below(limit)
+    return Contest(title, ours, "scikit-learn", lambda _: reference(), 1e-6, need=need, **rest)
 
 
 CONTESTS = {
@@ -120,5 +151,27 @@ CONTESTS = {
         row_limits=_svc_limits,
         pinned=lambda X: {"gamma": scale_gamma(X)},
         referee=optimal_margins,
+        is_pairwise=True,
+    ),
+    "linear_svc": Contest(
+        "Linear support vector machine",
+        LinearSVC,
+        "scikit-learn",
+        lambda _: svm.LinearSVC(dual=False, tol=1e-10, max_iter=200),
+        1e-3,
+        method="decision_function",
+        row_limits=lambda shape: (2e6 / shape.parameters(), float("inf")),
+        referee=lower_hinge_objectives,
+        # On far larger cells the reference may never return.
+        need=Need("numbers between -1e9 and 1e9", lambda cells: bool(np.all(abs(cells) < 1e9))),
+    ),
+    "multinomial": _count_contest("Multinomial", MultinomialNB),
+    "complement": _count_contest("Complement", ComplementNB),
+    "bernoulli": _count_contest("Bernoulli", BernoulliNB),
+    "categorical": _count_contest(
+        "Categorical",
+        CategoricalNB,
+        limit=256,
+        shared=lambda X: {"min_categories": np.nanmax(X, axis=0).astype(int) + 1},
     ),
 }

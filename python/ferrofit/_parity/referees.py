@@ -14,6 +14,8 @@ from ferrofit._validation import Floats
 
 #: Ten times the `tol` of both machines, and a tenth of the difference allowed between them.
 _MOST_VIOLATION = 1e-4
+#: How near `LinearSVC` comes to its minimum by default, relatively.
+_PROMISED_GAP = 1e-8
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,28 @@ def lower_objective(dispute: Dispute) -> Ruling:
     return Ruling(
         reason, values if ours < theirs else None, {"ferrofit": ours, "reference": theirs}
     )
+
+
+def lower_hinge_objectives(dispute: Dispute) -> Ruling:
+    """Each class's squared-hinge machine has one optimum, so ferrofit must lose none of them."""
+    classes = np.unique(dispute.codes)
+    signs = np.where(dispute.codes[:, None] == classes[int(len(classes) == 2) :], 1.0, -1.0)
+
+    def objectives(model: Any) -> Floats:
+        slack = np.maximum(1 - signs * (dispute.X_train @ model.coef_.T + model.intercept_), 0)
+        penalty = (np.sum(model.coef_**2, axis=1) + model.intercept_**2) / 2
+        return np.asarray(penalty + np.sum(slack**2, axis=0))
+
+    ours, theirs = objectives(dispute.ours), objectives(dispute.theirs)
+    totals = {"ferrofit": float(ours.sum()), "reference": float(theirs.sum())}
+    reason = (
+        f"The objective is {totals['ferrofit']!r} for ferrofit and {totals['reference']!r} for the "
+        "reference; lower wins."
+    )
+    if not np.all(ours <= theirs * (1 + _PROMISED_GAP)):
+        return Ruling(reason, None, totals)
+    values = dispute.X_disputed @ dispute.ours.coef_.T + dispute.ours.intercept_
+    return Ruling(reason, values[:, 0] if len(classes) == 2 else values, totals)
 
 
 def scale_gamma(X: Floats) -> float:

@@ -25,7 +25,7 @@ def verdict_from(
     known, support = np.unique(codes), ruling.values
     if support.ndim == 1:
         support = np.column_stack([-support, support])
-    elif contest.method == "decision_function":
+    elif contest.is_pairwise:
         firsts, seconds = np.transpose(list(combinations(range(len(known)), 2)))
         winners = np.where(support > 0, firsts, seconds)
         support = np.array([np.bincount(row, minlength=len(known)) for row in winners], dtype=float)
@@ -49,7 +49,7 @@ def is_apart(
 
 def _margins(values: NDArray[Any], contest: Contest) -> NDArray[Any]:
     """How far each row is from a tie."""
-    if contest.method == "decision_function":
+    if contest.is_pairwise or values.ndim == 1:
         return np.asarray(np.abs(values).reshape(len(values), -1).min(axis=1))
     ranked = np.sort(values, axis=1)
     return np.asarray(ranked[:, -1] - ranked[:, -2])
