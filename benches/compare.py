@@ -63,6 +63,15 @@ ROWS = [
     Row(LOGISTIC, "text", "fit", ["skglm", "snapml L1"], 2, 5, "ferrofit L1"),
     Row(LOGISTIC, "banana", "one row", SKLEARN, 20, 50),
     Row("LogisticRegressionCV", "tall/10", "fit", ["newton-cholesky"], 5, 15),
+    Row("MultinomialNB", "chars", "fit", SKLEARN, 4, 10),
+    Row("MultinomialNB", "chars", "predict_proba", SKLEARN, 4, 8),
+    Row("BernoulliNB", "chars", "fit", SKLEARN, 4, 10),
+    Row("BernoulliNB", "chars", "predict_proba", SKLEARN, 4, 8),
+    Row("CategoricalNB", "letter's integers", BOTH, SKLEARN, 10, 30),
+    Row("LinearSVC", "words", "fit", ["liblinear"], 1.5, 4),
+    Row("LinearSVC", "chars", "fit", ["liblinear"], 1.5, 4),
+    Row("LinearSVC", "chars", "fit", ["liblinear hinge"], 2, 8, "ferrofit hinge"),
+    Row("LinearSVC", "letter", "fit", ["liblinear"], 8, 25),
     Row("SVC", "banana", "fit", SVMS, 4, 10),
     Row("SVC", "banana", "fit", [f"{peer} Platt" for peer in SVMS], 5, 15, "ferrofit Platt"),
     Row("SVC", "banana", "predict", SVMS, 3, 6),
@@ -104,6 +113,20 @@ def objective(row: Row, data: workloads.Workload, weights: Any) -> float:
     return float(penalty.sum() - logs[np.arange(len(data.y)), data.y].sum())
 
 
+def hinge_gaps(row: Row, data: workloads.Workload, *fits: Any) -> Any:
+    """How far each `LinearSVC` is above the lowest objective, among them and a far tighter fit."""
+    loss, power = ("hinge", 1) if row.ours.endswith("hinge") else ("squared_hinge", 2)
+    tight = ferrofit.LinearSVC(loss=loss, tol=1e-8).fit(data.X, data.y)
+    signs = np.where(data.y[:, None] == tight.classes_[-len(tight.coef_) :], 1, -1)
+
+    def value(coefficients: Any, intercepts: Any) -> float:
+        slack = np.maximum(1 - signs * (data.X @ coefficients.T + intercepts), 0)
+        return float(np.sum(slack**power) + (np.sum(coefficients**2) + np.sum(intercepts**2)) / 2)
+
+    values = np.array([value(*fit) for fit in (*fits, (tight.coef_, tight.intercept_))])
+    return values / values.min() - 1
+
+
 def prepare_peers(
     row: Row, data: workloads.Workload, ours: Entry, scratch: Path
 ) -> Iterator[Entry]:
@@ -133,6 +156,9 @@ def prepare_peers(
 def accuracy(row: Row, data: workloads.Workload, ours: Entry, peer: Entry, scratch: Path) -> str:
     if row.model == "SVC":
         return f"{np.mean(ours.evidence[0] == peer.evidence[0]):.2%} equal predictions"
+    if row.model == "LinearSVC":
+        gaps = hinge_gaps(row, data, ours.evidence, peer.evidence)
+        return "objective gap {:.0e}; peer {:.0e}".format(*gaps)
     if row.model == "KernelNB":
         direct = ("KernelNB", "ferrofit rtol=0", row.data, row.work, 0, scratch)
         exact = peer.evidence if "SciPy" in peer.name else ours.worker.ask("prepare", *direct)

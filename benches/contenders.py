@@ -121,6 +121,19 @@ CONTENDERS: dict[str, dict[str, Factory]] = {
             use_legacy_attributes=False,
         ),
     },
+    **{
+        name: {
+            "ferrofit": _plain("ferrofit", name),
+            "scikit-learn": _plain("sklearn.naive_bayes", name),
+        }
+        for name in ("MultinomialNB", "BernoulliNB", "CategoricalNB")
+    },
+    "LinearSVC": {
+        "ferrofit": _plain("ferrofit", "LinearSVC"),
+        "ferrofit hinge": _plain("ferrofit", "LinearSVC", loss="hinge"),
+        "liblinear": _plain("sklearn.svm", "LinearSVC", random_state=0),
+        "liblinear hinge": _plain("sklearn.svm", "LinearSVC", loss="hinge", random_state=0),
+    },
     "SVC": {
         "ferrofit": _plain("ferrofit", "SVC"),
         "ferrofit Platt": _plain("ferrofit", "SVC", probability=True),

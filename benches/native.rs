@@ -47,6 +47,28 @@ fn models(criterion: &mut Criterion) {
         Ok(SgdLogisticRegression::fit(data, &Default::default(), context)?.model)
     });
     time(criterion, "svc", &test, || Svc::fit(data, &Default::default(), context));
+    for (name, kind) in
+        [("linear_svc", LinearSvcKind::SquaredHinge), ("linear_svc_hinge", LinearSvcKind::Hinge)]
+    {
+        let mut params = LinearSvcParams::default();
+        params.kind = kind;
+        time(criterion, name, &test, || Ok(LinearSvc::fit(data, &params, context)?.model));
+    }
+
+    let [train, test] = [&train, &test].map(|table| Table {
+        values: table.values.iter().map(|value| value.abs().floor().min(5.0)).collect(),
+        classes: table.classes.clone(),
+    });
+    for (name, family) in [
+        ("multinomial_nb", CountFamily::Multinomial),
+        ("complement_nb", CountFamily::Complement { norm: false }),
+        ("bernoulli_nb", CountFamily::Bernoulli { binarize: Some(0.0) }),
+        ("categorical_nb", CountFamily::Categorical),
+    ] {
+        let (data, mut params) = (train.dataset(), CountNbParams::default());
+        (params.family, params.min_categories) = (family, vec![6; FEATURES]);
+        time(criterion, name, &test, || CountNb::fit(&data, &params, context));
+    }
 }
 
 criterion_group!(benches, models);

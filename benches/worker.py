@@ -67,7 +67,7 @@ class Runner:
             return fitted.predict(queries), len(fitted.support_)
         if model == "LogisticRegressionCV":
             return fitted.scores_
-        if work == "fit" and model == "LogisticRegression":
+        if work == "fit" and model in ("LogisticRegression", "LinearSVC"):
             return np.atleast_2d(fitted.coef_), np.ravel(fitted.intercept_)
         return fitted.predict_proba(queries[:10_000])
 

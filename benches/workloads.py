@@ -1,5 +1,6 @@
 """The data sets of the speed table. Each is made once, and then read from a scratch folder."""
 
+import csv
 import os
 import sys
 from pathlib import Path
@@ -10,9 +11,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 from sklearn import datasets
-from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.preprocessing import scale
 
 ROOT = Path(__file__).resolve().parent.parent
+DATA = Path(os.environ.get("FERROFIT_DATA", ROOT / "../shared/data"))
 
 
 class Workload(NamedTuple):
@@ -23,14 +26,13 @@ class Workload(NamedTuple):
 
 
 def _banana() -> Workload:
-    folder = Path(os.environ.get("FERROFIT_DATA", ROOT / "../shared/data"))
     try:
         train, test = (
-            np.loadtxt(folder / f"banana_{part}.csv", str, delimiter=",", skiprows=1)
+            np.loadtxt(DATA / f"banana_{part}.csv", str, delimiter=",", skiprows=1)
             for part in ("train", "test")
         )
     except OSError:
-        print(f"No banana split in {folder}: using generated data of its shape.", file=sys.stderr)
+        print(f"No banana split in {DATA}: using generated data of its shape.", file=sys.stderr)
         X, y = datasets.make_classification(8000, 7, n_informative=5, random_state=0)
         return Workload(X[:6400], y[:6400], X[6400:])
     labels = (train[:, -1] == "Good").astype(int)
@@ -59,6 +61,49 @@ def _text(rows: int = 100_000, words: int = 50_000, draws: int = 60) -> tuple[An
     return X, (rng.random(rows) < expit(scores - np.median(scores))).astype(int)
 
 
+def _is_absent(name: str) -> bool:
+    if is_absent := not (DATA / name).exists():
+        print(f"No {name} in {DATA}: using generated data of its shape.", file=sys.stderr)
+    return is_absent
+
+
+def _letter_integers() -> tuple[Any, Any]:
+    if _is_absent("letter.csv"):
+        X, y = datasets.make_classification(
+            20_000, 16, n_informative=14, n_classes=26, random_state=0
+        )
+        return np.clip(7 + 2.5 * scale(X), 0, 15).astype(int), y
+    header, *rows = csv.reader((DATA / "letter.csv").read_text().splitlines())
+    cells, target = np.array(rows), header.index("lettr")
+    X = np.delete(cells, target, axis=1).astype(int, order="C")
+    return X, np.unique(cells[:, target], return_inverse=True)[1]
+
+
+def _letter() -> tuple[Any, Any]:
+    X, y = _letter_integers()
+    return scale(X.astype(float)), y
+
+
+def _bengali() -> tuple[Any, Any]:
+    if _is_absent("bengali_digits_train.npz"):
+        X, y = datasets.make_classification(
+            5000, 1024, n_informative=200, n_classes=10, random_state=0
+        )
+        return 1.0 * (scale(X) > 0.5), y
+    with np.load(DATA / "bengali_digits_train.npz") as file:
+        return 1.0 * (file["images"][..., 0] == 0).reshape(-1, 1024), file["labels"].astype(int)
+
+
+def _sms(shape: tuple[int, int], **settings: Any) -> tuple[Any, Any]:
+    """The messages as tf-idf. `shape` is the columns, and the draws a row, of a stand-in."""
+    if _is_absent("sms.tsv"):
+        return _text(5574, *shape)
+    with (DATA / "sms.tsv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    labels, messages = zip(*(row for row in rows if row[0] in ("ham", "spam")), strict=True)
+    return TfidfVectorizer(**settings).fit_transform(messages), 1 * (np.array(labels) == "spam")
+
+
 _MAKERS = {
     "banana": _banana,
     "tall": lambda: _tall(1_000_000),
@@ -69,6 +114,11 @@ _MAKERS = {
     "digits": lambda: datasets.load_digits(return_X_y=True),
     "mnist": _mnist,
     "text": _text,
+    "letter": _letter,
+    "letter's integers": _letter_integers,
+    "bengali": _bengali,
+    "words": lambda: _sms((50_502, 30), ngram_range=(1, 2)),
+    "chars": lambda: _sms((151_377, 380), analyzer="char", ngram_range=(2, 5)),
 }
 
 

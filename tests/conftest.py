@@ -18,6 +18,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
+DATA = Path(os.environ.get("FERROFIT_DATA", ROOT / "../shared/data")).resolve()
+SOURCES = {
+    "sms.tsv": "the UCI repository's SMS Spam Collection",
+    "bengali_digits_train.npz": "github.com/prabhuomkar/CMATERdb, datasets/bangla-numerals",
+}
 
 
 @pytest.fixture
@@ -29,16 +34,30 @@ def model(request):
 @pytest.fixture(scope="session")
 def data_file():
     """Find a file of the banana data, which is not part of the project."""
-    folder = Path(os.environ.get("FERROFIT_DATA", ROOT / "../shared/data")).resolve()
 
     def find(name):
-        for path in (folder / f"banana_{name}.csv", folder / f"{name}.csv"):
+        for path in (DATA / f"banana_{name}.csv", DATA / f"{name}.csv"):
             if path.exists():
                 return path
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         return give_up(
-            f"banana_{name}.csv is not in FERROFIT_DATA ({folder}). Download "
+            f"banana_{name}.csv is not in FERROFIT_DATA ({DATA}). Download "
             "kaggle.com/datasets/l3llff/banana; docs/parity.md says how to make the split."
+        )
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def public_file():
+    """Find a file of the other data sets of docs/reproductions.md."""
+
+    def find(name):
+        if (path := DATA / name).exists():
+            return path
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        return give_up(
+            f"{name} is not in FERROFIT_DATA ({DATA}). Download it from {SOURCES[name]}."
         )
 
     return find

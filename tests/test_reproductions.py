@@ -78,3 +78,29 @@ def test_the_digits_example(tmp_path, monkeypatch, capsys):
     output = run_example("digits_tutorial.py", tmp_path / "digits.png", monkeypatch, capsys)
     assert "334 of 360 = 92.78 %" in output
     assert (tmp_path / "digits.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_spam_example(public_file, monkeypatch, capsys):
+    output = run_example("sms_spam.py", public_file("sms.tsv"), monkeypatch, capsys)
+    rows = [line.split()[1:3] for line in output.splitlines()[1:6]]
+    assert rows == [
+        ["MultinomialNB()", "198/1353/8/15"],
+        ["ComplementNB()", "202/1340/21/11"],
+        ["BernoulliNB()", "177/1360/1/36"],
+        ["LinearSVC()", "194/1358/3/19"],
+        ["LinearSVC(loss='hinge')", "195/1358/3/18"],
+    ]
+
+
+def test_the_bengali_example(public_file, tmp_path, monkeypatch, capsys):
+    folder = public_file("bengali_digits_train.npz").parent
+    monkeypatch.chdir(tmp_path)
+    output = run_example("bengali_digits.py", folder, monkeypatch, capsys)
+    right = dict(line.split()[:2] for line in output.splitlines()[1:5])
+    assert right == {
+        "GaussianNB": "813",
+        "BernoulliNB": "855",
+        "LogisticRegression": "899",
+        "SVC": "966",
+    }
+    assert (tmp_path / "bengali_digits.png").read_bytes().startswith(b"\x89PNG")
