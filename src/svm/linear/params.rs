@@ -64,13 +64,15 @@ impl LinearSvcParams {
         self.class_weights.as_ref().map_or(1.0, |weights| weights[class])
     }
 
-    /// The relative gap to stop at, which is never less than rounding lets a sum over rows show.
+    /// The relative gap to stop at: one that rounding can show, and that zero weights do not meet.
     pub(super) fn tolerance(&self) -> f64 {
         match self.kind {
             LinearSvcKind::SquaredHinge | LinearSvcKind::SquaredHingeL1 => {
-                self.tol.powi(2).max(1e-14)
+                self.tol.powi(2).clamp(1e-14, 0.1)
             }
-            LinearSvcKind::Hinge | LinearSvcKind::CrammerSinger => (self.tol / 100.0).max(1e-12),
+            LinearSvcKind::Hinge | LinearSvcKind::CrammerSinger => {
+                (self.tol / 100.0).clamp(1e-12, 0.1)
+            }
         }
     }
 }
