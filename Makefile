@@ -12,6 +12,8 @@ UPSTREAM := -q -c /dev/null --rootdir . -p swap_estimators --disable-warnings --
 # The Rust checks run while pip installs. Cargo finds the cores by itself.
 MAKEFLAGS += --jobs=2
 unexport MAKEFLAGS MFLAGS
+# pip compiles nothing, so without a cache each Python that a test starts would take many seconds.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: parity test lint lint-rust lint-python test-rust develop hard upstream oldest newest packages bench
 
