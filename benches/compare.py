@@ -6,6 +6,7 @@ Usage: python benches/compare.py [--only TEXT] [--write]
 import argparse
 import functools
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -23,6 +24,8 @@ from worker import Worker, median_seconds
 
 CORES = os.cpu_count() or 1
 ROUNDS = 7
+#: A row that has been timed for this many seconds stops after three rounds.
+PATIENCE = 10
 #: A logistic peer counts when its objective is within this of the best, relatively.
 PEER_GAP = 1e-6
 
@@ -35,6 +38,10 @@ class Row(NamedTuple):
     must: float
     goal: float
     ours: str = "ferrofit"
+
+    def penalty(self) -> dict[str, float]:
+        C = re.search(r"C=(\d+)", self.ours)
+        return {"C": float(C[1]) if C else 1.0, "l1_ratio": float(self.ours.endswith("L1"))}
 
     def label(self) -> str:
         variant = self.ours.removeprefix("ferrofit").replace(" ", ", ")
@@ -63,15 +70,6 @@ ROWS = [
     Row(LOGISTIC, "text", "fit", ["skglm", "snapml L1"], 2, 5, "ferrofit L1"),
     Row(LOGISTIC, "banana", "one row", SKLEARN, 20, 50),
     Row("LogisticRegressionCV", "tall/10", "fit", ["newton-cholesky"], 5, 15),
-    Row("MultinomialNB", "chars", "fit", SKLEARN, 4, 10),
-    Row("MultinomialNB", "chars", "predict_proba", SKLEARN, 4, 8),
-    Row("BernoulliNB", "chars", "fit", SKLEARN, 4, 10),
-    Row("BernoulliNB", "chars", "predict_proba", SKLEARN, 4, 8),
-    Row("CategoricalNB", "letter's integers", BOTH, SKLEARN, 10, 30),
-    Row("LinearSVC", "words", "fit", ["liblinear"], 1.5, 4),
-    Row("LinearSVC", "chars", "fit", ["liblinear"], 1.5, 4),
-    Row("LinearSVC", "chars", "fit", ["liblinear hinge"], 2, 8, "ferrofit hinge"),
-    Row("LinearSVC", "letter", "fit", ["liblinear"], 8, 25),
     Row("SVC", "banana", "fit", SVMS, 4, 10),
     Row("SVC", "banana", "fit", [f"{peer} Platt" for peer in SVMS], 5, 15, "ferrofit Platt"),
     Row("SVC", "banana", "predict", SVMS, 3, 6),
@@ -87,6 +85,27 @@ ROWS += [
     for row in ROWS
     if row.data in ("banana", "cancer") and row.model in ("GaussianNB", LOGISTIC)
 ]
+
+REAL_ROWS = [
+    Row(LOGISTIC, "letter", "fit", ["lbfgs", "newton-cg"], 4, 10),
+    Row(LOGISTIC, "bengali", "fit", ["newton-cg"], 4, 10),
+    Row(LOGISTIC, "probe", "fit", ["lbfgs C=10"], 3.5, 10, "ferrofit C=10"),
+    Row(LOGISTIC, "wide", "fit", ["lbfgs", "newton-cg"], 5, 12),
+    Row(LOGISTIC, "words", "fit", ["newton-cg C=10", "lbfgs C=10"], 3, 8, "ferrofit C=10"),
+    Row(LOGISTIC, "chars", "fit", ["newton-cg C=10", "lbfgs C=10"], 3, 8, "ferrofit C=10"),
+    Row(LOGISTIC, "words", "fit", ["liblinear C=10 L1"], 2, 6, "ferrofit C=10 L1"),
+    Row(LOGISTIC, "words", "fit", ["liblinear C=100 L1"], 10, 40, "ferrofit C=100 L1"),
+    Row("MultinomialNB", "chars", "fit", SKLEARN, 4, 10),
+    Row("MultinomialNB", "chars", "predict_proba", SKLEARN, 4, 8),
+    Row("BernoulliNB", "chars", "fit", SKLEARN, 4, 10),
+    Row("BernoulliNB", "chars", "predict_proba", SKLEARN, 4, 8),
+    Row("CategoricalNB", "letter's integers", BOTH, SKLEARN, 10, 30),
+    Row("LinearSVC", "words", "fit", ["liblinear"], 1.5, 4),
+    Row("LinearSVC", "chars", "fit", ["liblinear"], 1.5, 4),
+    Row("LinearSVC", "chars", "fit", ["liblinear hinge"], 2, 8, "ferrofit hinge"),
+    Row("LinearSVC", "letter", "fit", ["liblinear"], 8, 25),
+]
+TABLES = {"real": REAL_ROWS, "shapes": ROWS}
 
 
 class Entry(NamedTuple):
@@ -105,12 +124,13 @@ def worker_for(library: str, threads: int) -> Worker:
 
 def objective(row: Row, data: workloads.Workload, weights: Any) -> float:
     coefficients, intercepts = weights
+    coefficients = coefficients.astype(float)
     scores = data.X @ coefficients.T + intercepts
     logs = special.log_softmax(
         np.c_[0 * scores, scores] if len(intercepts) == 1 else scores, axis=1
     )
     penalty = np.abs(coefficients) if row.ours.endswith("L1") else coefficients**2 / 2
-    return float(penalty.sum() - logs[np.arange(len(data.y)), data.y].sum())
+    return float(penalty.sum() / row.penalty()["C"] - logs[np.arange(len(data.y)), data.y].sum())
 
 
 def hinge_gaps(row: Row, data: workloads.Workload, *fits: Any) -> Any:
@@ -165,7 +185,7 @@ def accuracy(row: Row, data: workloads.Workload, ours: Entry, peer: Entry, scrat
         errors = [np.abs(entry.evidence - exact).max() for entry in (ours, peer)]
         return f"log density off by {errors[0]:.0e}" + f"; peer {errors[1]:.2g}" * bool(errors[1])
     if (row.model, row.work) == (LOGISTIC, "fit"):
-        tight = ferrofit.LogisticRegression(tol=0, l1_ratio=float(row.ours.endswith("L1")))
+        tight = ferrofit.LogisticRegression(tol=0, **row.penalty())
         tight.fit(data.X, data.y)
         candidates = [ours.evidence, peer.evidence, (tight.coef_, tight.intercept_)]
         values = np.array([objective(row, data, weights) for weights in candidates])
@@ -204,7 +224,9 @@ def measure(row: Row, scratch: Path) -> publish.Measurement | None:
     if not peers:
         return None
     running = peers
-    for _ in range(ROUNDS):
+    for done in range(ROUNDS):
+        if done >= 3 and sum(sum(entry.times) for entry in (ours, *peers)) > PATIENCE:
+            break
         for entry in (ours, *running):
             time.sleep(0.15)  # The last contender's threads may still be spinning.
             entry.times.append(entry.worker.ask("time"))
@@ -242,21 +264,28 @@ def kde_growth(scratch: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="run the rows whose label contains this")
+    parser.add_argument(
+        "--only", default="", help="the rows whose label has this; or real, or shapes"
+    )
     parser.add_argument("--write", action="store_true", help="update those rows in the docs")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        measurements = []
-        for row in (row for row in ROWS if options.only in row.label()):
-            print(row.label(), file=sys.stderr, flush=True)
-            if measurement := measure(row, Path(folder)):
-                measurements.append(measurement)
-                print(f"  {measurement.ratio():.1f}x, must {row.must}", file=sys.stderr, flush=True)
-        growth = kde_growth(Path(folder)) if options.only in "KernelNB" else None
-    text = publish.table(measurements, growth, machine_limits())
-    print(text)
-    if options.write:
-        publish.write(text, is_whole=not options.only)
+    for name, rows in TABLES.items():
+        chosen = [row for row in rows if options.only in row.label() or options.only == name]
+        if not chosen:
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            measurements = []
+            for row in chosen:
+                print(row.label(), file=sys.stderr, flush=True)
+                if measurement := measure(row, Path(folder)):
+                    measurements.append(measurement)
+                    print(f"  {measurement.ratio():.1f}x", file=sys.stderr, flush=True)
+            has_kde = any(row.model == "KernelNB" for row in chosen)
+            growth = kde_growth(Path(folder)) if has_kde else None
+        text = publish.table(measurements, growth, machine_limits())
+        print(text)
+        if options.write:
+            publish.write(name, text, is_whole=chosen == rows)
 
 
 if __name__ == "__main__":

@@ -104,6 +104,20 @@ CONTENDERS: dict[str, dict[str, Factory]] = {
         "newton-cholesky": _logistic(_LINEAR, solver="newton-cholesky"),
         "newton-cg": _logistic(_LINEAR, solver="newton-cg"),
         "intelex": _logistic("sklearnex.linear_model", solver="newton-cg"),
+        "ferrofit C=10": _plain("ferrofit", "LogisticRegression", C=10),
+        "lbfgs C=10": _logistic(_LINEAR, C=10),
+        "newton-cg C=10": _logistic(_LINEAR, C=10, solver="newton-cg"),
+        **{
+            f"ferrofit C={C} L1": _plain("ferrofit", "LogisticRegression", C=C, l1_ratio=1)
+            for C in (10, 100)
+        },
+        # A large constant leaves liblinear's intercept almost unpenalised, as the others' is.
+        **{
+            f"liblinear C={C} L1": _logistic(
+                _LINEAR, C=C, l1_ratio=1, solver="liblinear", intercept_scaling=1e4, random_state=0
+            )
+            for C in (10, 100)
+        },
         "glum": _glum,
         "skglm": _skglm,
         "snapml": _snapml(),

@@ -97,16 +97,17 @@ def _rows(text: str) -> dict[tuple[str, str], str]:
     return {(line.split("|")[1], line.split("|")[5]): line for line in lines}
 
 
-def write(text: str, is_whole: bool) -> None:
+def write(name: str, text: str, is_whole: bool) -> None:
     page = ROOT / "docs/performance.md"
-    start, end = "<!-- written by benches/compare.py -->\n", "\n<!-- end -->"
+    start, end = f"<!-- {name}: written by benches/compare.py -->\n", "\n<!-- end -->"
     before, rest = page.read_text(encoding="utf-8").split(start)
-    old, after = rest.split(end)
+    old, after = rest.split(end, 1)
     if not is_whole:
         text = "\n".join((_rows(old) | _rows(text)).values()) + old[old.index("\n\n") :]
     page.write_text(f"{before}{start}{text}{end}{after}", encoding="utf-8")
     cells = [line.strip("| ").split(" | ") for line in _rows(text).values()]
-    _chart([row for row in cells[2:] if "fit" in row[0] and "SciPy" not in row[2]])
+    if name == "real":
+        _chart([row for row in cells[2:] if "fit" in row[0]])
 
 
 def _chart(rows: list[list[str]]) -> None:

@@ -104,6 +104,19 @@ def _sms(shape: tuple[int, int], **settings: Any) -> tuple[Any, Any]:
     return TfidfVectorizer(**settings).fit_transform(messages), 1 * (np.array(labels) == "spam")
 
 
+def _wide() -> tuple[Any, Any]:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 20_000))
+    return X, (X[:, :20].sum(axis=1) + rng.logistic(size=200) > 0).astype(int)
+
+
+def _probe() -> tuple[Any, Any]:
+    rng = np.random.default_rng(0)
+    y = rng.integers(100, size=20_000)
+    X = 0.25 * rng.normal(size=(100, 384))[y] + rng.normal(size=(20_000, 384))
+    return (X / np.linalg.norm(X, axis=1, keepdims=True)).astype(np.float32), y
+
+
 _MAKERS = {
     "banana": _banana,
     "tall": lambda: _tall(1_000_000),
@@ -117,6 +130,8 @@ _MAKERS = {
     "letter": _letter,
     "letter's integers": _letter_integers,
     "bengali": _bengali,
+    "wide": _wide,
+    "probe": _probe,
     "words": lambda: _sms((50_502, 30), ngram_range=(1, 2)),
     "chars": lambda: _sms((151_377, 380), analyzer="char", ngram_range=(2, 5)),
 }

@@ -203,3 +203,11 @@ def test_rows_that_were_shuffled_apart_are_not_paired_in_silence():
     lazy = lazy.shuffle("k")
     with pytest.warns(UserWarning, match="not come from the same shuffle"):
         ferrofit.dask.fit(model, lazy[["a"]].values, lazy.y.values)
+
+
+def test_a_far_cell_does_not_hide_its_column():
+    X, y = np.array([[*range(1, 9), 1e15]]).T, np.array([1, 1, 1, 0, 1, 0, 0, 0, 0])
+    model = ferrofit.LogisticRegression(C=np.inf)
+    with dask.config.set(scheduler="sync"):
+        ferrofit.dask.fit(model, da.from_array(X, (5, 1)), da.from_array(y, 5))
+    assert model.coef_[0, 0] == pytest.approx(-1.282293, abs=1e-6)

@@ -78,14 +78,11 @@ impl Costs {
     }
 
     /// The most parameters for which a factorisation beats conjugate gradients on their columns.
-    /// Those are slower still once the problem has shown itself to be hard.
-    pub fn largest_face(&self, is_hard: bool) -> usize {
-        let affordable = 100.0 * if is_hard { 1000.0 } else { 1.0 };
+    /// The second number holds once those have stalled.
+    pub fn largest_faces(&self) -> [usize; 2] {
         let sizes = (1..=LARGEST_MATRIX / 50).map(|step| 50 * step);
-        sizes
-            .take_while(|&size| size <= 400 || self.matrix(size, 1) <= affordable)
-            .last()
-            .unwrap_or(0)
+        let cheap = sizes.take_while(|&size| size <= 400 || self.matrix(size, 1) <= 100.0);
+        [cheap.last().unwrap_or(0), LARGEST_MATRIX]
     }
 
     /// A Hessian from m rows makes each Newton step shrink the gap by about `size` / m.
@@ -105,7 +102,7 @@ impl Costs {
     /// The thinning of a first fit, which spares the whole data the early steps.
     pub fn first_fit_thinning(&self) -> Option<usize> {
         let thinning = (self.rows() / (80.0 * self.len() as f64)).min(32.0) as usize;
-        (thinning >= 4 && self.solves_directly()).then_some(thinning)
+        (thinning >= 4 && self.solves_directly() && !self.extent.is_remote).then_some(thinning)
     }
 
     /// The thinning of a preconditioner with a block for each score, and its cost, if there is room.

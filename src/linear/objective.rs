@@ -324,7 +324,7 @@ impl Smooth for Objective<'_> {
         };
         let size = coordinates.len();
         if !self.costs.sweeps_a_matrix(size) {
-            return self.rows.hessian_by_columns(&query, self.costs.largest_face(care.is_exact));
+            return self.rows.hessian_by_columns(&query, self.costs.largest_faces());
         }
         let thinning = if care.is_exact { 1 } else { self.costs.hessian_thinning(size) };
         Ok(Box::new(Explicit::new(self.estimated(query, thinning)?)))

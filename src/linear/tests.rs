@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::design::Intercept;
-use super::loss::{BinaryLogLoss, Labels, SoftmaxLoss};
+use super::loss::{BinaryLogLoss, Labels, SoftmaxLoss, SquaredHingeLoss};
 use super::problem::Convergence;
 use super::rows::{Extent, LocalRows, Quantity, Query, Rows};
 use super::*;
@@ -17,7 +17,11 @@ use crate::simd::Panels;
 
 /// Each loss, with its number of classes. A new loss is tested by adding it here.
 fn losses() -> Vec<(Box<dyn RowLoss>, usize)> {
-    vec![(Box::new(BinaryLogLoss), 2), (Box::new(SoftmaxLoss { classes: 3 }), 3)]
+    vec![
+        (Box::new(BinaryLogLoss), 2),
+        (Box::new(SquaredHingeLoss), 2),
+        (Box::new(SoftmaxLoss { classes: 3 }), 3),
+    ]
 }
 
 fn random(len: usize, seed: u64) -> Vec<f64> {
@@ -129,7 +133,7 @@ fn hessian_products_match_finite_differences() {
             (&difference(rows, query.point, query.direction)[1..], query.point.len());
         assert_near(&sum(rows, Quantity::HessianProduct, query), expected, 1e-7);
         assert_near(&sum(rows, Quantity::Audit, query)[..len], expected, 1e-7);
-        let mut by_columns = rows.hessian_by_columns(&query, 0).unwrap();
+        let mut by_columns = rows.hessian_by_columns(&query, [0; 2]).unwrap();
         query.direction.iter().enumerate().for_each(|(i, &amount)| by_columns.shift(i, amount));
         assert_near(&Vec::from_iter((0..len).map(|i| by_columns.slope(i))), expected, 1e-7);
         let diagonal = Vec::from_iter((0..len).map(|i| by_columns.diagonal(i)));
@@ -202,7 +206,11 @@ impl Rows for Metered<'_> {
         self.0.sum(query)
     }
 
-    fn hessian_by_columns(&self, query: &Query, largest: usize) -> Result<Box<dyn Quadratic + '_>> {
+    fn hessian_by_columns(
+        &self,
+        query: &Query,
+        largest: [usize; 2],
+    ) -> Result<Box<dyn Quadratic + '_>> {
         self.0.hessian_by_columns(query, largest)
     }
 }

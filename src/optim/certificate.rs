@@ -56,6 +56,10 @@ pub(super) fn certify(
     let hessian = loss.hessian(&here.point, &solved, &penalty.ridge, is_thorough)?;
     let factor = Cholesky::new(hessian, solved.len(), ROUNDING, context)?;
     factor.dependent().iter().for_each(|&position| dual.is_solved[solved[position]] = false);
+    // A column that is a combination of others is left with a residual that is pure rounding.
+    if dual.sizes.is_empty() && !factor.dependent().is_empty() {
+        dual.sizes = loss.gradient_sizes(&here.point)?;
+    }
     let residuals: Vec<f64> = solved.iter().map(|&i| dual.residual(i, here.gradient[i])).collect();
     let mut step = residuals.clone();
     factor.solve(&mut step);

@@ -97,8 +97,8 @@ fn minimize_model(
     let mut order: Vec<usize> = (0..coordinates.len()).collect();
     // A fixed order is far slower when all columns are correlated with one another.
     let mut rng = fastrand::Rng::with_seed(0);
-    let mut total_gain = 0.0;
-    for _ in 0..MOST_ROUNDS {
+    let (mut total_gain, mut has_stalled) = (0.0, false);
+    for round in 0..MOST_ROUNDS {
         let mut last_gain = f64::INFINITY;
         for sweep in 0..SWEEPS_PER_ROUND {
             rng.shuffle(&mut order);
@@ -117,7 +117,8 @@ fn minimize_model(
             }
             last_gain = gain;
         }
-        total_gain += face::descend(hessian, coordinates, accuracy, context)?;
+        has_stalled |= round >= MOST_ROUNDS / 3;
+        total_gain += face::descend(hessian, coordinates, accuracy, &mut has_stalled, context)?;
     }
     Ok(false)
 }

@@ -3,6 +3,7 @@
 use super::conjugate_gradient::{self, System};
 use super::penalty::Corners;
 use super::quadratic::Quadratic;
+use super::smooth::Step;
 use crate::error::Result;
 use crate::linalg::{Cholesky, add_scaled, dot};
 use crate::runtime::Context;
@@ -51,10 +52,13 @@ pub(super) struct Face<'a> {
 }
 
 /// Moves the free coordinates together, stopping each at its next corner. Returns the gain.
+///
+/// `has_stalled` records whether iterating has failed, after which a factorisation is worth more.
 pub(super) fn descend(
     hessian: &mut dyn Quadratic,
     coordinates: &mut [Coordinate],
     accuracy: f64,
+    has_stalled: &mut bool,
     context: &Context,
 ) -> Result<f64> {
     let is_free = |&index: &usize| coordinates[index].corners.is_free(coordinates[index].value());
@@ -66,7 +70,7 @@ pub(super) fn descend(
     let slopes = indices.iter().zip(&free);
     let downhill: Vec<f64> = slopes.map(|(&i, c)| -c.slope(hessian.slope(i), c.value())).collect();
 
-    let part = hessian.part(&indices)?;
+    let part = hessian.part(&indices, *has_stalled)?;
     let mut face = Face { hessian, indices, free, context };
     let (moved, gain) = match part {
         Some(matrix) => {
@@ -74,7 +78,7 @@ pub(super) fn descend(
             let gain = face.gain(&moved, &downhill)?;
             (moved, gain)
         }
-        None => face.follow_products(&downhill, accuracy.min(1e-3))?,
+        None => face.follow_products(&downhill, accuracy.min(1e-3), has_stalled)?,
     };
     if gain > 0.0 {
         face.indices.iter().zip(moved).for_each(|(&index, moved)| coordinates[index] = moved);
@@ -146,8 +150,11 @@ impl Face<'_> {
         &mut self,
         downhill: &[f64],
         accuracy: f64,
+        has_stalled: &mut bool,
     ) -> Result<(Vec<Coordinate>, f64)> {
-        let direction = conjugate_gradient::solve(self, downhill.to_vec(), accuracy)?.change;
+        let Step { change: direction, is_complete, .. } =
+            conjugate_gradient::solve(self, downhill.to_vec(), accuracy)?;
+        *has_stalled |= !is_complete;
         let reaches: Vec<_> = self.free.iter().zip(&direction).map(|(c, &d)| c.reach(d)).collect();
         let first = reaches.iter().fold(1.0, |first, reach| reach.0.min(first));
         let lengths = (0..8).map(|step| 0.25f64.powi(step)).filter(|&length| length > first);

@@ -22,8 +22,9 @@ pub(crate) trait Quadratic {
         false
     }
 
-    /// The rows and columns `indices` of `H`, if factoring those is quicker than iterating.
-    fn part(&self, indices: &[usize]) -> Result<Option<Vec<f64>>>;
+    /// The rows and columns `indices` of `H`, if factoring those is quicker than iterating, which
+    /// is likelier once that `has_stalled`.
+    fn part(&self, indices: &[usize], has_stalled: bool) -> Result<Option<Vec<f64>>>;
 }
 
 pub(crate) struct Explicit {
@@ -59,7 +60,7 @@ impl Quadratic for Explicit {
         true
     }
 
-    fn part(&self, indices: &[usize]) -> Result<Option<Vec<f64>>> {
+    fn part(&self, indices: &[usize], _: bool) -> Result<Option<Vec<f64>>> {
         let mut part = Vec::with_capacity(indices.len().pow(2));
         for row in indices.iter().map(|row| &self.matrix[row * self.product.len()..]) {
             part.extend(indices.iter().map(|&column| row[column]));
@@ -123,8 +124,8 @@ impl Quadratic for Decoupled<'_> {
         (self.anchor_change, self.carried) = (0.0, 0.0);
     }
 
-    fn part(&self, indices: &[usize]) -> Result<Option<Vec<f64>>> {
-        let Some(mut part) = self.inner.part(indices)? else { return Ok(None) };
+    fn part(&self, indices: &[usize], has_stalled: bool) -> Result<Option<Vec<f64>>> {
+        let Some(mut part) = self.inner.part(indices, has_stalled)? else { return Ok(None) };
         let shares: Vec<f64> = indices.iter().map(|&index| self.shares[index]).collect();
         let anchor = indices.iter().position(|&index| index == self.anchor);
         for (position, row) in part.chunks_exact_mut(indices.len().max(1)).enumerate() {

@@ -162,7 +162,7 @@ impl Coupling {
 /// At most one score can have more than this share.
 const MAJOR: f64 = 0.6;
 
-type PartOnRequest<'a> = Box<dyn Fn(&[usize]) -> Result<Option<Vec<f64>>> + 'a>;
+type PartOnRequest<'a> = Box<dyn Fn(&[usize], bool) -> Result<Option<Vec<f64>>> + 'a>;
 
 /// Keeps the change of every score, so that moving a coordinate costs one pass down its column.
 pub(super) struct ColumnHessian<'a> {
@@ -242,8 +242,8 @@ impl Quadratic for ColumnHessian<'_> {
         }
     }
 
-    fn part(&self, indices: &[usize]) -> Result<Option<Vec<f64>>> {
-        (self.part)(indices)
+    fn part(&self, indices: &[usize], has_stalled: bool) -> Result<Option<Vec<f64>>> {
+        (self.part)(indices, has_stalled)
     }
 
     fn reset(&mut self) {

@@ -351,20 +351,22 @@ impl Rows for LocalRows<'_> {
     fn hessian_by_columns(
         &self,
         query: &Query,
-        largest_part: usize,
+        largest_parts: [usize; 2],
     ) -> Result<Box<dyn Quadratic + '_>> {
         let columns =
             self.columns.get_or_init(|| Columns::new(self.data.x, self.design, self.context));
         let (columns, kept) = (columns.as_ref().map_err(Clone::clone)?, self.curvature(query)?);
         let (all, own) = (query.coordinates.to_vec(), kept.clone());
-        let part = move |indices: &[usize]| {
+        let part = move |indices: &[usize], has_stalled: bool| {
             let coordinates = &Vec::from_iter(indices.iter().map(|&index| all[index]));
             let query = Query {
                 coordinates,
                 caution: own.caution,
                 ..Query::new(Quantity::Hessian, &own.point)
             };
-            (indices.len() <= largest_part).then(|| self.hessian(&self.data, &query)).transpose()
+            (indices.len() <= largest_parts[usize::from(has_stalled)])
+                .then(|| self.hessian(&self.data, &query))
+                .transpose()
         };
         let part = Box::new(part);
         Ok(Box::new(ColumnHessian::new(

@@ -95,11 +95,11 @@ pub(crate) trait Rows: Sync {
 
     /// The answer to [`Quantity::Hessian`] without forming it, which only rows in memory can offer.
     ///
-    /// It forms parts of up to `largest_part` coordinates on request.
+    /// On request it forms parts of up to so many coordinates: as a rule, and after a stall.
     fn hessian_by_columns(
         &self,
         _query: &Query,
-        _largest_part: usize,
+        _largest_parts: [usize; 2],
     ) -> Result<Box<dyn Quadratic + '_>> {
         Err(Error::Parameter {
             name: "l1_ratio",

@@ -10,7 +10,7 @@ use crate::linear::{Problem, Settings};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::optim::{Limits, Penalty, minimize};
 
-/// As `LogisticRegression`'s `tol`. The ridge makes the problem easy, so the limit is not met.
+/// As `LogisticRegression`'s `tol`. The ridge and the bounded terms make the problem easy.
 const TOLERANCE: f64 = 1e-5;
 const MOST_ITERATIONS: usize = 200;
 /// The summed log loss gains `LASSO · |slope| + RIDGE · slope² / 2`. Both were chosen on the tuning
