@@ -10,6 +10,7 @@
 //! | [`objective`] | the loss as the optimiser sees it, which finds each Newton step |
 //! | [`method`], [`preconditioner`], [`separation`] | which curvature pays; help for conjugate gradients; the test for an optimum at infinity |
 //! | [`rows`] | the sums over rows that all those ask for, from memory or from other machines |
+//! | [`offsets`] | the known parts of the rows' scores |
 //! | [`loss`] | one row's loss. A new model needs one more file there, and nothing else here |
 //! | [`design`] | the centred and scaled columns in which all this works |
 //! | [`model`] | the fitted coefficients, and their predictions |
@@ -19,6 +20,7 @@ pub(crate) mod loss;
 mod method;
 pub(crate) mod model;
 mod objective;
+mod offsets;
 mod preconditioner;
 pub(crate) mod problem;
 pub(crate) mod rows;

@@ -5,6 +5,7 @@ use super::loss::{Labels, RowLoss};
 use super::method::Costs;
 use super::model::LinearModel;
 use super::objective::Objective;
+use super::offsets::{loss_of_constants, usual_offset};
 use super::rows::{LocalRows, Rows};
 use super::settings::Settings;
 use super::start::{Reductions, Screening};
@@ -48,6 +49,8 @@ pub(crate) struct Problem<'a> {
     context: &'a Context<'a>,
     objective: Objective<'a>,
     class_totals: Vec<f64>,
+    /// The data, if it has offsets. Class totals then say too little about the null model.
+    offset_data: Option<Dataset<'a>>,
     resume: Option<Vec<f64>>,
     /// The rows, if they are in memory and not yet a smaller problem.
     data: Option<Dataset<'a>>,
@@ -81,7 +84,8 @@ impl<'a> Problem<'a> {
         let read = centred.map_or(counted, |centred| counted.with_values(centred));
         let rows = LocalRows::new(read, &design, loss, context);
         let problem = Problem::new(&rows, &design, loss, counted.class_totals(), context);
-        let result = work(&mut Problem { data: Some(counted), ..problem });
+        let offset_data = read.offsets().and(Some(read));
+        let result = work(&mut Problem { data: Some(counted), offset_data, ..problem });
         // Rows without weight are never read, and a bad cell in any other shows only as an overflow.
         if weighted_rows.is_some() || matches!(result, Err(Error::Overflow { .. })) {
             data.x.ensure_finite(0..data.rows(), false)?;
@@ -104,6 +108,7 @@ impl<'a> Problem<'a> {
             context,
             objective,
             class_totals,
+            offset_data: None,
             resume: None,
             data: None,
             reductions: Reductions::default(),
@@ -152,7 +157,7 @@ impl<'a> Problem<'a> {
             start = if value <= null_loss * (1.0 + 1e-12) { start } else { null };
         }
         let tolerance = settings.tol * settings.tol;
-        let minimum = if earlier_steps > 0
+        let mut minimum = if earlier_steps > 0
             && is_optimal(&mut self.objective, &penalty, &start, tolerance, self.context)?
         {
             Minimum {
@@ -171,6 +176,7 @@ impl<'a> Problem<'a> {
             minimize(&mut self.objective, &penalty, start, limits, self.context)?
         };
         self.resume = Some(minimum.last_evaluated);
+        self.centre_smooth_features(&mut minimum.point, &penalty);
 
         let model = self.model_at(&minimum.point)?;
         let convergence = match minimum.ending {
@@ -188,7 +194,7 @@ impl<'a> Problem<'a> {
         })
     }
 
-    /// The best point without features, and its loss.
+    /// The best point without features, or with offsets one near it, and its loss.
     fn null_model(&self) -> Result<(Vec<f64>, f64)> {
         let (&Design { scores, intercept, .. }, width) = (self.design, self.design.width());
         let (mut point, mut constants) = (vec![0.0; self.design.len()], vec![0.0; scores]);
@@ -196,7 +202,13 @@ impl<'a> Problem<'a> {
             constants = self.loss.best_constants(&self.class_totals);
             let end = if scores == 1 { -ABSENT } else { -ABSENT_WHILE_FITTING };
             constants.iter_mut().filter(|x| x.is_infinite()).for_each(|x| *x = end.copysign(*x));
+            if let Some(data) = &self.offset_data {
+                (0..scores).for_each(|score| constants[score] -= usual_offset(data, score, scores));
+            }
             point.chunks_exact_mut(width).zip(&constants).for_each(|(own, &x)| own[width - 1] = x);
+        }
+        if let Some(data) = &self.offset_data {
+            return Ok((point, loss_of_constants(data, self.loss, &constants)));
         }
         // One row stands for each class.
         let (count, classes) =
@@ -271,6 +283,18 @@ impl<'a> Problem<'a> {
             point = design.to_point(&model);
         }
         Ok(Some(model))
+    }
+
+    /// Coordinate descent leaves the sum of a column's coefficients wherever it drifts. Unless the
+    /// column has corners, zero is the best sum, or without a ridge as good as any.
+    fn centre_smooth_features(&self, point: &mut [f64], penalty: &Penalty) {
+        let (scores, width) = (self.design.scores, self.design.width());
+        if scores > 1 && !penalty.is_smooth() {
+            for column in (0..self.design.features()).filter(|&j| !penalty.has_corners(j)) {
+                let mean = point[column..].iter().step_by(width).sum::<f64>() / scores as f64;
+                point[column..].iter_mut().step_by(width).for_each(|x| *x -= mean);
+            }
+        }
     }
 
     /// A start from a sample of the rows, if that pays.

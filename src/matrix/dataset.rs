@@ -12,6 +12,8 @@ pub struct Dataset<'a> {
     pub(crate) x: Matrix<'a>,
     classes: &'a [u32],
     weights: Option<&'a [f64]>,
+    /// For linear models, a known part of each score, row after row.
+    offsets: Option<&'a [f64]>,
     n_classes: usize,
 }
 
@@ -25,7 +27,7 @@ impl<'a> Dataset<'a> {
             let row = classes.iter().position(|&class| class == largest).unwrap_or(0);
             return Err(Error::UnknownClass { row, class: largest as usize, n_classes });
         }
-        Ok(Self { x, classes, weights: None, n_classes })
+        Ok(Self { x, classes, weights: None, offsets: None, n_classes })
     }
 
     /// Weights the rows. A weight of 2 counts a row twice, and a weight of 0 leaves it out.
@@ -39,6 +41,22 @@ impl<'a> Dataset<'a> {
             return Err(Error::Overflow { what: "the sum of the weights" });
         }
         Ok(Self { weights: Some(weights), ..self })
+    }
+
+    /// Gives each row an offset for each of its `scores`.
+    pub(crate) fn with_offsets(self, offsets: &'a [f64], scores: usize) -> Result<Self> {
+        ensure_size("the array of offsets", offsets.len(), self.classes.len() * scores)?;
+        Ok(Self { offsets: Some(offsets), ..self })
+    }
+
+    pub(crate) fn without_offsets(self) -> Self {
+        Self { offsets: None, ..self }
+    }
+
+    /// The offsets of all stored rows.
+    #[inline]
+    pub(crate) fn offsets(&self) -> Option<&'a [f64]> {
+        self.offsets
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use super::tile::{Buffers, Tile};
 use crate::error::Result;
 use crate::linear::design::Design;
 use crate::linear::loss::{Labels, RowLoss, curvature};
+use crate::linear::offsets::add_offsets;
 use crate::matrix::Dataset;
 use crate::runtime::{Blocks, Context, lock, spans};
 use crate::simd::*;
@@ -118,6 +119,7 @@ impl TileState {
         let Self { rows, labels, slopes, curvature, spare, .. } = self;
         labels.load(data, rows.clone());
         tile.scores(parameters, slopes);
+        add_offsets(data, rows.clone(), slopes);
         spare.reshape(slopes.rows(), slopes.columns());
         curvature.resize(spare.groups() * spare.columns(), Lanes::default());
         if caution > 0.0 {
