@@ -140,6 +140,27 @@ impl Cholesky {
             self.solve_transposed(vector);
         });
     }
+
+    /// `A⁻¹`, row after row.
+    pub fn inverse(&self, context: &Context) -> Result<Vec<f64>> {
+        let mut inverse = vec![0.0; self.size * self.size];
+        context.for_each(
+            self.size > 64,
+            inverse.chunks_mut(self.size).enumerate(),
+            |(i, row)| {
+                row[i] = 1.0;
+                self.solve(row);
+                Ok(())
+            },
+        )?;
+        Ok(inverse)
+    }
+
+    /// The logarithm of the determinant of `A`, which is minus infinity if a row is dependent.
+    pub fn log_determinant(&self) -> f64 {
+        let halves = self.lower.iter().step_by(self.size + 1).map(|pivot| pivot.ln());
+        if self.dependent.is_empty() { 2.0 * halves.sum::<f64>() } else { f64::NEG_INFINITY }
+    }
 }
 
 #[cfg(test)]

@@ -15,3 +15,4 @@ mod tile;
 
 pub(crate) use local::LocalRows;
 pub(crate) use query::{Extent, Quantity, Query, Rows};
+pub(crate) use tile::Cells;

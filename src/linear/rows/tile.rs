@@ -122,6 +122,46 @@ impl<'a> Tile<'a> {
         (0..out.rows()).map(|row| out.cell(row, 0)).collect()
     }
 
+    /// Visits the column and value of each cell of one row, apart from zeros that are not stored.
+    #[inline]
+    pub fn for_each_cell(&self, lane: usize, mut visit: impl FnMut(usize, f64)) {
+        if let Some(SparseRows { x, sparse, rows }) = &self.sparse {
+            let ones = (self.design.features()..self.design.width()).map(|column| (column, 1.0));
+            let cells = sparse.entries(x.stored_row(rows.start + lane)).chain(ones);
+            return cells.for_each(|(column, x)| visit(column, x));
+        }
+        let cells = self.buffers.dense.group(lane / LANES).iter();
+        cells.enumerate().for_each(|(column, x)| visit(column, x.0[lane % LANES]));
+    }
+
+    /// Sets the one column of `out` to `rowᵀ · matrix · row`, for a matrix as wide as the design.
+    pub fn quadratic_forms(&mut self, matrix: &[f64], out: &mut Panels) {
+        let lines: Vec<&[f64]> = matrix.chunks_exact(self.design.width()).collect();
+        if let Some(SparseRows { rows, .. }) = &self.sparse {
+            out.reshape(rows.len(), 1);
+            out.fill(0.0);
+            for lane in 0..rows.len() {
+                let sum = out.cell_mut(lane, 0);
+                self.for_each_cell(lane, |i, a| {
+                    self.for_each_cell(lane, |j, b| *sum += a * lines[i][j] * b);
+                });
+            }
+            return;
+        }
+        let Buffers { dense, scratch, .. } = &mut *self.buffers;
+        products(dense, &lines, scratch);
+        out.reshape(dense.rows(), 1);
+        vectorized!(simd => {
+            for group in 0..dense.groups() {
+                let mut sum = splat(simd, 0.0);
+                for (x, product) in dense.group(group).iter().zip(scratch.group(group)) {
+                    sum = x.get(simd).mul_add(product.get(simd), sum);
+                }
+                out.at_mut(group, 0).set(sum);
+            }
+        });
+    }
+
     /// At least the sum of the rows' lengths to the fourth power, whose root bounds the longest.
     pub fn fourth_powers(&self) -> f64 {
         if let Some(rows) = &self.sparse {
