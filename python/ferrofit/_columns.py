@@ -1,10 +1,13 @@
 """Columns as users name them: in parameters, in tables and plots, and in errors."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+
+from ferrofit._parameters import ARRAY
+from ferrofit._validation import Floats
 
 
 def column_labels(estimator: Any) -> list[Any]:
@@ -30,6 +33,37 @@ def column_positions(keys: Iterable[Any], labels: Sequence[Any], parameter: str)
         raise ValueError(f"{parameter} refers to {key!r}, but the columns are [{shown}].")
 
     return [find(key) for key in keys]
+
+
+def resolve_bounds(bounds: Any, labels: Sequence[Any], *, may_meet: bool = False) -> Floats:
+    """The lowest and highest value of each column, from any spelling of `bounds`."""
+    resolved = np.empty((len(labels), 2))
+    resolved[:] = -np.inf, np.inf
+    if bounds is None:
+        return resolved
+    if isinstance(bounds, Mapping):
+        pairs = dict(zip(column_positions(bounds, labels, "bounds"), bounds.values(), strict=True))
+    elif len(bounds) == 2 and not any(ARRAY.accepts(side) for side in bounds):
+        pairs = dict.fromkeys(range(len(labels)), bounds)
+    elif len(bounds) == len(labels):
+        pairs = dict(enumerate(bounds))
+    else:
+        raise ValueError(f"bounds has {len(bounds)} entries, but X has {len(labels)} columns.")
+    for column, pair in pairs.items():
+        is_pair = ARRAY.accepts(pair) and len(pair) == 2
+        for side, value in enumerate(pair if is_pair else ()):
+            try:
+                resolved[column, side] = resolved[column, side] if value is None else value
+            except (TypeError, ValueError):
+                is_pair = False
+        low, high = resolved[column]
+        is_ordered = low < high or (may_meet and low == high and np.isfinite(low))
+        if not (is_pair or pair is None) or not is_ordered:
+            raise ValueError(
+                f"The bounds of column {labels[column]!r} must be a pair (low, high) with low "
+                f"{'at or ' * may_meet}below high, but they are {pair!r}."
+            )
+    return resolved
 
 
 def name_column(error: ValueError, labels: Sequence[Any] | None) -> None:

@@ -1,6 +1,6 @@
 """Naive Bayes with kernel density estimates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
-from ferrofit._columns import column_labels, column_positions, naming_columns
+from ferrofit._columns import column_labels, naming_columns, resolve_bounds
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._parameters import (
     ARRAY,
@@ -207,30 +207,3 @@ def _check_bandwidths(given: Any, shape: tuple[int, int], labels: Sequence[Any])
             f"{bandwidths[number, feature]}; it must be finite and above zero."
         )
     return bandwidths
-
-
-def resolve_bounds(bounds: Any, labels: Sequence[Any]) -> Floats:
-    """The lowest and highest value of each column, from any spelling of `bounds`."""
-    resolved = np.empty((len(labels), 2))
-    resolved[:] = -np.inf, np.inf
-    if bounds is None:
-        return resolved
-    if isinstance(bounds, Mapping):
-        pairs = dict(zip(column_positions(bounds, labels, "bounds"), bounds.values(), strict=True))
-    elif len(bounds) == 2 and not any(ARRAY.accepts(side) for side in bounds):
-        pairs = dict.fromkeys(range(len(labels)), bounds)
-    elif len(bounds) == len(labels):
-        pairs = dict(enumerate(bounds))
-    else:
-        raise ValueError(f"bounds has {len(bounds)} entries, but X has {len(labels)} columns.")
-    for column, pair in pairs.items():
-        is_pair = ARRAY.accepts(pair) and len(pair) == 2
-        for side, value in enumerate(pair if is_pair else ()):
-            if value is not None:
-                resolved[column, side] = value
-        if not (is_pair or pair is None) or not resolved[column, 0] < resolved[column, 1]:
-            raise ValueError(
-                f"The bounds of column {labels[column]!r} must be a pair (low, high) with low "
-                f"below high, but they are {pair!r}."
-            )
-    return resolved

@@ -8,11 +8,11 @@ import numpy as np
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
-from ferrofit._columns import column_labels, naming_columns
+from ferrofit._columns import column_labels, naming_columns, resolve_bounds
 from ferrofit._naive_bayes.base import NaiveBayes, Part
 from ferrofit._naive_bayes.columns import Column, describe_columns, read_columns
 from ferrofit._naive_bayes.gaussian import DEFAULT_SMOOTHING, GaussianNB
-from ferrofit._naive_bayes.kernel import KernelNB, resolve_bounds
+from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._parameters import MAPPING, NON_NEGATIVE, NONE, Rule, one_of
 from ferrofit._targets import TrainingSet, training_set
 from ferrofit._validation import Floats, as_floats
