@@ -76,8 +76,10 @@ pub enum Error {
     )]
     Diverged { epoch: usize },
 
-    #[error("term {term} is a linear combination of the terms {others:?}; drop one of them")]
-    Collinear { term: usize, others: Vec<usize> },
+    #[error(
+        "in each of the groups {groups:?}, the first column is a linear combination of the others; drop it"
+    )]
+    Collinear { groups: Vec<Vec<usize>> },
 
     #[error(
         "the coefficients do not maximise the likelihood of this data; pass the data that the model was fitted on, and fit with a smaller tol or a larger max_iter"
@@ -85,9 +87,9 @@ pub enum Error {
     NotAtOptimum,
 
     #[error(
-        "the classes are separated, so no finite maximum-likelihood estimate exists; drop or merge the separating columns"
+        "the classes are separated by the columns {columns:?}, so no finite maximum-likelihood estimate exists; drop or merge them, or use Firth's correction"
     )]
-    Separated,
+    Separated { columns: Vec<usize> },
 
     #[error("the model was not calibrated, so it has no probabilities; set `calibration`, and fit")]
     Uncalibrated,

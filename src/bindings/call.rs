@@ -16,9 +16,8 @@ impl From<Error> for PyErr {
         };
         // Python knows the names of the columns, so it is told which ones are at fault.
         let noted = Python::attach(|py| match &error {
-            Error::Collinear { term, others } => {
-                raised.value(py).setattr("terms", [&[*term], &others[..]].concat())
-            }
+            Error::Collinear { groups } => raised.value(py).setattr("collinear", groups),
+            Error::Separated { columns } => raised.value(py).setattr("separating", columns),
             _ => raised.value(py).setattr("column", error.column()),
         });
         noted.err().unwrap_or(raised)

@@ -1,37 +1,55 @@
 //! Logistic regression on data in memory.
 
+use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
 use super::answer::answer;
 use super::arrays::{Array, Floats, Indices, Input, TrainingSet, flat, to_array};
 use super::call::{run, run_reporting};
-use crate::logistic::inference::{Request, infer};
+use crate::logistic::inference::{Method, Request, infer};
+use crate::logistic::params::PerColumn;
 use crate::logistic::path::{Fold, cross_validate};
+use crate::logistic::sandwich::Sandwich;
+use crate::logistic::score_count;
 use crate::matrix::Tidiness;
 use crate::response::{Respond, Response};
 use crate::{
-    Convergence, Intercept, LinearModel, LogisticParams, LogisticRegression, SgdLogisticRegression,
-    SgdParams,
+    Convergence, Dataset, Intercept, LinearModel, LogisticParams, LogisticRegression,
+    SgdLogisticRegression, SgdParams,
 };
 
 /// Python's `FitSettings`.
 #[derive(FromPyObject)]
-pub struct FitSettings {
+pub struct FitSettings<'py> {
     c: f64,
     l1_ratio: f64,
     fit_intercept: bool,
     penalised_intercept: Option<f64>,
     tol: f64,
     max_iter: usize,
+    firth: bool,
+    factors: Option<Floats<'py>>,
+    bounds: Option<Floats<'py>>,
 }
 
-impl FitSettings {
+impl FitSettings<'_> {
     pub fn params(&self) -> LogisticParams {
-        let Self { c, l1_ratio, tol, max_iter, .. } = *self;
+        let Self { c, l1_ratio, tol, max_iter, firth, .. } = *self;
         let intercept = self.penalised_intercept.map_or(Intercept::Free, Intercept::Penalised);
         let intercept = if self.fit_intercept { intercept } else { Intercept::Absent };
-        LogisticParams { c, l1_ratio, intercept, tol, max_iter }
+        LogisticParams { c, l1_ratio, intercept, tol, max_iter, firth }
     }
+
+    pub fn columns(&self) -> PyResult<PerColumn> {
+        let factors = self.factors.as_ref().map_or(Ok(&[][..]), flat)?.to_vec();
+        let ends = self.bounds.as_ref().map_or(Ok(&[][..]), flat)?;
+        Ok(PerColumn { factors, bounds: ends.as_chunks().0.iter().map(|&[a, b]| (a, b)).collect() })
+    }
+}
+
+fn with_offsets<'a>(data: Dataset<'a>, offsets: Option<&'a Floats>) -> PyResult<Dataset<'a>> {
+    let Some(offsets) = offsets else { return Ok(data) };
+    Ok(data.with_offsets(flat(offsets)?, score_count(data.n_classes()))?)
 }
 
 /// Coefficients and intercepts.
@@ -84,34 +102,36 @@ pub fn linear_respond<'py>(
 pub fn logistic_fit<'py>(
     py: Python<'py>,
     data: TrainingSet,
+    offsets: Option<Floats>,
     settings: FitSettings,
     start: Option<Weights>,
     verbose: bool,
 ) -> PyResult<Fitted<'py>> {
     let mut holder = None;
-    let (data, params, start) = (
-        data.view(&mut holder)?,
-        settings.params(),
-        start.as_ref().map(Weights::view).transpose()?,
-    );
+    let data = with_offsets(data.view(&mut holder)?, offsets.as_ref())?;
+    let (params, columns) = (settings.params(), settings.columns()?);
+    let start = start.as_ref().map(Weights::view).transpose()?;
     let fit = run_reporting(py, verbose, |context, _| {
-        LogisticRegression::resume(&data, &params, start.as_ref(), context)
+        LogisticRegression::resume(&data, &params, &columns, start.as_ref(), context)
     })?;
     Ok(fitted(py, fit))
 }
 
-/// For each fold and setting, the fit and its mean log loss on the fold's test rows.
+/// For each fold and setting, the fit and its mean log loss on the fold's test rows. The settings
+/// share the first one's factors and bounds.
 #[pyfunction]
 pub fn logistic_paths<'py>(
     py: Python<'py>,
     data: TrainingSet,
+    offsets: Option<Floats>,
     test_weights: Floats,
     folds: Vec<(Indices, Indices)>,
     settings: Vec<FitSettings>,
     verbose: bool,
 ) -> PyResult<Vec<Vec<(Fitted<'py>, f64)>>> {
     let mut holder = None;
-    let data = data.view(&mut holder)?;
+    let data = with_offsets(data.view(&mut holder)?, offsets.as_ref())?;
+    let columns = settings.first().map(FitSettings::columns).transpose()?.unwrap_or_default();
     let scoring = data.with_weights(flat(&test_weights)?)?;
     let folds =
         folds.iter().map(|(train, test)| Ok(Fold { train: flat(train)?, test: flat(test)? }));
@@ -120,7 +140,7 @@ pub fn logistic_paths<'py>(
         settings.iter().map(FitSettings::params).collect::<Vec<_>>(),
     );
     let paths = run_reporting(py, verbose, |context, _| {
-        cross_validate(&data, &scoring, &folds, &settings, context)
+        cross_validate(&data, &scoring, &folds, &settings, &columns, context)
     })?;
     Ok(paths
         .into_iter()
@@ -130,25 +150,52 @@ pub fn logistic_paths<'py>(
         .collect())
 }
 
-/// The table of terms, flattened, then the log-likelihood, AIC and BIC.
+/// Python's `_Question`.
+#[derive(FromPyObject)]
+pub struct Question<'py> {
+    has_intercept: bool,
+    reference: usize,
+    held: Vec<usize>,
+    firth: bool,
+    sandwich: Option<Floats<'py>>,
+    clusters: Option<PyReadonlyArrayDyn<'py, u32>>,
+    alpha: f64,
+}
+
+impl Question<'_> {
+    fn request(&self) -> PyResult<Request<'_>> {
+        let Self { has_intercept, reference, alpha, .. } = *self;
+        let method = match (&self.clusters, &self.sandwich) {
+            _ if self.firth => Method::Firth,
+            (Some(clusters), _) => Method::Wald(Some(Sandwich::Clusters(flat(clusters)?))),
+            (None, Some(weights)) => Method::Wald(Some(Sandwich::Rows(flat(weights)?))),
+            (None, None) => Method::Wald(None),
+        };
+        Ok(Request { has_intercept, reference, held: &self.held, method, alpha })
+    }
+}
+
+/// The fields of [`Inference`](crate::logistic::inference::Inference), with its tables flattened.
+type Inferred<'py> = (Array<'py>, Array<'py>, [f64; 2], Option<[f64; 2]>);
+
 #[pyfunction]
 pub fn logistic_infer<'py>(
     py: Python<'py>,
     data: TrainingSet,
+    offsets: Option<Floats>,
     weights: Weights,
-    fit_intercept: bool,
-    reference: usize,
-    sandwich: Option<Floats>,
-    alpha: f64,
-) -> PyResult<(Array<'py>, f64, f64, f64)> {
+    question: Question,
+) -> PyResult<Inferred<'py>> {
     let mut holder = None;
-    let (data, model) = (data.view(&mut holder)?, weights.view()?);
-    let intercept = if fit_intercept { Intercept::Free } else { Intercept::Absent };
-    let sandwich = sandwich.as_ref().map(flat).transpose()?;
-    let result = run(py, |context| {
-        infer(&data, &model, Request { intercept, reference, sandwich, alpha }, context)
-    })?;
-    Ok((to_array(py, result.terms.into_flattened()), result.log_likelihood, result.aic, result.bic))
+    let data = with_offsets(data.view(&mut holder)?, offsets.as_ref())?;
+    let (model, request) = (weights.view()?, question.request()?);
+    let result = run(py, |context| infer(&data, &model, request, context))?;
+    Ok((
+        to_array(py, result.terms.into_flattened()),
+        to_array(py, result.covariance),
+        result.log_likelihoods,
+        result.penalised_log_likelihoods,
+    ))
 }
 
 /// Python's `_Schedule`.

@@ -77,6 +77,7 @@ pub fn logistic_fit_remote<'py>(
     verbose: bool,
 ) -> PyResult<Fitted<'py>> {
     let ((mut centres, class_totals, rows), params) = (survey, settings.params());
+    let columns = settings.columns()?;
     let start = start.as_ref().map(Weights::view).transpose()?;
     let scaling = Scaling { scales: centres.split_off(centres.len() / 2), centres };
     let fit = run_reporting(py, verbose, |context, failure| {
@@ -90,7 +91,7 @@ pub fn logistic_fit_remote<'py>(
         let remote = Remote { ask: &ask, design: &design, rows, failure };
         let mut problem = Problem::new(&remote, &design, &*loss, class_totals, context);
         problem.ensure_two_classes()?;
-        problem.solve(&params.settings(), start.as_ref())
+        problem.solve(&params.settings(&columns), start.as_ref())
     })?;
     Ok(fitted(py, LogisticRegression::of(fit)))
 }

@@ -1,42 +1,53 @@
-//! Wald inference for an unpenalised fit: standard errors, p-values and confidence intervals.
+//! Standard errors, p-values and confidence intervals, for a fit with no penalty but Firth's.
 
 use std::f64::consts::SQRT_2;
 
-use super::{log_loss, score_count};
+use super::diagnosis::{ensure_independent, refit_within, separation};
+use super::likelihood::{Expansion, Likelihood};
+use super::profile::Profiles;
+use super::sandwich::Sandwich;
 use crate::error::{Error, Result, ensure_parameter};
-use crate::linalg::{Cholesky, Precision, add_scaled, dot, mirror_lower};
-use crate::linear::design::{Design, Intercept};
+use crate::linalg::{Cholesky, add_scaled, dot};
 use crate::linear::model::LinearModel;
-use crate::linear::rows::hessian::HessianSum;
-use crate::linear::rows::{LocalRows, Quantity, Query, Rows};
+use crate::linear::rows::{Quantity, Query, Rows};
 use crate::linear::separation::separates;
 use crate::matrix::Dataset;
-use crate::memory::ensure_memory;
 use crate::runtime::Context;
-use crate::simd::{LANES, Lanes};
 
-/// A term is collinear if the others explain all but this share of its variance.
-const COLLINEARITY: f64 = 1e-12;
+/// A sandwich variance below this share of the model's own is rounding around zero.
+const DEGENERATE: f64 = 1e-10;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Method<'a> {
+    /// Wald's, from the information, or from a sandwich, which does not assume that the model is right.
+    Wald(Option<Sandwich<'a>>),
+    /// From the profile of Firth's penalised likelihood.
+    Firth,
+}
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Request<'a> {
-    pub intercept: Intercept,
+    pub has_intercept: bool,
     /// The class against which the others are measured.
     pub reference: usize,
-    /// Use the sandwich estimator (HC0), which does not assume that the model is right, and weigh
-    /// each row's squared gradient by this.
-    pub sandwich: Option<&'a [f64]>,
+    /// The features whose coefficients count as known, and get no errors.
+    pub held: &'a [usize],
+    pub method: Method<'a>,
     /// One minus the confidence level.
     pub alpha: f64,
 }
 
+/// What cannot be known is NaN.
 pub(crate) struct Inference {
     /// For each class but the reference, and each feature and then the intercept: the estimate, its
-    /// standard error, z, the p-value, the interval's two ends, and the odds ratio.
-    pub terms: Vec<[f64; 7]>,
-    pub log_likelihood: f64,
-    pub aic: f64,
-    pub bic: f64,
+    /// standard error, z, the p-value, and the interval's two ends.
+    pub terms: Vec<[f64; 6]>,
+    /// Of the terms, row after row.
+    pub covariance: Vec<f64>,
+    /// Of the model, and of the best one with only its intercepts and offsets.
+    pub log_likelihoods: [f64; 2],
+    /// The same two with Firth's penalty.
+    pub penalised_log_likelihoods: Option<[f64; 2]>,
 }
 
 pub(crate) fn infer(
@@ -45,118 +56,185 @@ pub(crate) fn infer(
     request: Request,
     context: &Context,
 ) -> Result<Inference> {
-    let (scores, Request { reference, alpha, .. }) = (score_count(data.n_classes()), request);
+    let Request { has_intercept, reference, alpha, .. } = request;
     ensure_parameter("alpha", "between 0 and 1", alpha, alpha > 0.0 && alpha < 1.0)?;
     ensure_parameter("the reference", "a class", reference as f64, reference < data.n_classes())?;
-    model.ensure_shape(scores, data.n_features())?;
-    data.x.ensure_finite(0..data.rows(), false)?;
-    let (design, loss) =
-        (Design::dense(&data.x, scores, request.intercept), log_loss(data.n_classes()));
-    ensure_memory("the covariance of the coefficients", &[8, design.len(), design.len()])?;
-    let (rows, width) = (LocalRows::new(*data, &design, &*loss, context), design.width());
-    let free: Vec<usize> =
-        (0..design.len()).filter(|i| scores == 1 || i / width != reference).collect();
-
-    let mut point = design.to_point(model);
-    if scores > 1 {
-        let origin = point[reference * width..][..width].to_vec();
-        point.chunks_exact_mut(width).for_each(|parameters| add_scaled(parameters, -1.0, &origin));
-    }
-    let (factor, loss) = polish(&rows, &design, &free, &mut point, context)?;
-    let filling = |weights: &[f64]| {
-        let outer = HessianSum::new(&design, &free, Precision::Double);
-        let mut sums = rows.sum_at(&point, free.len().pow(2), |tile, state, sums| {
-            state.factors.clear();
-            state.factors.resize(state.slopes.groups(), Lanes::default());
-            for (lane, row) in state.rows.clone().enumerate().filter(|&(_, row)| weights[row] > 0.0)
-            {
-                state.factors[lane / LANES].0[lane % LANES] =
-                    weights[row] / data.weight(row) / data.weight(row);
+    Likelihood::with_data(data, has_intercept, context, |likelihood| {
+        let (design, width) = (likelihood.design, likelihood.design.width());
+        model.ensure_shape(design.scores, design.features())?;
+        let mut point = design.to_point(model);
+        if design.scores > 1 {
+            let origin = point[reference * width..][..width].to_vec();
+            point.chunks_exact_mut(width).for_each(|own| add_scaled(own, -1.0, &origin));
+        }
+        let is_shown = |i: &usize| design.scores == 1 || i / width != reference;
+        let shown: Vec<usize> = (0..design.len()).filter(is_shown).collect();
+        let mut inference = match request.method {
+            Method::Wald(sandwich) => wald(likelihood, point, &shown, request, sandwich),
+            Method::Firth => firth(likelihood, point, request),
+        }?;
+        if design.scores == 1 && reference == 1 {
+            for [estimate, _, z, _, low, high] in &mut inference.terms {
+                (*estimate, *z, *low, *high) = (-*estimate, -*z, -*high, -*low);
             }
-            outer.add_outer_products(tile, &state.slopes, &state.factors, sums);
-        })?;
-        mirror_lower(&mut sums, free.len());
-        Ok(sums)
-    };
-    let products = request.sandwich.map(filling).transpose()?;
-    let variance_of = |combination: Vec<f64>| {
-        let mut solved = combination.clone();
-        factor.solve(&mut solved);
-        let Some(sums) = &products else { return dot(&solved, &combination) };
-        sums.chunks_exact(free.len())
-            .zip(&solved)
-            .map(|(row, value)| dot(row, &solved) * value)
-            .sum()
-    };
-
-    let (model, quantile) = (design.to_model(&point), normal_quantile(alpha));
-    let sign = if scores == 1 && reference == 1 { -1.0 } else { 1.0 };
-    let scaling = &design.scaling;
-    let terms = context.map(free.len() > 64, free.iter().enumerate(), |(index, &parameter)| {
-        let (score, column) = (parameter / width, parameter % width);
-        let mut combination = vec![0.0; free.len()];
-        combination[index] = 1.0;
-        let (estimate, unit) = if column < design.features() {
-            (model.coefficients[score * design.features() + column], scaling.scales[column])
-        } else {
-            (0..column).for_each(|j| {
-                combination[index - column + j] = -scaling.centres[j] * scaling.scales[j]
-            });
-            (model.intercepts[score], 1.0)
-        };
-        let (estimate, error) =
-            (sign * estimate, unit * variance_of(combination).max(f64::MIN_POSITIVE).sqrt());
-        let (z, margin) = (estimate / error, quantile * error);
-        Ok([
-            estimate,
-            error,
-            z,
-            libm::erfc(z.abs() / SQRT_2),
-            estimate - margin,
-            estimate + margin,
-            estimate.exp(),
-        ])
-    })?;
-    let (count, size) = (free.len() as f64, data.class_totals().iter().sum::<f64>());
-    Ok(Inference {
-        terms,
-        log_likelihood: -loss,
-        aic: 2.0 * (loss + count),
-        bic: 2.0 * loss + count * size.ln(),
+        }
+        Ok(inference)
     })
 }
 
-/// Checks that `point` is the optimum, and takes it there to full precision, which tiny p-values
-/// need. Returns the factored Hessian and the loss.
+fn wald(
+    likelihood: &Likelihood,
+    mut point: Vec<f64>,
+    shown: &[usize],
+    Request { held, alpha, .. }: Request,
+    sandwich: Option<Sandwich>,
+) -> Result<Inference> {
+    let width = likelihood.design.width();
+    let columns: Vec<usize> = (0..width).filter(|column| !held.contains(column)).collect();
+    let is_free = |i: &usize| columns.binary_search(&(i % width)).is_ok();
+    let free: Vec<usize> = shown.iter().copied().filter(is_free).collect();
+    let name = "the number of coefficients that are not on a bound";
+    ensure_parameter(name, "at least 1", 0.0, !free.is_empty())?;
+
+    let (factor, loss) = polish(likelihood, &columns, &free, &mut point)?;
+    let filling = sandwich.map(|units| units.filling(likelihood, &point, &free)).transpose()?;
+    let (errors, covariance) = spread(likelihood, shown, &free, &factor, filling.as_deref())?;
+    let quantile = normal_quantile(alpha);
+    let row = |(&parameter, error): (&usize, f64)| {
+        let (term, unit) = likelihood.term(parameter);
+        let estimate = unit * dot(&term, &point);
+        let (z, margin) = (estimate / error, quantile * error);
+        [estimate, error, z, two_tails(z), estimate - margin, estimate + margin]
+    };
+    Ok(Inference {
+        terms: shown.iter().zip(errors).map(row).collect(),
+        covariance,
+        log_likelihoods: [-loss, -null_model(likelihood)?.1],
+        penalised_log_likelihoods: None,
+    })
+}
+
+fn firth(likelihood: &Likelihood, point: Vec<f64>, request: Request) -> Result<Inference> {
+    let (design, classes) = (likelihood.design, likelihood.data.n_classes());
+    ensure_parameter("the number of classes", "2 with firth", classes as f64, classes == 2)?;
+    let all = Vec::from_iter(0..design.len());
+    likelihood.data.x.ensure_finite(0..likelihood.data.rows(), false)?;
+    let Some(profiles) = Profiles::new(likelihood, point)? else {
+        return ensure_independent(likelihood, &all).and(Err(Error::NotAtOptimum));
+    };
+    let best = &profiles.best.point;
+    let factor = best.augmented_information(likelihood)?;
+    let (errors, covariance) = spread(likelihood, &all, &all, &factor, None)?;
+    let quantile = normal_quantile(request.alpha);
+    let is_large = likelihood.data.rows() * design.len().pow(2) > 2000;
+    let terms = likelihood.context.map(is_large, errors.iter().enumerate(), |(i, &error)| {
+        let (term, unit) = likelihood.term(i);
+        let (low, high) = (profiles.end(&term, -quantile)?, profiles.end(&term, quantile)?);
+        let z = profiles.z(&term)?;
+        Ok([unit * dot(&term, &best.at), error, z, two_tails(z), unit * low, unit * high])
+    })?;
+    let (null, null_loss) = null_model(likelihood)?;
+    // The determinant is to be that of the columns in their own units.
+    let units: f64 = design.scaling.scales.iter().map(|scale| scale.ln()).sum();
+    Ok(Inference {
+        terms,
+        covariance,
+        log_likelihoods: [-best.loss, -null_loss],
+        penalised_log_likelihoods: Some([best.value, profiles.null(null)?].map(|x| -x - units)),
+    })
+}
+
+/// The standard errors and the covariance of the `shown` terms, from the factored information of the
+/// `free` parameters and any sandwich's `filling`.
+fn spread(
+    likelihood: &Likelihood,
+    shown: &[usize],
+    free: &[usize],
+    factor: &Cholesky,
+    filling: Option<&[f64]>,
+) -> Result<(Vec<f64>, Vec<f64>)> {
+    let (context, is_large) = (likelihood.context, free.len() > 64);
+    // The covariance of two terms is the product of one's left side and the other's right side.
+    let sides = context.map(is_large, shown.iter(), |&parameter| {
+        let (term, unit) = likelihood.term(parameter);
+        let mut left: Vec<f64> = free.iter().map(|&i| term[i]).collect();
+        let mut right = left.clone();
+        factor.solve(&mut right);
+        let least = DEGENERATE * dot(&left, &right);
+        if let Some(filling) = filling {
+            left = filling.chunks_exact(free.len()).map(|row| dot(row, &right)).collect();
+        }
+        let is_known = free.contains(&parameter) && dot(&left, &right) > least;
+        Ok((left, right, if is_known { unit } else { f64::NAN }))
+    })?;
+    let rows = context.map(is_large, 0..sides.len(), |i| {
+        let entry = |j: usize| {
+            let ((left, _, first), (_, right, second)) = (&sides[i.max(j)], &sides[i.min(j)]);
+            first * dot(left, right) * second
+        };
+        Ok((0..sides.len()).map(entry).collect::<Vec<f64>>())
+    })?;
+    // A variance can overflow in the term's own unit where its root does not.
+    let errors = sides.iter().map(|(left, right, unit)| unit * dot(left, right).sqrt());
+    Ok((errors.collect(), rows.concat()))
+}
+
+/// The best point without features, and its loss.
+fn null_model(likelihood: &Likelihood) -> Result<(Vec<f64>, f64)> {
+    let Likelihood { data, design, total_weight, .. } = likelihood;
+    if data.offsets().is_some() {
+        let fit = refit_within(likelihood, vec![(0.0, 0.0); design.features()])?;
+        let points = [design.to_point(&fit.model)];
+        return Ok((points[0].clone(), likelihood.rows.losses(&points)?[0]));
+    }
+    let (mut point, totals) = (vec![0.0; design.len()], data.class_totals());
+    if !design.has_intercept() {
+        return Ok((point, total_weight * (totals.len() as f64).ln()));
+    }
+    let intercepts = point.iter_mut().skip(design.features()).step_by(design.width());
+    intercepts.zip(likelihood.loss.best_constants(&totals)).for_each(|(own, best)| *own = best);
+    let present = totals.iter().filter(|&&total| total > 0.0);
+    Ok((point, present.map(|total| total * (total_weight / total).ln()).sum()))
+}
+
+/// Checks that `point` is the optimum in the `free` parameters, which lie in these `columns`, and
+/// takes it there to full precision, which tiny p-values need. Returns the factored information
+/// and the loss.
 fn polish(
-    rows: &LocalRows,
-    design: &Design,
+    likelihood: &Likelihood,
+    columns: &[usize],
     free: &[usize],
     point: &mut [f64],
-    context: &Context,
 ) -> Result<(Cholesky, f64)> {
-    let factor = |point: &[f64]| {
-        let query = Query { coordinates: free, ..Query::new(Quantity::Hessian, point) };
-        Cholesky::new(rows.sum(&query)?, free.len(), COLLINEARITY, context)
+    let Likelihood { rows, design, .. } = likelihood;
+    let spread_out = |values: Vec<f64>| {
+        let mut all = vec![0.0; design.len()];
+        free.iter().zip(values).for_each(|(&i, value)| all[i] = value);
+        all
     };
     for _ in 0..4 {
-        let (sums, here) = (rows.sum(&Query::new(Quantity::Gradient, point))?, factor(point)?);
-        if !here.dependent().is_empty() {
-            return Err(collinearity(rows, design, context)?.unwrap_or(Error::Separated));
+        let Expansion { loss, gradient, information, longest_row } = likelihood.expand(point)?;
+        let factor = likelihood.factor(&information, free)?;
+        let outwards = spread_out(free.iter().map(|&i| point[i]).collect());
+        if !factor.dependent().is_empty() {
+            ensure_independent(likelihood, columns)?;
+            return Err(separation(likelihood, columns, &outwards)?);
         }
-        let mut solved: Vec<f64> = free.iter().map(|i| -sums[1 + i]).collect();
-        here.solve(&mut solved);
-        let mut step = vec![0.0; point.len()];
-        free.iter().zip(solved).for_each(|(&i, change)| step[i] = change);
-        let gain = -0.5 * dot(&step, &sums[1..]) / sums[0];
-        let audit = rows.sum(&Query { direction: &step, ..Query::new(Quantity::Audit, point) })?;
-        if audit.last() != Some(&0.0) {
-            if separates(rows, design, point)? || separates(rows, design, &step)? {
-                return Err(Error::Separated);
+        let mut solved: Vec<f64> = free.iter().map(|&i| -gradient[i]).collect();
+        factor.solve(&mut solved);
+        let step = spread_out(solved);
+        let gain = -0.5 * dot(&step, &gradient) / loss;
+        let audit = Query { direction: &step, ..Query::new(Quantity::Audit, point) };
+        let is_short = longest_row * dot(&step, &step).sqrt() <= likelihood.loss.safe_change();
+        if !is_short && rows.sum(&audit)?.last() != Some(&0.0) {
+            for direction in [&outwards, &step] {
+                if separates(rows, design, direction)? {
+                    return Err(separation(likelihood, columns, direction)?);
+                }
             }
             break;
         } else if gain <= 1e-20 {
-            return Ok((here, sums[0]));
+            return Ok((factor, loss));
         } else if !(..=1e-6).contains(&gain) {
             break;
         }
@@ -165,32 +243,17 @@ fn polish(
     Err(Error::NotAtOptimum)
 }
 
-/// At zero all rows weigh the same, so a singular Hessian there is the fault of the columns.
-fn collinearity(rows: &LocalRows, design: &Design, context: &Context) -> Result<Option<Error>> {
-    let (width, zero) = (design.width(), vec![0.0; design.len()]);
-    let mut order = Vec::from_iter(0..width);
-    let hessian =
-        rows.sum(&Query { coordinates: &order, ..Query::new(Quantity::Hessian, &zero) })?;
-    // With the intercept first, it is never the one to blame.
-    order.rotate_right(usize::from(design.has_intercept()));
-    let entries = order.iter().flat_map(|i| order.iter().map(move |j| i * width + j));
-    let factor =
-        Cholesky::new(entries.map(|entry| hessian[entry]).collect(), width, COLLINEARITY, context)?;
-    Ok(factor.dependent().first().map(|&position| {
-        let others = factor.rows_explaining(position).into_iter().map(|other| order[other]);
-        Error::Collinear {
-            term: order[position],
-            others: others.filter(|&other| other < design.features()).collect(),
-        }
-    }))
+/// The chance that a standard normal variable is further from zero than `z`.
+fn two_tails(z: f64) -> f64 {
+    libm::erfc(z.abs() / SQRT_2)
 }
 
-/// The `z` beyond which a normal distribution has `alpha` in its two tails together.
+/// The inverse of [`two_tails`].
 fn normal_quantile(alpha: f64) -> f64 {
     let (mut low, mut high) = (0.0, 40.0);
     for _ in 0..64 {
         let middle = f64::midpoint(low, high);
-        *(if libm::erfc(middle / SQRT_2) > alpha { &mut low } else { &mut high }) = middle;
+        *(if two_tails(middle) > alpha { &mut low } else { &mut high }) = middle;
     }
     low
 }

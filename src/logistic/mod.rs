@@ -1,11 +1,24 @@
 //! Logistic regression, binary and softmax: the log loss on the [`linear`](crate::linear) core.
 //!
-//! [`fit`] has its parameters, [`path`] its cross-validation, [`inference`] its standard errors, and
-//! [`sgd`] plain gradient descent.
+//! | module | job |
+//! |---|---|
+//! | [`path`] | cross-validation |
+//! | [`inference`] | standard errors, tests and intervals, with help from [`sandwich`] and [`profile`] |
+//! | [`fit`] | the public fit, by the core or with [`firth`]'s correction |
+//! | [`diagnosis`] | names the columns that are collinear, or that separate the classes |
+//! | [`likelihood`] | the exact derivatives that those need |
+//! | [`params`] | the parameters, and the core's fit with them |
+//! | [`sgd`] | plain gradient descent |
 
+mod diagnosis;
+mod firth;
 pub(crate) mod fit;
 pub(crate) mod inference;
+mod likelihood;
+pub(crate) mod params;
 pub(crate) mod path;
+mod profile;
+pub(crate) mod sandwich;
 pub(crate) mod sgd;
 
 use crate::linear::RowLoss;

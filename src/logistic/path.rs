@@ -1,7 +1,8 @@
 //! Regularisation paths on cross-validation folds, without copying any rows.
 
-use super::fit::{LogisticParams, LogisticRegression};
+use super::fit::LogisticRegression;
 use super::log_loss;
+use super::params::{LogisticParams, PerColumn};
 use crate::error::{Error, Result};
 use crate::linear::rows::LocalRows;
 use crate::linear::{Design, Problem};
@@ -26,6 +27,7 @@ pub(crate) fn cross_validate(
     scoring: &Dataset,
     folds: &[Fold],
     settings: &[LogisticParams],
+    columns: &PerColumn,
     context: &Context,
 ) -> Result<Vec<Vec<PathPoint>>> {
     for rows in folds.iter().flat_map(|fold| [fold.train, fold.test]) {
@@ -55,7 +57,7 @@ pub(crate) fn cross_validate(
                 design => design,
             };
             let solve = |params: &LogisticParams| {
-                problem.solve(&params.settings(), None).map(LogisticRegression::of)
+                problem.solve(&params.settings(columns), None).map(LogisticRegression::of)
             };
             let fits: Vec<LogisticRegression> =
                 settings.iter().map(solve).collect::<Result<_>>()?;

@@ -18,6 +18,7 @@ from ferrofit._logistic.folds import (
     make_folds,
     warn_of_absent_classes,
 )
+from ferrofit._logistic.offset import predicting_with
 from ferrofit._logistic.penalty import (
     LEFT_OUT,
     inverse,
@@ -76,6 +77,8 @@ class LogisticRegressionCV(LogisticBase):
     use_legacy_attributes : bool, default=False
         Whether to shape the attributes as scikit-learn did before 1.10.
     fit_intercept, penalty, solver, tol, max_iter, class_weight, intercept_scaling
+        As in `LogisticRegression`.
+    penalty_factor, bounds
         As in `LogisticRegression`.
     dual, n_jobs, random_state
         Accepted so that existing code runs. They cannot change the result.
@@ -137,6 +140,8 @@ class LogisticRegressionCV(LogisticBase):
         intercept_scaling: float = 1.0,
         random_state: Any = None,
         use_legacy_attributes: bool | str = False,
+        penalty_factor: Any = None,
+        bounds: Any = None,
     ) -> None:
         self.alphas = alphas
         self.Cs = Cs
@@ -156,9 +161,13 @@ class LogisticRegressionCV(LogisticBase):
         self.intercept_scaling = intercept_scaling
         self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
 
     @atomic
-    def fit(self, /, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+    def fit(
+        self, /, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
+    ) -> Self:
         """Choose the penalty, and fit the model.
 
         Parameters
@@ -169,6 +178,8 @@ class LogisticRegressionCV(LogisticBase):
             Their labels.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts, in fitting and in scoring.
+        offset : float or array-like, default=None
+            As in `LogisticRegression.fit`. The held-out rows are scored with theirs.
         **params
             Metadata for the splitter and the scorer, when metadata routing is enabled.
 
@@ -184,17 +195,18 @@ class LogisticRegressionCV(LogisticBase):
         rows = X.to_csr() if isinstance(X, Compressed) else X
         folds = make_folds(self.cv, rows, self.classes_, data.codes, split_params)
 
-        data = self._with_class_weights(data)
+        data, offset = self._with_class_weights(data), self._adopt_offset(offset, data)
         given = score_params.get("sample_weight")
         test_weights = as_floats(check_weights(1.0 if given is None else given, X.shape[0]))
-        paths, log_scores = self._fit_paths(data, folds, test_weights)
+        paths, log_scores = self._fit_paths(data, offset, folds, test_weights)
         warn_of_absent_classes(folds, data, self.classes_)
         scores = log_scores
         if self._scoring() != LOG_LOSS:
-            scores = self._score_paths(paths, rows, self.classes_[data.codes], folds, score_params)
+            labels = self.classes_[data.codes]
+            scores = self._score_paths(paths, rows, labels, offset, folds, score_params)
         is_weighted = np.array([test_weights[fold.test].any() for fold in folds])
         deciding, voters = deciding_scores(scores, log_scores, is_weighted)
-        self._choose(data, paths[voters], deciding[voters])
+        self._choose(data, offset, paths[voters], deciding[voters])
         self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1].copy()
         self.scores_: Any = scores
         if self.use_legacy_attributes and not isinstance(self.use_legacy_attributes, str):
@@ -216,16 +228,18 @@ class LogisticRegressionCV(LogisticBase):
         self.l1_ratios_ = np.array([resolve_l1_ratio(self.penalty, ratio) for ratio in ratios])
 
     def _fit_paths(
-        self, data: TrainingSet, folds: list[Fold], test_weights: Floats
+        self, data: TrainingSet, offset: Floats | None, folds: list[Fold], test_weights: Floats
     ) -> tuple[Floats, Floats]:
         """The parameters and the negated log loss, by fold, ratio and C."""
         # Strong penalties come first, so that each fit is a good start for the next.
         grid = [(r, c) for r in range(len(self.l1_ratios_)) for c in np.argsort(self.Cs_)]
-        settings = [self._settings(self.Cs_[c], self.l1_ratios_[r]) for r, c in grid]
+        shared = self._settings(self.Cs_[0], self.l1_ratios_[0])
+        settings = [shared._replace(c=self.Cs_[c], l1_ratio=self.l1_ratios_[r]) for r, c in grid]
         shape = (len(folds), len(self.l1_ratios_), len(self.Cs_))
         paths = np.empty((*shape, score_count(data.n_classes), self.n_features_in_ + 1))
         scores, steps, endings = np.empty(shape), np.empty(shape, dtype=np.int32), set()
-        results = _ferrofit.logistic_paths(data, test_weights, folds, settings, bool(self.verbose))
+        verbose = bool(self.verbose)
+        results = _ferrofit.logistic_paths(data, offset, test_weights, folds, settings, verbose)
         for fold, path in enumerate(results):
             for (r, c), ((coef, intercepts, count, ending), loss) in zip(grid, path, strict=True):
                 paths[fold, r, c] = np.column_stack([coef.reshape(len(intercepts), -1), intercepts])
@@ -241,6 +255,7 @@ class LogisticRegressionCV(LogisticBase):
         paths: Floats,
         X: Any,
         y: NDArray[Any],
+        offset: Floats | None,
         folds: list[Fold],
         params: dict[str, Any],
     ) -> Floats:
@@ -253,14 +268,18 @@ class LogisticRegressionCV(LogisticBase):
                 name: np.asarray(value)[test] if np.shape(value)[:1] == y.shape else value
                 for name, value in params.items()
             }
-            X_test, y_test = X[test], y[test]
+            X_test, y_test, own_offset = X[test], y[test], None if offset is None else offset[test]
             for r, c in np.ndindex(scores.shape[1:]):
                 model.set_params(C=self.Cs_[c], l1_ratio=self.l1_ratios_[r])
                 model._set_weights(paths[fold, r, c, :, :-1], paths[fold, r, c, :, -1])
-                scores[fold, r, c] = scorer(model, X_test, y_test, **own)
+                scores[fold, r, c] = scorer(
+                    predicting_with(model, own_offset), X_test, y_test, **own
+                )
         return scores
 
-    def _choose(self, data: TrainingSet, paths: Floats, scores: Floats) -> None:
+    def _choose(
+        self, data: TrainingSet, offset: Floats | None, paths: Floats, scores: Floats
+    ) -> None:
         # Ties go to the first C, and then to the first ratio.
         deciding = np.broadcast_to(scores.sum(axis=0), scores.shape) if self.refit else scores
         best = deciding.transpose(0, 2, 1).reshape(len(scores), -1).argmax(axis=1)
@@ -275,9 +294,12 @@ class LogisticRegressionCV(LogisticBase):
         self.l1_ratio_: Any = float(self.l1_ratios_[ratios[voters]].mean())
         if self.refit:
             settings = self._settings(self.C_, self.l1_ratio_)
-            fitted = _ferrofit.logistic_fit(data, settings, weights, False)
+            fitted = _ferrofit.logistic_fit(data, offset, settings, weights, False)
             weights = fitted[:2]
             self._warn_of(fitted[3])
+        elif (bounds := self._bounds()) is not None:
+            # A mean of coefficients on a bound can round past it.
+            weights = np.clip(weights[0], *bounds.T), weights[1]
         self._set_weights(*weights)
 
     def _reshape_to_legacy(self) -> None:
@@ -312,7 +334,9 @@ class LogisticRegressionCV(LogisticBase):
             )
         return {}, weights
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
+    ) -> float:
         """Score the model with `scoring`, which by default is the negated log loss.
 
         Parameters
@@ -323,6 +347,8 @@ class LogisticRegressionCV(LogisticBase):
             Their labels.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
+        offset : float or array-like, default=None
+            As in `decision_function`.
         **params
             Metadata for the scorer, when metadata routing is enabled.
 
@@ -334,7 +360,7 @@ class LogisticRegressionCV(LogisticBase):
         score_params = self._route("score", sample_weight, params)[1]
         self._check_fitted()
         scorer = scorer_for(self._scoring(), self.classes_, is_fold=False)
-        return float(scorer(self, X, y, **score_params))
+        return float(scorer(predicting_with(self, offset), X, y, **score_params))
 
     def get_metadata_routing(self) -> Any:
         """Describe how metadata reaches the splitter and the scorer.

@@ -1,11 +1,13 @@
-"""Reconciles the spellings of the penalty that scikit-learn has had: 1.6's, 1.8's and 1.10's."""
+"""Reads the penalty from its spellings: those of scikit-learn 1.6, 1.8 and 1.10, and our own."""
 
 import math
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ferrofit._columns import column_positions
 from ferrofit._parameters import ARRAY
 from ferrofit._validation import Floats
 
@@ -46,6 +48,41 @@ def resolve_l1_ratio(penalty: str | None, l1_ratio: float | None) -> float:
     if penalty in (LEFT_OUT, "elasticnet"):
         return float(l1_ratio or 0.0)
     return 1.0 if penalty == "l1" else 0.0
+
+
+def resolve_factors(given: Any, labels: Sequence[Any]) -> Floats:
+    """Each column's factor, from a number for each or a dict of those that are not 1."""
+    # A pandas series that names the columns need not list them in their order.
+    is_keyed = hasattr(given, "keys") and all(isinstance(x, str) for x in (*labels, *dict(given)))
+    factors, columns = np.ones(len(labels)), list(range(len(labels)))
+    if is_keyed or isinstance(given, Mapping):
+        columns = column_positions(dict(given), labels, "penalty_factor")
+        given = list(dict(given).values())
+    try:
+        values = np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"penalty_factor must hold a number for each column: {error}.") from None
+    if values.shape != (len(columns),):
+        raise ValueError(
+            f"penalty_factor has the shape {values.shape}, but needs {(len(columns),)}: a number "
+            "for each column."
+        )
+    factors[columns] = values
+    for column in np.flatnonzero(~(np.isfinite(factors) & (factors >= 0)))[:1]:
+        raise ValueError(
+            f"The penalty_factor of column {labels[column]!r} is {factors[column]}, but must be "
+            "finite and not negative. 0 leaves a column unpenalised."
+        )
+    return factors
+
+
+def refuse_penalty_with_firth(penalty: str | None, C: float, l1_ratio: float) -> None:
+    """The default penalty counts as not given, so that ``firth=True`` is enough."""
+    if math.inf != C and (C != 1 or l1_ratio > 0 or penalty != LEFT_OUT):
+        raise ValueError(
+            "firth=True is a penalty of its own, and takes no other. Leave out C, alpha, "
+            "l1_ratio and penalty, or set firth=False."
+        )
 
 
 def warn_of_ignored_ratio(penalty: str | None, name: str, ratios: Any) -> None:

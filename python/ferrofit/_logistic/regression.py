@@ -8,19 +8,25 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
+from ferrofit._columns import column_labels, resolve_bounds, term_names
 from ferrofit._linear import score_count
-from ferrofit._logistic.linear import LogisticClassifier
+from ferrofit._logistic.diagnosis import name_defect
+from ferrofit._logistic.offset import OffsetClassifier, check_offset
 from ferrofit._logistic.penalty import (
     LEFT_OUT,
+    refuse_penalty_with_firth,
     resolve_c,
+    resolve_factors,
     resolve_l1_ratio,
     warn_of_ignored_ratio,
     warn_of_ignored_strength,
 )
 from ferrofit._parameters import (
+    ARRAY,
     BOOLEAN,
     CLASS_WEIGHT,
     FRACTION,
+    MAPPING,
     NON_NEGATIVE,
     NONE,
     POSITIVE,
@@ -55,6 +61,8 @@ SOLVER_RULES = {
     "max_iter": integer(0),
     "verbose": VERBOSE,
     "n_jobs": NONE | integer(-(2**31)),
+    "penalty_factor": NONE | ARRAY | MAPPING,
+    "bounds": NONE | ARRAY | MAPPING,
 }
 
 #: Programs filter warnings by how they begin, which in scikit-learn depends on the solver.
@@ -73,9 +81,12 @@ class FitSettings(NamedTuple):
     penalised_intercept: float | None
     tol: float
     max_iter: int
+    firth: bool
+    factors: Floats | None
+    bounds: Floats | None
 
 
-class LogisticBase(LogisticClassifier):
+class LogisticBase(OffsetClassifier):
     """The steps that the plain and the cross-validated estimator share."""
 
     tol: float
@@ -84,6 +95,8 @@ class LogisticBase(LogisticClassifier):
     class_weight: Any
     solver: str
     max_iter: int
+    penalty_factor: Any
+    bounds: Any
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -104,7 +117,22 @@ class LogisticBase(LogisticClassifier):
             )
         constant = 1.0 if self.intercept_scaling == LEFT_OUT else self.intercept_scaling
         scaling = constant if is_liblinear else None
-        return FitSettings(C, l1_ratio, bool(self.fit_intercept), scaling, self.tol, self.max_iter)
+        plain = C, l1_ratio, bool(self.fit_intercept), scaling, self.tol, self.max_iter
+        return FitSettings(*plain, firth=False, factors=self._factors(), bounds=self._bounds())
+
+    def _factors(self) -> Floats | None:
+        given = self.penalty_factor
+        return None if given is None else resolve_factors(given, column_labels(self))
+
+    def _bounds(self) -> Floats | None:
+        if self.bounds is None:
+            return None
+        bounds = resolve_bounds(self.bounds, column_labels(self), may_meet=True)
+        return bounds if np.isfinite(bounds).any() else None
+
+    def _adopt_offset(self, offset: Any, data: TrainingSet) -> Floats | None:
+        self._has_offset = offset is not None
+        return check_offset(offset, len(data.codes), data.n_classes)
 
     def _name_solver(self, has_lasso: bool, rows: int) -> None:
         """Report "auto" as scikit-learn resolves it. No name but "liblinear" changes our fit."""
@@ -113,6 +141,7 @@ class LogisticBase(LogisticClassifier):
         self.solver_ = automatic if self.solver == "auto" else str(self.solver)
 
     def _migrate(self, version: int) -> None:
+        super()._migrate(version)
         if version < 2:
             self.solver_ = str(self.solver)
 
@@ -130,7 +159,8 @@ class LogisticBase(LogisticClassifier):
             "separated": (
                 f"The classes are separated{where}: some combination of columns never points to "
                 "the wrong class, so without a penalty no finite optimum exists. The coefficients "
-                "predict well, but their size is arbitrary. Set a finite C."
+                "predict well, but their size is arbitrary. Set a finite C, with a penalty_factor "
+                "above 0 for those columns, or for two classes firth=True."
             ),
             "imprecise": (
                 f"The solver could not show that it reached the optimum{where}, because 64-bit "
@@ -181,6 +211,15 @@ class LogisticRegression(LogisticBase):
         Whether to print each step.
     warm_start : bool, default=False
         Whether to start from the previous fit.
+    penalty_factor : array-like of shape (n_features,) or dict, default=None
+        Multiplies each column's whole penalty, so 0 leaves it unpenalised. A dict, by name or
+        position, leaves the other columns at 1.
+    bounds : dict, pair or list of pairs, default=None
+        The lowest and highest coefficient: ``{column name or position: (low, high)}``, one pair
+        for all columns, or a pair or None for each. None leaves an end open.
+    firth : bool, default=False
+        Whether to use Firth's correction in place of the penalty, for two classes. Its estimates
+        are finite under separation, and less biased when events are rare.
     dual, random_state, n_jobs
         Accepted so that existing code runs. They cannot change the optimum.
 
@@ -212,6 +251,7 @@ class LogisticRegression(LogisticBase):
         "C": POSITIVE_OR_INFINITE | one_of(LEFT_OUT),
         "l1_ratio": FRACTION | NONE,
         "warm_start": BOOLEAN,
+        "firth": BOOLEAN,
         **SOLVER_RULES,
     }
 
@@ -233,6 +273,9 @@ class LogisticRegression(LogisticBase):
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        firth: bool = False,
     ) -> None:
         self.penalty = penalty
         self.alpha = alpha
@@ -249,9 +292,17 @@ class LogisticRegression(LogisticBase):
         self.verbose = verbose
         self.warm_start = warm_start
         self.n_jobs = n_jobs
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.firth = firth
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class &= not self.firth
+        return tags
 
     @atomic
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -262,6 +313,9 @@ class LogisticRegression(LogisticBase):
             Their labels.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts.
+        offset : float or array-like of shape (n_samples,), default=None
+            A known part of each row's log odds, which gets no coefficient. Beyond two classes it
+            is added to the scores, and has the shape (n_samples, n_classes).
 
         Returns
         -------
@@ -270,14 +324,36 @@ class LogisticRegression(LogisticBase):
         X = check_features(self, X, reset=True, accept_sparse=True)
         data, self.classes_ = training_set(X, y, sample_weight)
         settings, data = self._settings(*self._penalty()), self._with_class_weights(data)
+        offset, start = self._adopt_offset(offset, data), self._start()
         self._warn_of_ignored_settings()
-        fitted = _ferrofit.logistic_fit(data, settings, self._start(), bool(self.verbose))
+        try:
+            fitted = _ferrofit.logistic_fit(data, offset, settings, start, bool(self.verbose))
+        except ValueError as error:
+            name_defect(error, term_names(self), data.n_classes)
+            raise
         return self._adopt(settings, X.shape[0], *fitted)
 
     def _penalty(self) -> tuple[float, float]:
         """`C` and `l1_ratio`, from any spelling."""
         C = resolve_c(self.penalty, self.C, self.alpha)
-        return C, resolve_l1_ratio(self.penalty, self.l1_ratio)
+        l1_ratio = resolve_l1_ratio(self.penalty, self.l1_ratio)
+        if self.firth:
+            refuse_penalty_with_firth(self.penalty, C, l1_ratio)
+        return np.inf if self.firth else C, l1_ratio
+
+    def _settings(self, C: float, l1_ratio: float) -> FitSettings:
+        settings = super()._settings(C, l1_ratio)
+        if not self.firth:
+            return settings
+        if len(self.classes_) > 2:
+            raise ValueError(
+                "Only binary classification is supported with firth=True, but y has "
+                f"{len(self.classes_)} classes. Fit two at a time, or set a finite C instead."
+            )
+        for name, given in (("penalty_factor", settings.factors), ("bounds", settings.bounds)):
+            if given is not None:
+                raise ValueError(f"firth=True takes no {name}. Leave out one or the other.")
+        return settings._replace(firth=True)
 
     def _warn_of_ignored_settings(self) -> None:
         warn_of_ignored_ratio(self.penalty, "l1_ratio", [self.l1_ratio])

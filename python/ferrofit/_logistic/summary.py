@@ -1,115 +1,43 @@
 """Standard errors, p-values and confidence intervals for an unpenalised logistic regression."""
 
-import html
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import warnings
+import zlib
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
 
 from ferrofit import _ferrofit
-from ferrofit._columns import column_labels, naming_columns, term_names
-from ferrofit._extras import needs_extra
+from ferrofit._columns import column_labels, name_column, term_names
+from ferrofit._logistic.diagnosis import name_defect
+from ferrofit._logistic.offset import check_offset, has_offset
 from ferrofit._logistic.regression import LogisticBase, LogisticRegression
-from ferrofit._targets import class_weights, training_set
+from ferrofit._logistic.results import COLUMNS, Comparison, LogisticSummary
+from ferrofit._targets import TrainingSet, class_weights, number_values, training_set
 from ferrofit._validation import Floats, as_floats, check_features
 
-if TYPE_CHECKING:
-    import pandas as pd
+__all__ = ["COLUMNS", "LogisticSummary", "logistic_summary"]
 
-COLUMNS = ("coef", "std_err", "z", "p_value", "ci_low", "ci_high", "odds_ratio")
+#: With fewer clusters, intervals cover visibly less often than they claim.
+_ENOUGH_CLUSTERS = 30
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class LogisticSummary:
-    """The result of `logistic_summary`. It prints as a table, and renders as one in a notebook.
-
-    Attributes
-    ----------
-    log_likelihood, aic, bic : float
-        The maximised log-likelihood, and the two information criteria.
-    """
-
-    log_likelihood: float
-    aic: float
-    bic: float
-    #: The class and the term of each row of the table.
-    _rows: list[tuple[Any, str]]
-    _table: Floats
-    _has_intercept: bool
-    _reference: Any
-    _alpha: float
-    _robust: bool
-    _is_class_weighted: bool = False
-
-    def _classes(self) -> list[Any]:
-        return list(dict.fromkeys(label for label, _ in self._rows))
-
-    def to_frame(self) -> "pd.DataFrame":
-        """Return the table as a pandas data frame.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The columns are coef, std_err, z, p_value, ci_low, ci_high and odds_ratio. The index
-            is the term, intercept first, and beyond two classes it is (class, term).
-        """
-        with needs_extra("cli"):
-            import pandas as pd
-
-        index = pd.MultiIndex.from_tuples(self._rows, names=["class", "term"])
-        is_binary = len(self._classes()) == 1
-        return pd.DataFrame(
-            self._table.copy(),
-            index=index.droplevel("class") if is_binary else index,
-            columns=list(COLUMNS),
-        )
-
-    def _cells(self) -> list[list[str]]:
-        start = 1 if len(self._classes()) == 1 else 0
-        body = [
-            [*map(str, row), *(f"{value:.5g}" for value in values)]
-            for row, values in zip(self._rows, self._table, strict=True)
-        ]
-        return [line[start:] for line in [["class", "term", *COLUMNS], *body]]
-
-    def _captions(self) -> tuple[str, str]:
-        classes = ", ".join(map(repr, self._classes()))
-        errors = "robust (HC0) errors" if self._robust else "model-based errors"
-        weighted = "class-weighted " * self._is_class_weighted
-        return (
-            f"Log odds of {classes} against {self._reference!r}; {errors}, "
-            f"{100 * (1 - self._alpha):g}% intervals",
-            f"{weighted}log-likelihood {self.log_likelihood:.4f}, AIC {self.aic:.4f}, "
-            f"BIC {self.bic:.4f}",
-        )
-
-    def __repr__(self) -> str:
-        cells, (title, footer) = self._cells(), self._captions()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        aligns = "<" * (len(widths) - len(COLUMNS)) + ">" * len(COLUMNS)
-        lines = [
-            "  ".join(f"{c:{a}{w}}" for c, a, w in zip(line, aligns, widths, strict=True))
-            for line in cells
-        ]
-        return "\n".join([title, *lines, footer])
-
-    def _repr_html_(self) -> str:
-        def row(cells: list[str], tag: str) -> str:
-            return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-        (header, *body), (title, footer) = self._cells(), map(html.escape, self._captions())
-        # The classes tell a notebook not to typeset names that contain dollar signs.
-        return (
-            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>'
-            f"<thead>{row(header, 'th')}</thead>"
-            f"<tbody>{''.join(row(cells, 'td') for cells in body)}</tbody>"
-            f'<tfoot><tr><td colspan="{len(header)}">{footer}</td></tr></tfoot></table>'
-        )
+class _Question(NamedTuple):
+    has_intercept: bool
+    reference: int
+    #: The columns whose coefficients are on a bound.
+    held: list[int]
+    firth: bool
+    #: The weight of each row's squared gradient, for a sandwich over rows.
+    sandwich: Floats | None
+    clusters: NDArray[np.uint32] | None
+    alpha: float
 
 
 def logistic_summary(
-    model: LogisticRegression,
+    model: LogisticRegression | Pipeline,
     X: Any,
     y: Any,
     sample_weight: Any = None,
@@ -117,14 +45,19 @@ def logistic_summary(
     *,
     robust: bool = False,
     reference: Any = None,
+    offset: Any = None,
+    clusters: Any = None,
 ) -> LogisticSummary:
-    """Compute Wald standard errors, p-values and confidence intervals for a fitted model.
+    """Compute standard errors, p-values and confidence intervals for a fitted model.
+
+    They are Wald's, or for a Firth fit they come from the profile of the penalised likelihood. A
+    coefficient on its bound gets NaN for all of them, with a warning.
 
     Parameters
     ----------
-    model : LogisticRegression
-        A model fitted without a penalty, that is, with ``C=np.inf``.
-    X, y, sample_weight
+    model : LogisticRegression or Pipeline
+        A model fitted with ``C=np.inf`` or ``firth=True``, or a pipeline that ends in one.
+    X, y, sample_weight, offset
         The data that it was fitted on. Sample weights count as repeated rows.
     alpha : float, default=0.05
         The intervals have the confidence level ``1 - alpha``.
@@ -133,11 +66,15 @@ def logistic_summary(
         model with unequal class weights always gets them, because those add no rows.
     reference : label, default=None
         The class against which the others are measured. By default, ``model.classes_[0]``.
+    clusters : array-like of shape (n_samples,), default=None
+        A label for each row, such as its patient. The errors then allow for any dependence among
+        rows with the same label.
 
     Returns
     -------
     LogisticSummary
-        A table with `to_frame()`, `log_likelihood`, `aic` and `bic`.
+        A table with `to_frame()`, `lr_test()`, `covariance`, `n_obs`, `log_likelihood`,
+        `null_log_likelihood`, `pseudo_r2`, `aic` and `bic`.
 
     Raises
     ------
@@ -150,76 +87,236 @@ def logistic_summary(
     >>> import numpy as np
     >>> from ferrofit import LogisticRegression, logistic_summary
     >>> X, y = [[0]] * 4 + [[1]] * 4, [0, 0, 0, 1, 0, 1, 1, 1]
-    >>> logistic_summary(LogisticRegression(C=np.inf).fit(X, y), X, y)
-    Log odds of 1 against 0; model-based errors, 95% intervals
-    term          coef  std_err         z  p_value   ci_low  ci_high  odds_ratio
-    intercept  -1.0986   1.1547  -0.95143  0.34139  -3.3618   1.1646     0.33333
-    x0          2.1972    1.633    1.3455  0.17846  -1.0034   5.3978           9
-    log-likelihood -4.4987, AIC 12.9974, BIC 13.1562
+    >>> summary = logistic_summary(LogisticRegression(C=np.inf).fit(X, y), X, y)
+    >>> summary.to_frame().loc["x0", "odds_ratio":].round(3).to_dict()
+    {'odds_ratio': 9.0, 'odds_ratio_low': 0.367, 'odds_ratio_high': 220.927}
+    >>> round(summary.lr_test().p_value, 3)
+    0.148
     """
-    if not isinstance(model, LogisticBase):
-        raise TypeError(
-            f"model must be a ferrofit.LogisticRegression(C=np.inf), not {type(model).__name__} "
-            f"from {type(model).__module__}."
-        )
-    model._check_fitted()
-    if not isinstance(model, LogisticRegression) or model._penalty()[0] != math.inf:
-        raise ValueError(
-            "The model is penalised, so its estimates are biased and these standard errors would "
-            "mislead. Fit a LogisticRegression with C=np.inf."
-        )
+    model, X, names = _last_step(model, X)
+    _refuse_penalised(model)
     classes = model.classes_.tolist()
     if reference is not None and reference not in classes:
         raise ValueError(f"reference={reference!r} is not among the classes {classes}.")
-    position = 0 if reference is None else classes.index(reference)
     X = check_features(model, X, reset=False, accept_sparse=True)
-    data = training_set(X, y, sample_weight, model.classes_)[0]
-    factors = _relative_class_weights(model, data.class_totals())
-    is_class_weighted = factors is not None
-    if factors is not None:
-        data = data.reweighted(factors)
-    # A repeated row adds its squared gradient again, while a class weight scales that gradient.
-    robust = bool(robust or is_class_weighted)
-    sandwich = data.reweighted(np.ones(len(classes)) if factors is None else factors).weights
-    has_intercept = bool(model.fit_intercept)
-    terms = term_names(model) + ["intercept"] * has_intercept
-    with naming_columns(column_labels(model)):
-        try:
-            table, log_likelihood, aic, bic = _ferrofit.logistic_infer(
-                data,
-                model._weights(X.shape[1]),
-                has_intercept,
-                position,
-                sandwich if robust else None,
-                alpha,
-            )
-        except ValueError as error:
-            if not hasattr(error, "terms"):
-                raise
-            raise _collinearity([terms[i % len(terms)] for i in error.terms]) from None
+    given = training_set(X, y, sample_weight, model.classes_)[0]
+    offset = _fitted_offset(model, offset, X.shape[0])
+    factors, size = _relative_class_weights(model, given.class_totals())
+    data = given if factors is None else given.reweighted(factors)
+    weights = model._weights(X.shape[1])
+    question = _Question(
+        has_intercept=bool(model.fit_intercept),
+        reference=0 if reference is None else classes.index(reference),
+        held=_on_a_bound(model, weights[0]),
+        firth=bool(model.firth),
+        sandwich=_sandwich(data, factors) if robust or factors is not None else None,
+        clusters=_number_clusters(clusters, X.shape[0]),
+        alpha=alpha,
+    )
+    count = _count_clusters(question.clusters, data)
+    objection = _objection(question, factors is not None)
+    if question.firth and objection:
+        raise ValueError(f"A Firth fit's profile intervals are not valid with {objection}.")
+    terms = names or term_names(model)
+    try:
+        table, covariance, likelihoods, penalised = _ferrofit.logistic_infer(
+            data, offset, weights, question
+        )
+    except ValueError as error:
+        name_column(error, names or column_labels(model))
+        name_defect(error, terms, len(classes))
+        raise
 
-    # Rust puts the intercept last.
-    order = np.roll(np.arange(len(terms)), int(has_intercept))
-    table = table.reshape(-1, len(terms), len(COLUMNS))[:, order].reshape(-1, len(COLUMNS))
-    base = classes.pop(position)
-    rows = [(label, terms[term]) for label in classes for term in order]
+    # Rust puts each class's intercept last.
+    held, base = [terms[column] for column in question.held], classes.pop(question.reference)
+    terms = terms + ["intercept"] * question.has_intercept
+    labelled = [(label, term) for label in classes for term in terms]
+    order = np.arange(len(labelled)).reshape(len(classes), -1)
+    order = np.roll(order, int(question.has_intercept), axis=1).ravel()
+    rows, table = [labelled[i] for i in order], _with_odds_ratios(table, len(order))[order]
+    if penalised and math.isnan(penalised[1]):
+        objection = "a null model whose penalised likelihood has no maximum that floats can hold"
+    notes = _notes(rows, table, held, count)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    parameters, (full, null) = len(rows) - len(held), penalised or likelihoods
     return LogisticSummary(
-        log_likelihood, aic, bic, rows, table, has_intercept, base, alpha, robust, is_class_weighted
+        log_likelihood=likelihoods[0],
+        aic=2 * (parameters - likelihoods[0]),
+        bic=parameters * math.log(size) - 2 * likelihoods[0],
+        null_log_likelihood=likelihoods[1],
+        n_obs=int(size) if size.is_integer() else size,
+        covariance=covariance.reshape(len(order), -1)[np.ix_(order, order)],
+        _rows=rows,
+        _table=table,
+        _has_intercept=question.has_intercept,
+        _reference=base,
+        _alpha=alpha,
+        _errors=_source_of_errors(question, count),
+        _is_class_weighted=factors is not None,
+        _comparison=Comparison(
+            (full, null), parameters, _checksum(given, offset), question.firth, objection
+        ),
+        _notes=notes,
     )
 
 
-def _relative_class_weights(model: LogisticBase, totals: Floats) -> Floats | None:
-    """The class weights, scaled to keep the number of rows. None if they are all equal."""
+def _last_step(model: Any, X: Any) -> tuple[Any, Any, list[str] | None]:
+    """The estimator that ends any pipelines, what it is given, and their names for its columns."""
+    steps = []
+    while isinstance(model, Pipeline):
+        steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
+        model = model.steps[-1][1]
+    if not isinstance(model, LogisticBase):
+        raise TypeError(
+            "model must be a ferrofit.LogisticRegression(C=np.inf), or a Pipeline that ends in "
+            f"one, not {type(model).__name__} from {type(model).__module__}."
+        )
+    model._check_fitted()
+    names = None
+    for step in steps:
+        X = step.transform(X)
+        try:
+            # A step that was given a frame knows its columns, whatever came before it.
+            names = step.get_feature_names_out(getattr(step, "feature_names_in_", names))
+        except AttributeError:
+            names = None
+    if names is None or hasattr(model, "feature_names_in_"):
+        return model, X, None
+    return model, X, [str(name) for name in names]
+
+
+def _refuse_penalised(model: Any) -> None:
+    model._check_parameters()
+    if isinstance(model, LogisticRegression):
+        settings = model._settings(*model._penalty())
+        is_exempt = settings.factors is not None and not settings.factors.any()
+        if settings.c == math.inf or (is_exempt and settings.penalised_intercept is None):
+            return
+    raise ValueError(
+        "The model is penalised, so its estimates are biased and these standard errors would "
+        "mislead. Fit a LogisticRegression with C=np.inf, or with firth=True."
+    )
+
+
+def _fitted_offset(model: LogisticBase, offset: Any, rows: int) -> Floats | None:
+    table = check_offset(offset, rows, len(model.classes_))
+    if has_offset(model) and table is None:
+        raise ValueError("The model was fitted with an offset. Pass the same one as offset=.")
+    if not has_offset(model) and table is not None and table.any():
+        raise ValueError("The model was fitted without an offset. Pass it to fit too, or not here.")
+    return table
+
+
+def _relative_class_weights(model: LogisticBase, totals: Floats) -> tuple[Floats | None, float]:
+    """The class weights, or None if they are all equal, and the number of rows, which they keep."""
     weights = class_weights(model.class_weight, model.classes_, totals)
-    if np.ptp(weights) == 0 or not weights @ totals > 0:
+    size = float(totals[weights > 0].sum())
+    # Firth's penalty does not grow with the weights, so even equal ones change that fit.
+    is_equal = np.ptp(weights) == 0 and (weights[0] == 1 or not getattr(model, "firth", False))
+    if is_equal or not weights @ totals > 0:
+        return None, size or float(totals.sum())
+    return as_floats(weights * size / (weights @ totals)), size
+
+
+def _sandwich(data: TrainingSet, factors: Floats | None) -> Floats | None:
+    """A repeated row adds its squared gradient again, while a class weight scales that gradient."""
+    return data.reweighted(np.ones(data.n_classes) if factors is None else factors).weights
+
+
+def _on_a_bound(model: LogisticBase, coefficients: Floats) -> list[int]:
+    if (bounds := model._bounds()) is None:
+        return []
+    is_held = np.atleast_2d((coefficients <= bounds[:, 0]) | (coefficients >= bounds[:, 1]))
+    if len(is_held) > 1 and is_held.any():
+        raise ValueError(
+            "A coefficient is on its bound. Beyond two classes, that leaves no valid errors for "
+            "the differences between classes. Fit without bounds."
+        )
+    return [int(column) for column in np.flatnonzero(is_held.any(axis=0))]
+
+
+def _number_clusters(clusters: Any, rows: int) -> NDArray[np.uint32] | None:
+    if clusters is None:
         return None
-    return as_floats(weights * totals[weights > 0].sum() / (weights @ totals))
+    # NumPy would turn a NaN in a list of strings into one more string.
+    labels = np.asarray(clusters, dtype=None if hasattr(clusters, "__array__") else object)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"clusters has the shape {labels.shape}, but needs {(rows,)}: a label for each row."
+        )
+    if labels.dtype.kind == "f":
+        labels = labels + 0.0  # Labels are told apart by their bits, and -0.0 has its own.
+    distinct, numbers = number_values(labels.ravel())
+    for label in distinct if distinct.dtype.kind in "fOMm" else ():
+        if label is None or type(label).__name__ == "NAType" or label != label:
+            raise ValueError("clusters has a missing label. Give every row a cluster, or drop it.")
+    return numbers
 
 
-def _collinearity(names: list[str]) -> ValueError:
-    first, *others = map(repr, dict.fromkeys(names))
-    cause = f"a linear combination of {', '.join(others)}" if others else "constant"
-    return ValueError(
-        f"Columns are collinear: {first} is {cause}, so its coefficient cannot be told apart. "
-        "Drop it, and fit again."
-    )
+def _count_clusters(numbers: NDArray[np.uint32] | None, data: TrainingSet) -> int | None:
+    if numbers is None:
+        return None
+    if (count := int(np.count_nonzero(np.bincount(numbers, data.weights)))) < 2:
+        raise ValueError(
+            "All rows are in one cluster, but these errors come from how clusters differ. Pass "
+            "labels of at least 2 clusters, or leave clusters out."
+        )
+    return count
+
+
+def _objection(question: _Question, is_class_weighted: bool) -> str | None:
+    """Why the likelihood cannot be taken at its word, and what to do."""
+    if is_class_weighted:
+        return "class weights, which add no rows; fit without class_weight"
+    if question.clusters is not None:
+        return "clusters, because the likelihood takes rows as independent; leave clusters out"
+    if question.sandwich is not None:
+        return "robust errors, because the likelihood takes the model as right; leave robust out"
+    return "a coefficient on its bound; drop that column or its bound" if question.held else None
+
+
+def _source_of_errors(question: _Question, clusters: int | None) -> str:
+    if question.firth:
+        return "Firth's correction, with p-values and intervals from the profile likelihood"
+    if clusters is not None:
+        return f"cluster-robust errors from {clusters} clusters"
+    return "model-based errors" if question.sandwich is None else "robust (HC0) errors"
+
+
+def _with_odds_ratios(table: Floats, rows: int) -> Floats:
+    table = table.reshape(rows, -1)
+    log_odds = [COLUMNS.index(name) for name in ("coef", "ci_low", "ci_high")]
+    with np.errstate(over="ignore", under="ignore"):
+        return np.column_stack([table, np.exp(table[:, log_odds])])
+
+
+def _notes(
+    rows: list[tuple[Any, str]], table: Floats, held: list[str], clusters: int | None
+) -> list[str]:
+    """The reason for each gap in the table, and for any doubt about the rest."""
+    notes, has_gap = [], np.isnan(table).any(axis=1)
+    if held:
+        notes.append(
+            f"On a bound, and so without valid errors: {', '.join(map(repr, held))}. The other "
+            "errors take those values as known."
+        )
+    gaps = {term: None for (_, term), gap in zip(rows, has_gap, strict=True) if gap}
+    if others := ", ".join(repr(term) for term in gaps if term not in held):
+        notes.append(
+            f"The clusters do not vary along {others}, as when a term singles out one cluster, "
+            "so there are no valid errors."
+            if clusters
+            else f"Floats hold too few digits to find some errors or intervals of {others}."
+        )
+    if clusters and clusters < _ENOUGH_CLUSTERS:
+        notes.append(f"With only {clusters} clusters, the errors tend to be too small.")
+    return notes
+
+
+def _checksum(data: TrainingSet, offset: Floats | None) -> int:
+    checksum = zlib.crc32(data.codes.data)
+    for values, neutral in ((data.weights, 1), (offset, 0)):
+        if values is not None and (values != neutral).any():
+            checksum = zlib.crc32(values.data, checksum)
+    return checksum

@@ -1,0 +1,125 @@
+//! Tests and intervals from the profile of Firth's penalised likelihood (Heinze and Schemper 2002).
+//!
+//! A term's profile is the least objective with that term held. The root of twice its rise above the
+//! optimum is about standard normal, even under separation, where Wald's z is not. The penalty is
+//! always that of the whole model.
+
+use super::firth::{Descent, Held, Point, descend};
+use super::likelihood::Likelihood;
+use crate::error::{Error, Result};
+use crate::linalg::{add_scaled, dot};
+
+const MOST_STEPS: usize = 200;
+/// A descent that has no more than this to gain knows the objective to about eight places.
+const SETTLED: f64 = 1e-7;
+/// A Newton step from a root this near its target leaves about the square of that.
+const NEAR: f64 = 3e-4;
+
+pub(super) struct Profiles<'a, 'b> {
+    likelihood: &'a Likelihood<'b>,
+    pub best: Descent,
+}
+
+impl<'a, 'b> Profiles<'a, 'b> {
+    /// Checks that `at` is the optimum, and takes it there to full precision.
+    pub fn new(likelihood: &'a Likelihood<'b>, at: Vec<f64>) -> Result<Option<Self>> {
+        let Some(given) = Point::new(likelihood, at, f64::INFINITY)? else { return Ok(None) };
+        let highest = given.value - 1e-6 * (given.loss + 1.0);
+        let best = descend(likelihood, given, Held::Nothing, 1e-18, MOST_STEPS)?;
+        if best.least() < highest || best.gain > SETTLED {
+            return Err(Error::NotAtOptimum);
+        }
+        Ok(Some(Self { likelihood, best }))
+    }
+
+    /// The least objective without features, searched from these intercepts, or NaN if none is found.
+    pub fn null(&self, at: Vec<f64>) -> Result<f64> {
+        let Some(start) = Point::new(self.likelihood, at, f64::INFINITY)? else {
+            return Ok(f64::NAN);
+        };
+        if !self.likelihood.design.has_intercept() {
+            return Ok(start.value);
+        }
+        let end = descend(self.likelihood, start, Held::Features, 1e-12, MOST_STEPS)?;
+        Ok(if end.gain <= SETTLED { end.least() } else { f64::NAN })
+    }
+
+    /// The signed root of the likelihood ratio against a `term` of zero, or NaN if none is found.
+    pub fn z(&self, term: &[f64]) -> Result<f64> {
+        let (estimate, mut here) = (dot(term, &self.best.point.at), self.best.clone());
+        for _ in 0..MOST_STEPS {
+            let Some((there, has_arrived)) = self.towards(term, &here, 0.0, SETTLED)? else {
+                break;
+            };
+            if has_arrived && there.gain <= SETTLED {
+                return Ok(self.root(&there).copysign(estimate));
+            } else if has_arrived {
+                break;
+            }
+            here = there;
+        }
+        Ok(f64::NAN)
+    }
+
+    /// The value of a `term` at which the signed root is `z`, or NaN if none is found.
+    ///
+    /// The root is nearly linear in the term, so this is Newton's method on it, within a bracket.
+    pub fn end(&self, term: &[f64], z: f64) -> Result<f64> {
+        let (estimate, side, wanted) = (dot(term, &self.best.point.at), z.signum(), z.abs());
+        let error = dot(term, &self.best.point.solve(Held::Nothing, term)).sqrt();
+        let (mut here, mut next, mut miss) = (self.best.clone(), wanted * error, wanted);
+        let (mut low, mut high) = (0.0, f64::INFINITY);
+        for _ in 0..MOST_STEPS {
+            let tolerance = (1e-3 * miss * miss).clamp(0.1 * SETTLED, 1e-3);
+            let value = estimate + side * next;
+            let Some((there, _)) = self.towards(term, &here, value, tolerance)? else { break };
+            let (point, root) = (&there.point, self.root(&there));
+            let distance = side * (dot(term, &point.at) - estimate);
+            let slope = side * dot(&point.gradient, &point.tangent(term)) / root;
+            miss = wanted - root;
+            let newton = distance + miss / slope;
+            if miss.abs() <= NEAR && there.gain <= SETTLED {
+                return Ok(estimate + side * if slope > 0.0 { newton } else { distance });
+            } else if miss.abs() * wanted > 4.0 * there.gain {
+                *(if miss > 0.0 { &mut low } else { &mut high }) = distance;
+            }
+            if low >= (1.0 - 1e-4) * high && miss > NEAR {
+                // That end of the bracket was only a local minimum.
+                high = f64::INFINITY;
+            }
+            next = match () {
+                () if low < newton && newton < high.min(3.0 * distance) => newton,
+                () if high.is_infinite() => 2.0 * distance,
+                () => f64::midpoint(low, high),
+            };
+            here = there;
+        }
+        Ok(f64::NAN)
+    }
+
+    fn root(&self, here: &Descent) -> f64 {
+        (2.0 * (here.least() - self.best.least())).max(0.0).sqrt()
+    }
+
+    /// Moves `term` to `value`, or a part of the way if the information vanishes there, and lets the
+    /// other parameters settle. Also returns whether it went all the way.
+    fn towards(
+        &self,
+        term: &[f64],
+        from: &Descent,
+        value: f64,
+        tolerance: f64,
+    ) -> Result<Option<(Descent, bool)>> {
+        let (origin, tangent) = (from.target(), from.point.tangent(term));
+        for halvings in 0..40 {
+            let mut at = origin.clone();
+            add_scaled(&mut at, (value - dot(term, &origin)) * 0.5_f64.powi(halvings), &tangent);
+            if let Some(start) = Point::new(self.likelihood, at, f64::INFINITY)? {
+                let held = Held::Combination(term);
+                let end = descend(self.likelihood, start, held, tolerance, MOST_STEPS)?;
+                return Ok(Some((end, halvings == 0)));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,100 @@
+//! The filling of a sandwich covariance: how much the gradient varies between independent units.
+
+use super::likelihood::Likelihood;
+use crate::error::{Result, ensure_parameter, ensure_size};
+use crate::linalg::{Precision, add_gram, mirror_lower};
+use crate::linear::rows::hessian::HessianSum;
+use crate::matrix::{Matrix, Order};
+use crate::simd::{LANES, Lanes, Panels};
+
+/// The clusters whose gradients are in memory together.
+const CLUSTERS_PER_TASK: usize = 128;
+
+/// The units that are taken to be independent.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Sandwich<'a> {
+    /// Rows (HC0). Each one's squared gradient is weighed by its number here.
+    Rows(&'a [f64]),
+    /// Groups of the rows that have the same number here.
+    Clusters(&'a [u32]),
+}
+
+impl Sandwich<'_> {
+    /// The sum of the units' outer products of gradients at `point`, on the `free` parameters.
+    pub(super) fn filling(
+        self,
+        likelihood: &Likelihood,
+        point: &[f64],
+        free: &[usize],
+    ) -> Result<Vec<f64>> {
+        let mut sums = match self {
+            Self::Rows(weights) => of_rows(likelihood, point, free, weights),
+            Self::Clusters(clusters) => of_clusters(likelihood, point, free, clusters),
+        }?;
+        mirror_lower(&mut sums, free.len());
+        Ok(sums)
+    }
+}
+
+fn of_rows(
+    Likelihood { data, design, rows, .. }: &Likelihood,
+    point: &[f64],
+    free: &[usize],
+    weights: &[f64],
+) -> Result<Vec<f64>> {
+    ensure_size("the array of weights", weights.len(), data.x.stored_rows())?;
+    let outer = HessianSum::new(design, free, Precision::Double);
+    rows.sum_at(point, free.len().pow(2), |tile, state, sums| {
+        state.factors.clear();
+        state.factors.resize(state.slopes.groups(), Lanes::default());
+        for (lane, row) in state.rows.clone().enumerate() {
+            state.factors[lane / LANES].0[lane % LANES] =
+                weights[data.x.stored_row(row)] / data.weight(row) / data.weight(row);
+        }
+        outer.add_outer_products(tile, &state.slopes, &state.factors, sums);
+    })
+}
+
+/// With G clusters, n rows and k parameters, the small-sample factor is `G/(G - 1) · (n - 1)/(n - k)`.
+fn of_clusters(
+    likelihood: &Likelihood,
+    point: &[f64],
+    free: &[usize],
+    clusters: &[u32],
+) -> Result<Vec<f64>> {
+    let Likelihood { data, design, context, total_weight: size, .. } = likelihood;
+    ensure_size("the array of clusters", clusters.len(), data.x.stored_rows())?;
+    let mut order: Vec<usize> = (0..data.rows()).map(|row| data.x.stored_row(row)).collect();
+    order.sort_by_key(|&row| clusters[row]);
+    let members: Vec<&[usize]> = order.chunk_by(|&a, &b| clusters[a] == clusters[b]).collect();
+    let (count, parameters) = (members.len() as f64, free.len() as f64);
+    ensure_parameter("the number of clusters", "at least 2", count, count >= 2.0)?;
+    let enough = "above the number of parameters";
+    ensure_parameter("the total weight of clustered rows", enough, *size, *size > parameters)?;
+    let factor = count / (count - 1.0) * (size - 1.0) / (size - parameters);
+
+    context.sum(members.chunks(CLUSTERS_PER_TASK), free.len().pow(2), |members, sums| {
+        let (stored_rows, len) = (members.concat(), design.len());
+        let owners: Vec<usize> =
+            members.iter().enumerate().flat_map(|(k, rows)| rows.iter().map(move |_| k)).collect();
+        let rows = likelihood.rows_of(data.select(&stored_rows));
+        let gradients = rows.sum_at(point, members.len() * len, |tile, state, gradients| {
+            for (lane, row) in state.rows.clone().enumerate() {
+                let gradient = &mut gradients[owners[row] * len..][..len];
+                for (score, own) in gradient.chunks_exact_mut(design.width()).enumerate() {
+                    let slope = state.slopes.cell(lane, score);
+                    tile.for_each_cell(lane, |column, x| own[column] += slope * x);
+                }
+            }
+        })?;
+        let table: Vec<f64> =
+            gradients.chunks_exact(len).flat_map(|own| free.iter().map(|&i| own[i])).collect();
+        let (mut tile, mut factors) = (Panels::default(), Vec::new());
+        let table = Matrix::new(&table, members.len(), free.len(), Order::RowMajor)?;
+        tile.load(&table, 0..members.len());
+        factors.resize(tile.groups(), Lanes::default());
+        (0..members.len()).for_each(|k| factors[k / LANES].0[k % LANES] = factor);
+        add_gram(&tile, &factors, Precision::Double, &mut Vec::new(), sums);
+        Ok(())
+    })
+}
