@@ -37,6 +37,10 @@ def cases():
         "weighted": (ferrofit.WeightedNB(distributions={"count": "categorical"}), MIXED),
         "logistic": (ferrofit.LogisticRegression(C=np.inf, class_weight={"ant": 2}), FRAME),
         "logistic_cv": (ferrofit.LogisticRegressionCV(Cs=2, l1_ratios=(0, 1), cv=folds), ARRAY),
+        "logistic_bounded": (
+            ferrofit.LogisticRegression(penalty_factor=[0, 1, 9], bounds={"a": (None, 0.5)}),
+            FRAME,
+        ),
         "sgd": (ferrofit.SGDLogisticRegression(epochs=3, random_state=0), ARRAY),
         "svc": (ferrofit.SVC(probability=True, random_state=0, tol=1e-8), FRAME),
         "svc_sparse": (

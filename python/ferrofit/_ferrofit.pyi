@@ -104,23 +104,23 @@ def count_respond(
 def linear_svc_fit(data: _Training, settings: _Record, verbose: bool) -> _Fitted: ...
 def linear_respond(weights: _Weights, x: _Matrix, response: str) -> NDArray[Any]: ...
 def logistic_fit(
-    data: _Training, settings: _Record, start: _Weights | None, verbose: bool
+    data: _Training,
+    offsets: _Floats | None,
+    settings: _Record,
+    start: _Weights | None,
+    verbose: bool,
 ) -> _Fitted: ...
 def logistic_paths(
     data: _Training,
+    offsets: _Floats | None,
     test_weights: _Floats,
     folds: Sequence[tuple[_Indices, _Indices]],
     settings: Sequence[_Record],
     verbose: bool,
 ) -> list[list[tuple[_Fitted, float]]]: ...
 def logistic_infer(
-    data: _Training,
-    weights: _Weights,
-    fit_intercept: bool,
-    reference: int,
-    sandwich: _Floats | None,
-    alpha: float,
-) -> tuple[_Floats, float, float, float]: ...
+    data: _Training, offsets: _Floats | None, weights: _Weights, question: _Record
+) -> tuple[_Floats, _Floats, list[float], list[float] | None]: ...
 def linear_scaling(x: _Matrix, is_centred: bool) -> _Floats: ...
 def logistic_fit_remote(
     ask: Callable[[_Record], _Floats],

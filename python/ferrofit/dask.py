@@ -19,6 +19,7 @@ from ferrofit import _ferrofit
 from ferrofit._base import atomic
 from ferrofit._columns import column_labels, naming_columns
 from ferrofit._extras import needs_extra
+from ferrofit._logistic.offset import has_offset
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._naive_bayes.gaussian import GaussianNB, class_moments, merge_moments
 from ferrofit._targets import class_weights, training_set
@@ -57,7 +58,7 @@ def fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
     Parameters
     ----------
     estimator : GaussianNB or LogisticRegression
-        It is fitted in place. A logistic penalty must be L2 or none.
+        It is fitted in place. A logistic penalty must be L2 or none, without `bounds` or `firth`.
     X : dask array or data frame of shape (n_samples, n_features)
         Dense, numeric training rows.
     y : dask array or series of shape (n_samples,)
@@ -110,7 +111,7 @@ def predict(model: Any, X: Any) -> Any:
     >>> ferrofit.dask.predict(model, da.arange(4.0, chunks=2).reshape(-1, 1)).compute().tolist()
     [0, 0, 1, 1]
     """
-    check_is_fitted(model)
+    _check_model(model)
     return _map_rows(copy.deepcopy(model).predict, X, np.asarray(model.classes_)[:0])
 
 
@@ -137,8 +138,17 @@ def predict_proba(model: Any, X: Any) -> Any:
     >>> ferrofit.dask.predict_proba(model, da.zeros((1000, 1), chunks=100)).shape
     (1000, 2)
     """
-    check_is_fitted(model)
+    _check_model(model)
     return _map_rows(copy.deepcopy(model).predict_proba, X, np.empty((0, len(model.classes_))))
+
+
+def _check_model(model: Any) -> None:
+    check_is_fitted(model)
+    if has_offset(model):
+        raise ValueError(
+            "The model was fitted with an offset, which these functions cannot take. Call its own "
+            "method on each block, with that block's offset."
+        )
 
 
 def _row_blocks(collection: Any, name: str) -> list[Any]:
@@ -310,6 +320,11 @@ def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
         survey = _describe(estimator, X, _paired_blocks(X, y), missing_allowed=True)
         return estimator._adopt(survey.moments, survey.totals, column_labels(estimator))
 
+    if estimator.firth or estimator.bounds is not None:
+        name = "firth=True" if estimator.firth else "bounds"
+        raise ValueError(
+            f"A model with {name} cannot be fitted block by block. Drop it, or fit in memory."
+        )
     C, l1_ratio = estimator._penalty()
     if l1_ratio > 0 and np.isfinite(C):
         raise ValueError(
@@ -321,6 +336,7 @@ def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
     survey = _describe(estimator, X, blocks, missing_allowed=False, is_centred=is_centred)
     settings = estimator._settings(C, l1_ratio)
     estimator._warn_of_ignored_settings()
+    estimator._has_offset = False
     weights = class_weights(estimator.class_weight, survey.classes, survey.totals)
     shared: tuple[Any, Any] = survey.classes, None if estimator.class_weight is None else weights
 
