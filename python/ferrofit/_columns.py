@@ -1,5 +1,6 @@
 """Columns as users name them: in parameters, in tables and plots, and in errors."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -49,21 +50,26 @@ def resolve_bounds(bounds: Any, labels: Sequence[Any], *, may_meet: bool = False
         pairs = dict(enumerate(bounds))
     else:
         raise ValueError(f"bounds has {len(bounds)} entries, but X has {len(labels)} columns.")
-    for column, pair in pairs.items():
-        is_pair = ARRAY.accepts(pair) and len(pair) == 2
-        for side, value in enumerate(pair if is_pair else ()):
-            try:
-                resolved[column, side] = resolved[column, side] if value is None else value
-            except (TypeError, ValueError):
-                is_pair = False
-        low, high = resolved[column]
-        is_ordered = low < high or (may_meet and low == high and np.isfinite(low))
-        if not (is_pair or pair is None) or not is_ordered:
+    ends = [_ends(pair) for pair in pairs.values()]
+    for (column, pair), (low, high) in zip(pairs.items(), ends, strict=True):
+        if not (low < high or (may_meet and low == high and math.isfinite(low))):
             raise ValueError(
                 f"The bounds of column {labels[column]!r} must be a pair (low, high) with low "
                 f"{'at or ' * may_meet}below high, but they are {pair!r}."
             )
+    resolved[list(pairs)] = np.reshape(ends, (-1, 2))
     return resolved
+
+
+def _ends(pair: Any) -> tuple[float, float]:
+    """The two ends as numbers, or NaN if `pair` is no pair of them."""
+    if pair is None:
+        return -math.inf, math.inf
+    try:
+        low, high = pair if type(pair) is tuple or ARRAY.accepts(pair) else ()
+        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        return math.nan, math.nan
 
 
 def name_column(error: ValueError, labels: Sequence[Any] | None) -> None:

@@ -38,7 +38,15 @@ pub(super) fn fit(
         let here = first_point(likelihood, params, start)?;
         let allowed = params.tol * params.tol * (here.loss + 1.0);
         // As in the core, aiming lower gives the coefficients two more digits.
-        let end = descend(likelihood, here, Held::Nothing, 1e-4 * allowed, params.max_iter)?;
+        let from =
+            |start| descend(likelihood, start, Held::Nothing, 1e-4 * allowed, params.max_iter);
+        let mut end = from(here)?;
+        if may_have_other_minima(likelihood, &end)
+            && let Some(zero) = Point::new(likelihood, vec![0.0; design.len()], f64::INFINITY)?
+        {
+            let other = from(zero)?;
+            end = if other.point.value < end.point.value - 1e-6 { other } else { end };
+        }
         let is_reached = end.gain <= allowed.max(NOISE);
         let model = design.to_model(&if is_reached { end.target() } else { end.point.at });
         if !model.coefficients.iter().chain(&*model.intercepts).all(|value| value.is_finite()) {
@@ -53,6 +61,12 @@ pub(super) fn fit(
         };
         Ok(Fit { model, iterations: end.steps, convergence })
     })
+}
+
+/// The penalty is not convex, and where it rivals the loss, a few far rows can give the objective
+/// a second minimum. Many steps are the sign of that, and on a small table another start is cheap.
+fn may_have_other_minima(likelihood: &Likelihood, end: &Descent) -> bool {
+    end.steps > 4 && likelihood.data.rows() * likelihood.design.len() <= 20_000
 }
 
 /// A light ridge has a finite optimum nearby, which the core finds with far cheaper passes.

@@ -129,8 +129,7 @@ fn firth(likelihood: &Likelihood, point: Vec<f64>, request: Request) -> Result<I
     let is_large = likelihood.data.rows() * design.len().pow(2) > 2000;
     let terms = likelihood.context.map(is_large, errors.iter().enumerate(), |(i, &error)| {
         let (term, unit) = likelihood.term(i);
-        let (low, high) = (profiles.end(&term, -quantile)?, profiles.end(&term, quantile)?);
-        let z = profiles.z(&term)?;
+        let [z, low, high] = profiles.test(&term, quantile)?;
         Ok([unit * dot(&term, &best.at), error, z, two_tails(z), unit * low, unit * high])
     })?;
     let (null, null_loss) = null_model(likelihood)?;

@@ -10,10 +10,10 @@ use crate::error::{Error, Result};
 use crate::linalg::{add_scaled, dot};
 
 const MOST_STEPS: usize = 200;
-/// A descent that has no more than this to gain knows the objective to about eight places.
-const SETTLED: f64 = 1e-7;
+/// A descent that has no more than this to gain knows the objective to about seven places.
+const SETTLED: f64 = 1e-6;
 /// A Newton step from a root this near its target leaves about the square of that.
-const NEAR: f64 = 3e-4;
+const NEAR: f64 = 1e-3;
 
 pub(super) struct Profiles<'a, 'b> {
     likelihood: &'a Likelihood<'b>,
@@ -44,33 +44,55 @@ impl<'a, 'b> Profiles<'a, 'b> {
         Ok(if end.gain <= SETTLED { end.least() } else { f64::NAN })
     }
 
-    /// The signed root of the likelihood ratio against a `term` of zero, or NaN if none is found.
-    pub fn z(&self, term: &[f64]) -> Result<f64> {
-        let (estimate, mut here) = (dot(term, &self.best.point.at), self.best.clone());
-        for _ in 0..MOST_STEPS {
-            let Some((there, has_arrived)) = self.towards(term, &here, 0.0, SETTLED)? else {
-                break;
-            };
-            if has_arrived && there.gain <= SETTLED {
-                return Ok(self.root(&there).copysign(estimate));
-            } else if has_arrived {
-                break;
-            }
-            here = there;
+    /// The signed root of the likelihood ratio against a `term` of zero, and the term's values at
+    /// which that root would be `quantile` either way. What is not found is NaN.
+    ///
+    /// The objective can have several minima. The test and the interval share those that they find,
+    /// so that one does not contradict the other.
+    pub fn test(&self, term: &[f64], quantile: f64) -> Result<[f64; 3]> {
+        let estimate = dot(term, &self.best.point.at);
+        let mut zero = self.at_zero(term, &self.best)?;
+        let inside = zero.as_ref().filter(|zero| self.root(zero) < quantile);
+        let (inner, last) = self.end(term, -estimate.signum(), quantile, inside)?;
+        if inside.is_none() && inner * estimate < 0.0 {
+            let found = zero.into_iter().chain(self.at_zero(term, &last)?);
+            zero = found.min_by(|a, b| a.least().total_cmp(&b.least()));
         }
-        Ok(f64::NAN)
+        let (outer, _) = self.end(term, estimate.signum(), quantile, None)?;
+        let z = zero.map_or(f64::NAN, |zero| self.root(&zero).copysign(estimate));
+        Ok(if estimate.is_sign_positive() { [z, inner, outer] } else { [z, outer, inner] })
     }
 
-    /// The value of a `term` at which the signed root is `z`, or NaN if none is found.
+    fn at_zero(&self, term: &[f64], from: &Descent) -> Result<Option<Descent>> {
+        let mut here = from.clone();
+        for _ in 0..MOST_STEPS {
+            match self.towards(term, &here, 0.0, SETTLED)? {
+                Some((there, false)) => here = there,
+                arrived => return Ok(arrived.map(|end| end.0).filter(|end| end.gain <= SETTLED)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The value of a `term` on one `side` at which the root is `wanted`, and the last point tried.
+    /// It lies beyond any point that is known to be `inside`.
     ///
     /// The root is nearly linear in the term, so this is Newton's method on it, within a bracket.
-    pub fn end(&self, term: &[f64], z: f64) -> Result<f64> {
-        let (estimate, side, wanted) = (dot(term, &self.best.point.at), z.signum(), z.abs());
+    fn end(
+        &self,
+        term: &[f64],
+        side: f64,
+        wanted: f64,
+        inside: Option<&Descent>,
+    ) -> Result<(f64, Descent)> {
+        let estimate = dot(term, &self.best.point.at);
         let error = dot(term, &self.best.point.solve(Held::Nothing, term)).sqrt();
-        let (mut here, mut next, mut miss) = (self.best.clone(), wanted * error, wanted);
-        let (mut low, mut high) = (0.0, f64::INFINITY);
+        let mut here = inside.unwrap_or(&self.best).clone();
+        let (mut low, mut high) = (inside.map_or(0.0, |_| estimate.abs()), f64::INFINITY);
+        let mut miss = wanted - self.root(&here);
+        let mut next = low + miss * error;
         for _ in 0..MOST_STEPS {
-            let tolerance = (1e-3 * miss * miss).clamp(0.1 * SETTLED, 1e-3);
+            let tolerance = (1e-2 * miss * miss).clamp(SETTLED, 1e-2);
             let value = estimate + side * next;
             let Some((there, _)) = self.towards(term, &here, value, tolerance)? else { break };
             let (point, root) = (&there.point, self.root(&there));
@@ -79,7 +101,8 @@ impl<'a, 'b> Profiles<'a, 'b> {
             miss = wanted - root;
             let newton = distance + miss / slope;
             if miss.abs() <= NEAR && there.gain <= SETTLED {
-                return Ok(estimate + side * if slope > 0.0 { newton } else { distance });
+                let is_sound = slope > 0.0 && (newton - distance).abs() <= 0.1 * distance;
+                return Ok((estimate + side * if is_sound { newton } else { distance }, there));
             } else if miss.abs() * wanted > 4.0 * there.gain {
                 *(if miss > 0.0 { &mut low } else { &mut high }) = distance;
             }
@@ -94,7 +117,7 @@ impl<'a, 'b> Profiles<'a, 'b> {
             };
             here = there;
         }
-        Ok(f64::NAN)
+        Ok((f64::NAN, here))
     }
 
     fn root(&self, here: &Descent) -> f64 {

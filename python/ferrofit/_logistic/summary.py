@@ -131,8 +131,8 @@ def logistic_summary(
     held, base = [terms[column] for column in question.held], classes.pop(question.reference)
     terms = terms + ["intercept"] * question.has_intercept
     labelled = [(label, term) for label in classes for term in terms]
-    order = np.arange(len(labelled)).reshape(len(classes), -1)
-    order = np.roll(order, int(question.has_intercept), axis=1).ravel()
+    places = np.arange(len(labelled))
+    order = places - places % len(terms) + (places - question.has_intercept) % len(terms)
     rows, table = [labelled[i] for i in order], _with_odds_ratios(table, len(order))[order]
     if penalised and math.isnan(penalised[1]):
         objection = "a null model whose penalised likelihood has no maximum that floats can hold"
@@ -146,7 +146,7 @@ def logistic_summary(
         bic=parameters * math.log(size) - 2 * likelihoods[0],
         null_log_likelihood=likelihoods[1],
         n_obs=int(size) if size.is_integer() else size,
-        covariance=covariance.reshape(len(order), -1)[np.ix_(order, order)],
+        covariance=covariance.reshape(len(order), -1)[order[:, None], order],
         _rows=rows,
         _table=table,
         _has_intercept=question.has_intercept,
@@ -210,6 +210,8 @@ def _fitted_offset(model: LogisticBase, offset: Any, rows: int) -> Floats | None
 
 def _relative_class_weights(model: LogisticBase, totals: Floats) -> tuple[Floats | None, float]:
     """The class weights, or None if they are all equal, and the number of rows, which they keep."""
+    if model.class_weight is None:
+        return None, float(totals.sum())
     weights = class_weights(model.class_weight, model.classes_, totals)
     size = float(totals[weights > 0].sum())
     # Firth's penalty does not grow with the weights, so even equal ones change that fit.
