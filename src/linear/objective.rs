@@ -24,7 +24,10 @@ pub(super) struct Objective<'a> {
     thinning: usize,
     /// Whether the penalty lets each column's coefficients for all scores move together.
     is_shiftable: Vec<bool>,
+    /// Whether steps can come from linear solves, and not only from coordinate descent.
     is_smooth: bool,
+    /// The coordinates that the step being sought may not move.
+    held: Vec<usize>,
     last: Option<Evaluated>,
     /// A rough Hessian, and where it was taken.
     estimate: Option<(Evaluated, Vec<f64>)>,
@@ -74,6 +77,7 @@ impl<'a> Objective<'a> {
             thinning,
             is_shiftable: Vec::new(),
             is_smooth: true,
+            held: Vec::new(),
             last: None,
             estimate: None,
             precision: Precision::Single,
@@ -88,7 +92,8 @@ impl<'a> Objective<'a> {
     pub fn prepare_for(&mut self, penalty: &Penalty) {
         let columns = 0..if self.design.scores > 1 { self.design.width() } else { 0 };
         self.is_shiftable = columns.map(|column| !penalty.has_corners(column)).collect();
-        (self.is_smooth, self.products, self.preconditioned) = (penalty.is_smooth(), 0, None);
+        self.is_smooth = penalty.is_smooth() || (self.design.scores == 1 && !penalty.has_lasso());
+        (self.products, self.preconditioned) = (0, None);
     }
 
     fn caution(&self, care: Care) -> f64 {
@@ -190,6 +195,10 @@ impl<'a> Objective<'a> {
             None => self.rough_hessian(point, &all, care)?,
         };
         self.regularise(&mut hessian, &all, ridge);
+        for &i in &self.held {
+            (0..len).for_each(|j| (hessian[i * len + j], hessian[j * len + i]) = (0.0, 0.0));
+            hessian[i * (len + 1)] = 1.0;
+        }
         let sound = Cholesky::new(hessian.clone(), len, precision.least_pivot(), context)?;
         let is_sound = sound.dependent().is_empty();
         if !is_sound && precision == Precision::Single {
@@ -311,6 +320,27 @@ impl Smooth for Objective<'_> {
         Ok(step)
     }
 
+    fn held_step(
+        &mut self,
+        point: &[f64],
+        downhill: Vec<f64>,
+        ridge: &[f64],
+        held: &[usize],
+        care: Care,
+        context: &Context,
+    ) -> Result<Option<Step>> {
+        // With several scores, a solve takes each column's coefficients as free to move together.
+        // And a matrix that must be formed anyway serves coordinate descent as well.
+        if self.design.scores > 1 || (self.costs.solves_directly() && !self.costs.brings_hessian())
+        {
+            return Ok(None);
+        }
+        self.held = held.to_vec();
+        let step = self.newton_step(point, downhill, ridge, care, context);
+        self.held.clear();
+        step.map(Some)
+    }
+
     fn quadratic(
         &mut self,
         point: &[f64],
@@ -352,6 +382,10 @@ impl System for NewtonSystem<'_, '_> {
     }
 
     fn precondition(&self, vector: &mut [f64]) -> Result<()> {
-        self.objective.preconditioner.apply(vector, self.objective.design, self.context)
+        let Objective { preconditioner, design, held, .. } = self.objective;
+        held.iter().for_each(|&i| vector[i] = 0.0);
+        preconditioner.apply(vector, design, self.context)?;
+        held.iter().for_each(|&i| vector[i] = 0.0);
+        Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! Minimises a [`Smooth`] convex loss plus a [`Penalty`], and proves that it has.
 //!
 //! [`newton`] is the loop. Each turn finds a step, by a linear solve or, if the penalty has corners,
-//! by [`coordinate_descent`], and moves along it by a [`line_search`]. Steps may come from rough
-//! curvature, because they only set the pace. The loop reports the optimum only on a
-//! [`certificate`], which is a true bound on the gap.
+//! by [`projection`] or [`coordinate_descent`], and moves along it by a [`line_search`]. Steps may
+//! come from rough curvature, because they only set the pace. The loop reports the optimum only on
+//! a [`certificate`], which is a true bound on the gap.
 
 mod certificate;
 pub(crate) mod conjugate_gradient;
@@ -13,6 +13,7 @@ mod line_search;
 mod newton;
 mod penalty;
 mod position;
+mod projection;
 mod quadratic;
 mod smooth;
 #[cfg(test)]

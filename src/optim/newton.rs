@@ -5,6 +5,7 @@ use super::coordinate_descent;
 use super::line_search::Line;
 use super::penalty::Penalty;
 use super::position::Position;
+use super::projection;
 use super::smooth::{Care, Smooth, Step, StepKind};
 use crate::error::{Error, Result};
 use crate::linalg::add_scaled;
@@ -71,6 +72,8 @@ pub(crate) fn minimize(
         let step = if is_smooth {
             let downhill = here.gradient.iter().map(|slope| -slope).collect();
             loss.newton_step(&here.point, downhill, &penalty.ridge, pace.care, context)?
+        } else if let Some(step) = projection::step(loss, penalty, &here, pace.care, context)? {
+            step
         } else {
             coordinate_descent::step(loss, penalty, &here, pace.care, context)?
         };

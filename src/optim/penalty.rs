@@ -28,6 +28,10 @@ impl Penalty {
         lasso > 0.0 || low.is_finite() || high.is_finite()
     }
 
+    pub fn has_lasso(&self) -> bool {
+        self.lasso.iter().any(|&weight| weight > 0.0)
+    }
+
     pub fn is_smooth(&self) -> bool {
         !(0..self.lasso.len()).any(|i| self.has_corners(i))
     }

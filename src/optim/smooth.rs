@@ -109,6 +109,19 @@ pub(crate) trait Smooth {
         Ok(Step::complete(downhill, StepKind::Direct))
     }
 
+    /// That step with some coordinates `held`, where `downhill` is zero, if there is a quick way to it.
+    fn held_step(
+        &mut self,
+        _point: &[f64],
+        _downhill: Vec<f64>,
+        _ridge: &[f64],
+        _held: &[usize],
+        _care: Care,
+        _context: &Context,
+    ) -> Result<Option<Step>> {
+        Ok(None)
+    }
+
     /// The Hessian on some `coordinates`, or a matrix near it, as coordinate descent reads it.
     fn quadratic(
         &mut self,
