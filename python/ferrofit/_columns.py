@@ -65,8 +65,10 @@ def _ends(pair: Any) -> tuple[float, float]:
     """The two ends as numbers, or NaN if `pair` is no pair of them."""
     if pair is None:
         return -math.inf, math.inf
+    if type(pair) is not tuple and not ARRAY.accepts(pair):
+        return math.nan, math.nan
     try:
-        low, high = pair if type(pair) is tuple or ARRAY.accepts(pair) else ()
+        low, high = pair
         return -math.inf if low is None else float(low), math.inf if high is None else float(high)
     except (TypeError, ValueError):
         return math.nan, math.nan

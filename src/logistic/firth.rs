@@ -35,17 +35,16 @@ pub(super) fn fit(
     ensure_parameter("C", "infinite with firth", params.c, params.c == f64::INFINITY)?;
     Likelihood::with_data(data, params.intercept != Intercept::Absent, context, |likelihood| {
         let design = likelihood.design;
-        let here = first_point(likelihood, params, start)?;
+        let here = first_point(likelihood, start)?;
         let allowed = params.tol * params.tol * (here.loss + 1.0);
         // As in the core, aiming lower gives the coefficients two more digits.
         let from =
             |start| descend(likelihood, start, Held::Nothing, 1e-4 * allowed, params.max_iter);
         let mut end = from(here)?;
-        if may_have_other_minima(likelihood, &end)
-            && let Some(zero) = Point::new(likelihood, vec![0.0; design.len()], f64::INFINITY)?
-        {
-            let other = from(zero)?;
-            end = if other.point.value < end.point.value - 1e-6 { other } else { end };
+        for &strength in other_ridges(likelihood, &end) {
+            let at = ridge_fit(likelihood, strength, None)?;
+            let other = Point::new(likelihood, at, f64::INFINITY)?.map(from).transpose()?;
+            end = other.filter(|other| other.point.value < end.point.value - 1e-6).unwrap_or(end);
         }
         let is_reached = end.gain <= allowed.max(NOISE);
         let model = design.to_model(&if is_reached { end.target() } else { end.point.at });
@@ -64,25 +63,33 @@ pub(super) fn fit(
 }
 
 /// The penalty is not convex, and where it rivals the loss, a few far rows can give the objective
-/// a second minimum. Many steps are the sign of that, and on a small table another start is cheap.
-fn may_have_other_minima(likelihood: &Likelihood, end: &Descent) -> bool {
-    end.steps > 4 && likelihood.data.rows() * likelihood.design.len() <= 20_000
+/// other minima. On a small table more starts are cheap: one without features, and after a descent
+/// that was hard, others as far as nearly no penalty.
+fn other_ridges(likelihood: &Likelihood, first: &Descent) -> &'static [f64] {
+    match first.steps {
+        _ if likelihood.data.rows() * likelihood.design.len() > 20_000 => &[],
+        ..=4 => &[1e12],
+        _ => &[1e12, 1.0, 1e-2, 1e-3, 1e-4],
+    }
 }
 
 /// A light ridge has a finite optimum nearby, which the core finds with far cheaper passes.
-fn first_point(
+fn ridge_fit(
     likelihood: &Likelihood,
-    params: &LogisticParams,
+    strength: f64,
     start: Option<&LinearModel>,
-) -> Result<Point> {
+) -> Result<Vec<f64>> {
     let Likelihood { given, design, context, .. } = likelihood;
-    let factor = |scale: &f64| (FIRST_RIDGE / scale / scale).min(f64::MAX);
+    let factor = |scale: &f64| (strength / scale / scale).min(f64::MAX);
     let factors = design.scaling.scales.iter().map(factor).collect();
     let columns = PerColumn { factors, bounds: Vec::new() };
-    let (intercept, tol) = (design.intercept, params.tol);
-    let ridge = LogisticParams { intercept, tol, ..LogisticParams::default() };
-    let first = ridge.solve(given, &columns, start, &context.quiet())?;
-    for at in [design.to_point(&first.model), vec![0.0; design.len()]] {
+    let ridge = LogisticParams { intercept: design.intercept, ..LogisticParams::default() };
+    Ok(design.to_point(&ridge.solve(given, &columns, start, &context.quiet())?.model))
+}
+
+fn first_point(likelihood: &Likelihood, start: Option<&LinearModel>) -> Result<Point> {
+    let design = likelihood.design;
+    for at in [ridge_fit(likelihood, FIRST_RIDGE, start)?, vec![0.0; design.len()]] {
         if let Some(point) = Point::new(likelihood, at, f64::INFINITY)? {
             return Ok(point);
         }

@@ -96,6 +96,9 @@ impl<'a, 'b> Profiles<'a, 'b> {
             let value = estimate + side * next;
             let Some((there, _)) = self.towards(term, &here, value, tolerance)? else { break };
             let (point, root) = (&there.point, self.root(&there));
+            if root.is_nan() {
+                break;
+            }
             let distance = side * (dot(term, &point.at) - estimate);
             let slope = side * dot(&point.gradient, &point.tangent(term)) / root;
             miss = wanted - root;
@@ -120,8 +123,10 @@ impl<'a, 'b> Profiles<'a, 'b> {
         Ok((f64::NAN, here))
     }
 
+    /// NaN if `here` is clearly better than the fit, which is then only a local optimum.
     fn root(&self, here: &Descent) -> f64 {
-        (2.0 * (here.least() - self.best.least())).max(0.0).sqrt()
+        let rise = here.least() - self.best.least();
+        if rise < -1e-3 { f64::NAN } else { (2.0 * rise).max(0.0).sqrt() }
     }
 
     /// Moves `term` to `value`, or a part of the way if the information vanishes there, and lets the

@@ -73,6 +73,18 @@ def test_ends_lie_on_the_profile_that_scipy_finds(fit_intercept):
         assert_allclose(found, [stats.chi2.isf(0.2, 1)] * 2 + [row.z**2], atol=1e-5)
 
 
+def test_of_two_maxima_the_higher_is_found_and_the_lower_is_marked():
+    X, y = np.array([[1.0], [1], [1], [-100]]), np.array([1, 1, 1, 0])
+    grid = np.linspace(0, 3, 3001)
+    best = grid[np.argmin([objective(np.array([slope]), X, y) for slope in grid])]
+    model = LogisticRegression(firth=True, fit_intercept=False).fit(X, y)
+    assert model.coef_[0, 0] == pytest.approx(best, abs=1e-3)
+    # Here the far row has no say, and the others give the odds 3.5 to 0.5.
+    model.coef_[:] = np.log(7)
+    with pytest.warns(UserWarning, match="several maxima"):
+        assert np.isnan(logistic_summary(model, X, y).to_frame().p_value["x0"])
+
+
 def test_units_and_the_reference_change_nothing_else():
     X, y, _ = table("setosa")
     plain, ends = summarise(X, y).to_frame()[1:], ["ci_low", "ci_high"]

@@ -282,10 +282,10 @@ def test_bad_clusters(clusters, message):
 
 
 def test_clusters_that_cannot_give_an_error_are_marked():
-    with pytest.warns(UserWarning, match="do not vary along 'intercept', 'x0'|only 2 clusters"):
+    with pytest.warns(UserWarning, match="no valid errors for 'intercept', 'x0'|only 2 clusters"):
         summary = summarise(X8, Y8, clusters=X8[:, 0])
     assert summary.to_frame().p_value.isna().all()
-    assert "do not vary" in repr(summary)
+    assert "no valid errors" in repr(summary)
 
 
 def test_a_coefficient_on_its_bound_is_marked():

@@ -136,7 +136,7 @@ def logistic_summary(
     rows, table = [labelled[i] for i in order], _with_odds_ratios(table, len(order))[order]
     if penalised and math.isnan(penalised[1]):
         objection = "a null model whose penalised likelihood has no maximum that floats can hold"
-    notes = _notes(rows, table, held, count)
+    notes = _notes(rows, table, held, count, question.firth)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     parameters, (full, null) = len(rows) - len(held), penalised or likelihoods
@@ -294,22 +294,27 @@ def _with_odds_ratios(table: Floats, rows: int) -> Floats:
 
 
 def _notes(
-    rows: list[tuple[Any, str]], table: Floats, held: list[str], clusters: int | None
+    rows: list[tuple[Any, str]],
+    table: Floats,
+    held: list[str],
+    clusters: int | None,
+    is_firth: bool,
 ) -> list[str]:
     """The reason for each gap in the table, and for any doubt about the rest."""
-    notes, has_gap = [], np.isnan(table).any(axis=1)
+    notes = []
     if held:
         notes.append(
             f"On a bound, and so without valid errors: {', '.join(map(repr, held))}. The other "
             "errors take those values as known."
         )
-    gaps = {term: None for (_, term), gap in zip(rows, has_gap, strict=True) if gap}
+    gaps = dict.fromkeys(rows[row][1] for row in np.isnan(table).nonzero()[0])
     if others := ", ".join(repr(term) for term in gaps if term not in held):
         notes.append(
-            f"The clusters do not vary along {others}, as when a term singles out one cluster, "
-            "so there are no valid errors."
-            if clusters
-            else f"Floats hold too few digits to find some errors or intervals of {others}."
+            f"The profile of {others} was lost, or rose above the fit. The penalised likelihood "
+            "has several maxima, so every estimate here is in doubt. Use fewer columns."
+            if is_firth
+            else f"There are no valid errors for {others}, along which the gradient does not vary, "
+            "as when a term singles out one cluster."
         )
     if clusters and clusters < _ENOUGH_CLUSTERS:
         notes.append(f"With only {clusters} clusters, the errors tend to be too small.")
