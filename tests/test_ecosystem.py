@@ -43,7 +43,7 @@ def exemptions(estimator):
         ferrofit.LogisticRegression(),
         ferrofit.LogisticRegression(l1_ratio=0.5),
         ferrofit.LogisticRegression(solver="liblinear"),
-        ferrofit.LogisticRegression(bounds=(-5, 5)),
+        ferrofit.LogisticRegression(bounds=(-5, 5), tol=1e-6),
         ferrofit.LogisticRegressionCV(cv=3),
         ferrofit.SGDLogisticRegression(),
         ferrofit.SVC(),
