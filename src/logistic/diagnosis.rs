@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::linear::Fit;
 use crate::linear::problem::Convergence;
 use crate::linear::rows::{Quantity, Query, Rows};
+use crate::linear::separation::separates;
 
 /// Fails if some of these `columns` of the design, in rising order, are combinations of others.
 pub(super) fn ensure_independent(likelihood: &Likelihood, columns: &[usize]) -> Result<()> {
@@ -29,7 +30,7 @@ pub(super) fn ensure_independent(likelihood: &Likelihood, columns: &[usize]) -> 
     if groups.is_empty() { Ok(()) } else { Err(Error::Collinear { groups }) }
 }
 
-/// Names those of the design's `columns` that separate the classes, as `direction` does.
+/// Names those of the design's `columns` that separate the classes, as `direction` seems to.
 ///
 /// These are all that do so alone. If none does, they are the fewest of those that matter most to
 /// `direction` that do so together.
@@ -45,6 +46,10 @@ pub(super) fn separation(
     let alone: Vec<usize> = features.iter().copied().filter(is_enough).collect();
     if !alone.is_empty() {
         return Ok(Error::Separated { columns: alone });
+    }
+
+    if !(separates(&likelihood.rows, design, direction)? || can_separate(likelihood, &features)?) {
+        return Ok(Error::Overflow { what: "the inverse of the information" });
     }
 
     let sizes = design.largest_by_column(direction);

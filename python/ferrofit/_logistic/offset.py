@@ -63,23 +63,26 @@ class OffsetClassifier(LogisticClassifier):
         if version < 2:
             self._has_offset = False
 
-    def _ask_with(self, X: Any, response: Response, offset: Any) -> NDArray[Any]:
+    def _ask(self, X: Any, response: Response, offset: Any = None) -> NDArray[Any]:
+        state = self.__dict__
+        if offset is None and not state.get("_has_offset"):
+            # Trying the shortcut from here saves a call, which pays for the test above.
+            answer = _ferrofit.linear_shortcut(state, X, response)
+            return super()._ask(X, response) if answer is None else answer
         if offset is None:
             warnings.warn(
                 "This model was fitted with an offset, but is asked to predict without one, so the "
                 "offset is taken as zero. Pass offset=, or offset=0 if that is what you mean.",
                 stacklevel=3,
             )
-            return self._ask(X, response)
-        scores = self._ask(X, "scores")
+            return super()._ask(X, response)
+        scores = super()._ask(X, "scores")
         scores += check_offset(offset, len(scores), len(self.classes_))
         if response == "scores":
             return scores
         # The scores are the features of a model that only passes them on.
         count = scores.shape[1]
         return _ferrofit.linear_respond((np.eye(count), np.zeros(count)), scores, response)
-
-    # Each method makes the test for the plain case itself: a call would slow one row by 3 %.
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """Compute ``X @ coef_.T + intercept_ + offset``.
@@ -96,8 +99,7 @@ class OffsetClassifier(LogisticClassifier):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             With two classes, the log odds of ``classes_[1]``. Otherwise a score for each class.
         """
-        is_plain = offset is None and not self.__dict__.get("_has_offset")
-        scores = self._ask(X, "scores") if is_plain else self._ask_with(X, "scores", offset)
+        scores = self._ask(X, "scores", offset)
         return scores.ravel() if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
@@ -115,8 +117,7 @@ class OffsetClassifier(LogisticClassifier):
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        is_plain = offset is None and not self.__dict__.get("_has_offset")
-        numbers = self._ask(X, "class") if is_plain else self._ask_with(X, "class", offset)
+        numbers = self._ask(X, "class", offset)
         return np.asarray(self.classes_).take(numbers)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
@@ -134,8 +135,7 @@ class OffsetClassifier(LogisticClassifier):
         ndarray of shape (n_samples, n_classes)
             Rows that sum to 1, with columns in the order of `classes_`.
         """
-        is_plain = offset is None and not self.__dict__.get("_has_offset")
-        return self._ask(X, "proba") if is_plain else self._ask_with(X, "proba", offset)
+        return self._ask(X, "proba", offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Estimate log probabilities, which stay accurate where probabilities round to zero.
@@ -152,8 +152,7 @@ class OffsetClassifier(LogisticClassifier):
         ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        is_plain = offset is None and not self.__dict__.get("_has_offset")
-        return self._ask(X, "log_proba") if is_plain else self._ask_with(X, "log_proba", offset)
+        return self._ask(X, "log_proba", offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Compute the share of rows that are predicted correctly.
