@@ -82,7 +82,7 @@ pub enum Error {
     Collinear { groups: Vec<Vec<usize>> },
 
     #[error(
-        "the coefficients do not maximise the likelihood of this data; pass the data that the model was fitted on, and fit with a smaller tol or a larger max_iter"
+        "the coefficients do not maximise the likelihood of this data; pass the data that the model was fitted on, and fit with a smaller tol or a larger max_iter. If it is that data, look for a cell that is far too large, such as a code for \"unknown\""
     )]
     NotAtOptimum,
 
