@@ -57,6 +57,15 @@ def test_matches_the_reference_on_a_wide_table(classes):
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("shift", [0, 0.5, 0.7, 0.9])
+def test_matches_the_reference_on_a_faint_signal(classes, shift):
+    X, y = np.random.default_rng(0).normal(size=(90, 40)), np.arange(90) % classes
+    X[:, :3] += shift * (y[:, np.newaxis] == 1)
+    ours, theirs = (kind().fit(X, y) for kind in (WeightedNB, ReferenceWeightedNB))
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
+
+
 def test_matches_the_reference_on_enough_rows_to_sample_the_curvature():
     X, y = blobs(20_000, 2, 3)
     X, y = X[np.argsort(y)], np.sort(y)
@@ -105,6 +114,16 @@ def test_noise_gives_about_the_class_shares(shares):
     model = WeightedNB(distributions=dict.fromkeys(range(5), "categorical"))
     chances = model.fit(X[:1000], y[:1000]).predict_proba(X[1000:])
     assert log_loss(y[1000:], chances) < 1.03 * special.entr(shares).sum()
+
+
+@pytest.mark.parametrize("shape", [(50, 300), (100, 1000), (1000, 500)])
+@pytest.mark.parametrize("kind", ["kde", "categorical"])
+def test_wide_noise_gives_about_the_class_shares(shape, kind):
+    rows, columns = shape
+    X = np.random.default_rng(0).integers(20, size=(2 * rows, columns))
+    y = np.arange(rows) % 2
+    model = WeightedNB(distributions=dict.fromkeys(range(columns), kind)).fit(X[:rows], y)
+    assert log_loss(y, model.predict_proba(X[rows:])) < 1.05 * np.log(2)
 
 
 def test_a_far_cell_counts_as_the_end_of_the_range():

@@ -78,7 +78,8 @@ class ReferenceWeightedNB:
         rows = _Rows(truth, 1 / copies.mean(), copies)
         bandwidth = 1.06 * (rows.weight * len(y)) ** -0.2
         terms = [_densities(j, own, rows, bandwidth) for j, own in enumerate(self._levels)]
-        slopes, _, chances = _regress(terms, rows)
+        lasso = _lasso(terms, rows)
+        slopes, _, chances = _regress(terms, rows, lasso)
         strengths = [
             term.table[own.of_row].var(axis=1).mean()
             for term, own in zip(terms, self._levels, strict=True)
@@ -93,7 +94,7 @@ class ReferenceWeightedNB:
                 )
                 # A slope of either sign is the difference of two that are at least zero.
                 terms += [_trend(j, own, rows, derivatives, size) for size in (typical, -typical)]
-        slopes, self._intercepts, _ = _regress(terms, rows)
+        slopes, self._intercepts, _ = _regress(terms, rows, lasso)
         effects = [np.zeros_like(term.table) for term in terms[: len(self._levels)]]
         for term, slope in zip(terms, slopes, strict=True):
             effects[term.column] += slope * term.table
@@ -153,7 +154,21 @@ def _trend(
     return _Term(column, table, table[levels.of_row])
 
 
-def _regress(terms: list[_Term], rows: _Rows) -> tuple[Floats, Floats, Floats]:
+def _lasso(terms: list[_Term], rows: _Rows) -> float:
+    """Light, unless neither the best column nor the average one gains more than noise would."""
+    shares, scores = rows.truth.mean(axis=0), np.array([term.left_out for term in terms])
+    scores -= (scores @ shares)[..., np.newaxis]
+    slopes = rows.weight * (scores * rows.truth).sum(axis=(1, 2))
+    curvatures = rows.weight * (scores**2 @ shares).sum(axis=1)
+    freedom = np.mean(curvatures / (curvatures + 2)) or 1.0
+    gains = 0.5 * slopes.clip(0) ** 2 / (curvatures + 2) / freedom
+    log = max(np.log(len(terms)), 0.5)
+    heavy = np.sqrt(2 * log * np.mean(curvatures + 2))
+    signal = max(gains.max() / (3.3 * log), gains.mean() / 0.55)
+    return float(np.exp(np.interp(signal, [0.7, 1], np.log([heavy, 0.5]))))
+
+
+def _regress(terms: list[_Term], rows: _Rows, lasso: float) -> tuple[Floats, Floats, Floats]:
     """The terms' slopes, the intercepts, and the probabilities of the training rows."""
     truth, design = rows.truth, np.array([term.left_out for term in terms])
     # Neither shift changes the model, and both speed the solver up.
@@ -171,9 +186,10 @@ def _regress(terms: list[_Term], rows: _Rows) -> tuple[Floats, Floats, Floats]:
     def objective(point: Floats) -> tuple[float, Floats]:
         slopes, _, logs = unpack(point)
         errors = rows.weight * (np.exp(logs) - truth)
-        gradient = np.r_[design @ errors.ravel() + factors * (0.5 + 2 * slopes), errors.sum(axis=0)]
+        by_slope = design @ errors.ravel() + factors * (lasso + 2 * slopes)
+        gradient = np.r_[by_slope, errors.sum(axis=0)]
         loss = -rows.weight * np.sum(truth * logs)
-        return loss + factors @ (0.5 * slopes + slopes**2), gradient / scales
+        return loss + factors @ (lasso * slopes + slopes**2), gradient / scales
 
     bounds = [(0, None)] * len(terms) + [(None, None)] * truth.shape[1]
     options = {"ftol": 0, "gtol": 1e-9, "maxcor": 30}

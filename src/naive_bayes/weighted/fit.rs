@@ -10,6 +10,7 @@ use super::observations::observations;
 use super::regression;
 use super::rows::Rows;
 use super::shared_slopes::SharedSlopes;
+use super::sparsity;
 use super::terms::{Column, Term};
 use crate::error::{Error, Result, ensure_parameter, ensure_positive};
 use crate::linalg::{add_scaled, transposed};
@@ -104,8 +105,9 @@ impl Learnt {
             .map(threaded, items, move |(out, column)| Ok(column.densities(&indicators, out)))?;
         let strengths: Vec<f64> = (0..count).map(|j| columns[j].strength(&densities[j])).collect();
         let prior = rows.shares[1..].iter().map(|share| share.ln() - rows.shares[0].ln());
+        let lasso = sparsity::lasso(first_terms, rows, regression::RIDGE);
         let mut loss = SharedSlopes { terms: first_terms, rows, context };
-        let first = regression::fit(&mut loss, &kinds[..count], &Vec::from_iter(prior))?;
+        let first = regression::fit(&mut loss, &kinds[..count], lasso, &Vec::from_iter(prior))?;
         let derivatives = rows.derivatives(&loss.probabilities(&first)?);
 
         // A trend is measured by how strong the columns have proved so far, so noise gets none.
@@ -119,7 +121,7 @@ impl Learnt {
             Ok(column.corrections(&derivatives, strength, out))
         })?;
         let mut loss = SharedSlopes { terms: &terms, rows, context };
-        let mut slopes = regression::fit(&mut loss, &kinds, &first)?;
+        let mut slopes = regression::fit(&mut loss, &kinds, lasso, &first)?;
         let intercepts = slopes.split_off(kinds.len());
 
         let (mut effects, mut later_slopes) = (densities, slopes[count..].iter());

@@ -7,7 +7,8 @@
 //! Each column is cut into [`levels`], and its evidence is a table with a row for each. [`terms`]
 //! makes the tables from the training [`rows`], and makes them again without each of the
 //! [`observations`]. [`regression`] weighs those left-out terms under the loss in
-//! [`shared_slopes`], in the two rounds of [`fit`]. The [`model`] keeps only the tables.
+//! [`shared_slopes`] and the lasso of [`sparsity`], in the two rounds of [`fit`]. The [`model`] keeps
+//! only the tables.
 
 mod fit;
 mod levels;
@@ -16,6 +17,7 @@ mod observations;
 mod regression;
 mod rows;
 mod shared_slopes;
+mod sparsity;
 mod terms;
 
 pub use fit::WeightedNbParams;

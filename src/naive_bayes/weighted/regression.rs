@@ -13,10 +13,9 @@ use crate::optim::{Limits, Penalty, minimize};
 /// As `LogisticRegression`'s `tol`. The ridge and the bounded terms make the problem easy.
 const TOLERANCE: f64 = 1e-5;
 const MOST_ITERATIONS: usize = 200;
-/// The summed log loss gains `LASSO · |slope| + RIDGE · slope² / 2`. Both were chosen on the tuning
-/// tables of `benches/quality.py`: more lasso costs wide tables, and less lets noise in.
-const LASSO: f64 = 0.5;
-const RIDGE: f64 = 2.0;
+/// The summed log loss gains `lasso · |slope| + RIDGE · slope² / 2`. This was chosen on the tuning
+/// tables of `benches/quality.py`.
+pub(super) const RIDGE: f64 = 2.0;
 
 impl Term {
     /// A detail has four times as many independent levels, and so more chances to fit noise.
@@ -33,7 +32,12 @@ impl Term {
 /// The best slope of each term, and then the intercept of each class but the first.
 ///
 /// `start` is laid out alike, and may lack the last terms.
-pub(super) fn fit(loss: &mut SharedSlopes, kinds: &[Term], start: &[f64]) -> Result<Vec<f64>> {
+pub(super) fn fit(
+    loss: &mut SharedSlopes,
+    kinds: &[Term],
+    lasso: f64,
+    start: &[f64],
+) -> Result<Vec<f64>> {
     let (rows, context) = (loss.rows, loss.context);
     let (slopes, intercepts) = start.split_at(start.len() - rows.n_scores());
     let mut slopes = slopes.to_vec();
@@ -46,8 +50,8 @@ pub(super) fn fit(loss: &mut SharedSlopes, kinds: &[Term], start: &[f64]) -> Res
         let x = Matrix::new(loss.terms, rows.len(), kinds.len(), Order::ColumnMajor)?;
         let data = Dataset::new(x, &rows.classes, 2)?.with_weights(&rows.weights)?;
         let settings = Settings {
-            c: (LASSO + RIDGE).recip(),
-            l1_ratio: LASSO / (LASSO + RIDGE),
+            c: (lasso + RIDGE).recip(),
+            l1_ratio: lasso / (lasso + RIDGE),
             factors: &factors,
             bounds: &bounds,
             tol: TOLERANCE,
@@ -64,7 +68,7 @@ pub(super) fn fit(loss: &mut SharedSlopes, kinds: &[Term], start: &[f64]) -> Res
     factors.resize(start.len(), 0.0);
     bounds.resize(start.len(), (f64::NEG_INFINITY, f64::INFINITY));
     let times = |strength: f64| factors.iter().map(|factor| strength * factor).collect();
-    let penalty = Penalty { lasso: times(LASSO), ridge: times(RIDGE), bounds };
+    let penalty = Penalty { lasso: times(lasso), ridge: times(RIDGE), bounds };
     let limits = Limits {
         tolerance: TOLERANCE * TOLERANCE,
         max_iterations: MOST_ITERATIONS,
