@@ -1,5 +1,6 @@
 """Fast, exact drop-in classifiers for scikit-learn, written in Rust."""
 
+from ferrofit._convert import from_sklearn, to_sklearn
 from ferrofit._ferrofit import VERSION as __version__  # noqa: F401
 from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.regression import LogisticRegression
@@ -31,10 +32,12 @@ __all__ = [
     "MultinomialNB",
     "SGDLogisticRegression",
     "WeightedNB",
+    "from_sklearn",
     "load",
     "logistic_summary",
     "save",
     "show_versions",
+    "to_sklearn",
 ]
 
 # Pickles name a class by its module. With the public one, the private ones are free to move.

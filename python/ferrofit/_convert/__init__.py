@@ -1,0 +1,95 @@
+"""Fitted models to and from scikit-learn's classes."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from ferrofit._base import Classifier
+from ferrofit._convert.estimators import Converted, exported, imported, shared_classes
+from ferrofit._convert.nesting import estimators_in, with_replacements
+
+
+def to_sklearn(model: Any) -> Any:
+    """Copy a model into the installed scikit-learn's classes, to be used without ferrofit.
+
+    The copy predicts the same classes, and its scores agree to rounding. It warns if the model has
+    a setting that scikit-learn lacks, such as `min_std`, because fitting the copy again would then
+    give another model.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted ferrofit estimator, or a `Pipeline` or ensemble that holds some. It is not changed.
+
+    Returns
+    -------
+    estimator
+        A new model, whose pickle does not mention ferrofit.
+
+    Raises
+    ------
+    TypeError
+        If scikit-learn has no such class, as for `KernelNB` or a subclass.
+    ValueError
+        If scikit-learn's class could not make the same predictions.
+
+    Examples
+    --------
+    >>> from ferrofit import GaussianNB, to_sklearn
+    >>> plain = to_sklearn(GaussianNB().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"]))
+    >>> type(plain).__module__, plain.predict([[4.5]]).tolist()
+    ('sklearn.naive_bayes', ['b'])
+    """
+    return _convert(model, (Classifier,), exported)
+
+
+def from_sklearn(model: Any) -> Any:
+    """Copy a scikit-learn model into ferrofit's classes, without fitting it again.
+
+    The copy predicts the same classes, and its scores agree to rounding.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator of a class that both libraries have, or a `Pipeline` or ensemble that
+        holds some. It is not changed.
+
+    Returns
+    -------
+    estimator
+        A new model. Steps that ferrofit has no class for are copied as they are.
+
+    Raises
+    ------
+    TypeError
+        If ferrofit has no such class, or if it is a subclass.
+    ValueError
+        If ferrofit's class could not make the same predictions.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from ferrofit import from_sklearn
+    >>> fast = from_sklearn(SVC().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"]))
+    >>> type(fast).__module__, fast.predict([[4.5]]).tolist()
+    ('ferrofit', ['b'])
+    """
+    return _convert(model, tuple(shared_classes().values()), imported)
+
+
+def _convert(model: Any, kinds: tuple[type, ...], convert: Callable[[Any], Converted]) -> Any:
+    found = estimators_in(model, (Classifier, *shared_classes().values()))
+    if not found:
+        names = ", ".join(sorted(kind.__name__ for kind in shared_classes()))
+        raise TypeError(
+            f"This {type(model).__name__} neither is nor holds an estimator that both ferrofit and "
+            f"scikit-learn have. Those are {names}."
+        )
+    check_is_fitted(model)
+    results = {id(own): convert(own) for own in found if isinstance(own, kinds)}
+    copy = with_replacements(model, {key: result.model for key, result in results.items()})
+    for message in dict.fromkeys(text for own in results.values() for text in own.warnings()):
+        warnings.warn(message, stacklevel=3)
+    return copy

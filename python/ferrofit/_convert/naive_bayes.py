@@ -1,0 +1,61 @@
+"""The naive Bayes models, whose attributes are the same in both libraries."""
+
+from typing import Any
+
+import numpy as np
+
+from ferrofit._convert.parts import Parts, refusal
+
+
+def export_gaussian(model: Any, parts: Parts) -> None:
+    if parts.state:
+        _check_variances(model)
+        del parts.state["_moments"]
+
+
+def import_gaussian(model: Any, parts: Parts) -> None:
+    if state := parts.state:
+        _check_variances(model)
+        unsmoothed = np.maximum(state["var_"] - state["epsilon_"], 0.0)
+        moments = np.broadcast_arrays(state["class_count_"][:, None], state["theta_"], unsmoothed)
+        state["_moments"] = np.stack(moments, axis=-1)
+
+
+def _check_variances(model: Any) -> None:
+    if not np.all(np.asarray(model.var_) > 0):
+        raise refusal(
+            model,
+            "a variance is zero, for which scikit-learn predicts NaN. Fit it with var_smoothing "
+            "above 0, on data that is not constant.",
+        )
+
+
+def export_counts(model: Any, parts: Parts) -> None:
+    if _is_bernoulli(model) and np.ndim(model.alpha):
+        parts.leave_out("alpha")
+        parts.lost.append("an alpha for each feature")
+    if parts.state:
+        _check_logs(model, parts)
+
+
+def import_counts(model: Any, parts: Parts) -> None:
+    if state := parts.state:
+        _check_logs(model, parts)
+        if "n_categories_" in state:
+            # After partial_fit, scikit-learn's describes the last batch alone.
+            sizes = [table.shape[1] for table in state["category_count_"]]
+            state["n_categories_"] = np.array(sizes, dtype=np.int64)
+
+
+def _is_bernoulli(model: Any) -> bool:
+    return hasattr(model, "binarize")
+
+
+def _check_logs(model: Any, parts: Parts) -> None:
+    logs = np.concatenate([np.ravel(table) for table in parts.state["feature_log_prob_"]])
+    if not np.isfinite(logs).all() or (_is_bernoulli(model) and np.any(np.exp(logs) >= 1)):
+        raise refusal(
+            model,
+            "a feature has a probability of exactly 0 or 1, for which scikit-learn can predict "
+            "NaN. Fit it with a larger alpha.",
+        )
