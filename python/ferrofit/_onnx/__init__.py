@@ -1,0 +1,1 @@
+"""The converters that `ferrofit.onnx` gives to skl2onnx."""

@@ -1,0 +1,302 @@
+"""ONNX graphs, run by onnxruntime, against the estimators' own answers."""
+
+import doctest
+import warnings
+
+import ferrofit
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+onnxruntime = pytest.importorskip("onnxruntime")
+skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
+onnx = pytest.importorskip("onnx")
+ferrofit_onnx = pytest.importorskip("ferrofit.onnx", exc_type=ModuleNotFoundError)
+
+pytestmark = pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_`:FutureWarning")
+
+NAMES = [name for name in ferrofit.__all__ if isinstance(getattr(ferrofit, name), type)]
+QUICK = {"LogisticRegressionCV": {"Cs": 2, "cv": 2}, "SGDLogisticRegression": {"random_state": 0}}
+#: The tolerances of docs/deploying.md.
+DOUBLE, SINGLE = 1e-8, 2e-5
+
+
+def run(model, X, options=None, **settings):
+    """Convert the model for rows like `X`, and return the graph's outputs for them."""
+    options = {"zipmap": False} if options is None else options
+    graph = skl2onnx.to_onnx(model, X[:1], options=options, **settings)
+    onnx.checker.check_model(graph)
+    threads = onnxruntime.SessionOptions()
+    threads.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(graph.SerializeToString(), threads)
+    columns = [X] if isinstance(X, np.ndarray) else [X[[name]].to_numpy() for name in X]
+    names = [own.name for own in session.get_inputs()]
+    return session.run(None, dict(zip(names, columns, strict=True)))
+
+
+def scores_of(model, X):
+    scores = model.decision_function(X)
+    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+
+def assert_same_answers(model, X, tolerance=DOUBLE, **settings):
+    labels, answers = run(model, X, **settings)
+    expected = model.predict_proba(X) if hasattr(model, "predict_proba") else scores_of(model, X)
+    assert_allclose(answers, expected, rtol=0, atol=tolerance)
+    # Where two classes are exactly as probable, rounding picks the label.
+    is_tied = np.diff(np.sort(expected)[:, -2:]).ravel() < 1e-14
+    assert_array_equal(labels[~is_tied], model.predict(X)[~is_tied])
+
+
+def counts(classes=3, seed=0):
+    y = np.arange(120) % classes
+    rates = np.random.default_rng(0).uniform(0.5, 3, size=(classes, 5))
+    return np.random.default_rng(seed).poisson(rates[y]).astype(float), np.array(list("dcéa"))[y]
+
+
+def shares(seed=0, rows=300):
+    """Columns between 0 and 1 with gaps: fine, tied, constant and empty. The classes are uneven."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(3, rows, p=[0.6, 0.3, 0.1])
+    X = rng.beta(1 + y[:, None], 2, size=(rows, 6))
+    X[:, 3], X[:, 4], X[:, 5] = X[:, 3].round(1), 0.5, np.nan
+    X[rng.random(X.shape) < 0.1] = np.nan
+    return X, y
+
+
+def strays():
+    """New rows for `shares`, many of them outside its range."""
+    rng = np.random.default_rng(1)
+    X = rng.uniform(-0.3, 1.3, size=(200, 6))
+    X[:5, 0], X[5:10, 4], X[10] = [-40, 300, 0, 1, 1e200], 1e6, np.nan
+    X[rng.random(X.shape) < 0.1] = np.nan
+    return X
+
+
+def table(seed=0, rows=300):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(3, size=rows)
+    X = pd.DataFrame(
+        {
+            "home town": np.array(["Oslo", "Łódź", "Lima", "Pune"])[y + rng.integers(2, size=rows)],
+            "income": rng.lognormal(y),
+            "height": rng.normal(y).astype(np.float32),
+            "visits": rng.poisson(1 + y),
+            "member": rng.random(rows) < 0.2 + 0.3 * y,
+            "account": 2**60 + y + rng.integers(2 + seed, size=rows),
+            "dose": 0.1 * (y + rng.integers(3 + seed, size=rows)),
+            "agreed": (rng.random(rows) < 0.2 + 0.3 * y).astype(object),
+        }
+    )
+    for name in ("home town", "income", "height", "dose", "agreed"):
+        X[name] = X[name].mask((rng.random(rows) < 0.05 + 0.1 * y) & (X.index > 0))
+    return X, y
+
+
+def test_the_example():
+    assert doctest.testmod(ferrofit_onnx) == (0, 6)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("name", NAMES)
+def test_every_estimator(name, classes):
+    X, y = counts(classes)
+    model = getattr(ferrofit, name)(**QUICK.get(name, {})).fit(X, y)
+    assert_same_answers(model, X, SINGLE if name in ("SVC", "CategoricalNB") else DOUBLE)
+    assert_same_answers(model, X.astype(np.float32), SINGLE, target_opset=13)
+    frame = pd.DataFrame(X.astype(np.int64), columns=list("vwxyz"))
+    assert_same_answers(model.fit(frame, y), frame, SINGLE)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov", "triangular", "uniform"])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"bounds": {0: (0, None), 1: (None, 1), 2: (0, 1), 5: (0, 1)}},
+        {"bounds": (0, 1), "bandwidth": [[0.4], [2.0], [3.5]]},
+        {"min_density": 0.05, "bounds": (0, None)},
+        {"priors": [0.5, 0.0, 0.5], "adjust": 0.2},
+    ],
+    ids=str,
+)
+def test_kernels_bounds_floors_and_zero_densities(kernel, params):
+    X, y = shares()
+    weights = np.random.default_rng(0).uniform(size=len(y)) if "priors" in params else None
+    model = ferrofit.KernelNB(kernel=kernel, rtol=0, **params).fit(X, y, weights)
+    assert_same_answers(model, strays())
+
+
+@pytest.mark.parametrize("kind", [ferrofit.GaussianNB, ferrofit.KernelNB, ferrofit.WeightedNB])
+def test_gaps_and_far_values(kind):
+    X, y = shares()
+    model = kind().fit(X, y)
+    assert_same_answers(model, np.vstack([X, strays()[5:]]))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ferrofit.MixedNB(
+            distributions={
+                "height": "gaussian",
+                "visits": "poisson",
+                "account": "categorical",
+                "dose": "categorical",
+            },
+            bounds={"income": (0, None)},
+        ),
+        ferrofit.MixedNB(alpha=0),
+        ferrofit.WeightedNB(),
+        ferrofit.WeightedNB(distributions={"account": "categorical", "dose": "categorical"}),
+    ],
+    indirect=True,
+)
+def test_tables_with_text_gaps_and_unknown_categories(model):
+    (X, y), new = table(), table(seed=1)[0]
+    new.loc[1:20, "home town"] = "Atlantis"
+    assert_same_answers(model.fit(X, y), new)
+    shuffled = new[new.columns[::-1]]
+    assert_allclose(run(model, shuffled)[1], model.predict_proba(new), atol=DOUBLE)
+
+
+@pytest.mark.parametrize("kind", [ferrofit.MixedNB, ferrofit.WeightedNB])
+def test_a_matrix_of_text_and_numbers(kind):
+    X, y = table()
+    X = X[["home town", "income", "visits"]].assign(nothing=np.nan).to_numpy()
+    model = kind(distributions={2: "categorical", 3: "categorical"}).fit(X, y)
+    assert_same_answers(model, X, SINGLE)
+
+
+@pytest.mark.parametrize("name", ["LogisticRegression", "LinearSVC", "SVC", "WeightedNB"])
+def test_pipelines(name):
+    X, y = table()
+    X = X[["home town", "height"]].dropna().rename(columns={"home town": "town"})
+    steps = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), ["town"]), (StandardScaler(), ["height"])
+    )
+    model = make_pipeline(steps, getattr(ferrofit, name)()).fit(X, y[X.index])
+    assert_same_answers(model, X, 1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        CalibratedClassifierCV(ferrofit.SVC(), cv=2),
+        CalibratedClassifierCV(ferrofit.LinearSVC(), cv=2),
+        OneVsRestClassifier(ferrofit.LogisticRegression()),
+        VotingClassifier(
+            [("a", ferrofit.KernelNB()), ("b", ferrofit.LogisticRegression())],
+            voting="soft",
+            flatten_transform=False,
+        ),
+    ],
+    indirect=True,
+)
+def test_ensembles(model, classes):
+    X, y = counts(classes)
+    assert_same_answers(model.fit(X, np.unique(y, return_inverse=True)[1]), X.astype("f4"), SINGLE)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    "model",
+    [
+        ferrofit.LogisticRegression(solver="newton-cholesky"),
+        ferrofit.LogisticRegression(l1_ratio=1.0, alpha=5.0, fit_intercept=False),
+        ferrofit.LinearSVC(fit_intercept=False),
+        ferrofit.SVC(kernel="linear", decision_function_shape="ovo", C=0.05),
+        ferrofit.SVC(kernel="poly", degree=2, coef0=1.0, C=0.05),
+        ferrofit.SVC(kernel="sigmoid", gamma=0.01),
+    ],
+    indirect=True,
+)
+def test_settings_and_sparse_fits(model, classes):
+    X, y = counts(classes)
+    model.fit(sparse.csr_array(X), y)
+    assert_same_answers(model.sparsify() if hasattr(model, "sparsify") else model, X, SINGLE)
+    assert_allclose(
+        run(model, X, {"zipmap": False, "raw_scores": True})[1], scores_of(model, X), 0, SINGLE
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_svc_probabilities_come_with_their_caveat(classes):
+    X, y = counts(classes)
+    model = ferrofit.SVC(probability=True, random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="probabilities can differ by about 0.005"):
+        assert_same_answers(model, X, 0.006)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        scores = run(model, X, {"zipmap": False, "raw_scores": True})[1]
+    assert_allclose(scores, scores_of(model, X), atol=SINGLE)
+
+
+@pytest.mark.parametrize("kind", [ferrofit.MultinomialNB, ferrofit.KernelNB])
+def test_labels_and_options(kind):
+    X, y = counts(2)
+    for labels in (y == "d", np.where(y == "d", 2**40 + 1, -7), (y == "d").astype(np.uint8)):
+        assert_same_answers(kind().fit(X, labels), X)
+    model = kind().fit(X, y)
+    labels, maps = run(model, X, {})
+    assert_array_equal(labels, model.predict(X))
+    assert_allclose(pd.DataFrame(maps)[model.classes_], model.predict_proba(X), atol=1e-7)
+    columns = run(model, X, {"zipmap": "columns"})[1:]
+    assert_allclose(np.column_stack(columns), model.predict_proba(X), atol=1e-7)
+    assert_array_equal(run(model, X, {"nocl": True})[0], model.predict(X) == "d")
+    assert run(model, X, {"zipmap": False, "output_class_labels": True})[2].tolist() == ["c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        (ferrofit.SVC(kernel=lambda a, b: a @ b.T), "no precomputed or callable kernel"),
+        (ferrofit.SVC(break_ties=True), "whatever break_ties says"),
+        (ferrofit.SVC(probability="consistent"), "probability='consistent'"),
+        (ferrofit.MultinomialNB(alpha=0), "a larger alpha"),
+        (ferrofit.MixedNB(distributions="poisson", alpha=0), "rate of zero"),
+    ],
+    indirect=["model"],
+)
+def test_a_setting_that_a_graph_cannot_express_is_refused(model, reason):
+    X, y = counts()
+    X[y == "d", 0] = 0
+    with pytest.raises(ValueError, match=reason):
+        run(model.fit(X, y), X)
+
+
+@pytest.mark.parametrize("kind", [ferrofit.MixedNB, ferrofit.WeightedNB])
+def test_a_graph_cannot_refuse_unknown_categories(kind):
+    X, y = table()
+    model, numeric = kind().fit(X, y), kind().fit(X[["income"]], y)
+    model.handle_unknown = numeric.handle_unknown = "error"
+    with pytest.raises(ValueError, match="handle_unknown='error'"):
+        run(model, X)
+    assert_same_answers(numeric, X[["income"]])
+
+
+def test_inputs_that_do_not_fit_the_model_are_refused():
+    X, y = table()
+    model = ferrofit.MixedNB(distributions={"dose": "categorical", "account": "categorical"})
+    with pytest.raises(NotFittedError):
+        run(model, X)
+    model.fit(X, y)
+    for rows, reason in [
+        (X.iloc[:, 1:], "fitted on 8 columns"),
+        (X.assign(**{"home town": 1.0}), "'home town' has the category 'Lima'.*StringTensorType"),
+        (X.astype({"dose": np.float32}), r"'dose' has the category 0\.1.*DoubleTensorType"),
+        (X.astype({"account": np.float64}), "'account' has the category.*an Int64TensorType"),
+    ]:
+        with pytest.raises(ValueError, match=reason):
+            run(model, rows)
+    with pytest.raises(ValueError, match="target_opset of at least 13"):
+        run(model, X, target_opset=12)
