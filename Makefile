@@ -15,7 +15,7 @@ unexport MAKEFLAGS MFLAGS
 # pip compiles nothing, so without a cache each Python that a test starts would take many seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: parity test lint lint-rust lint-python test-rust develop hard upstream oldest newest packages bench
+.PHONY: parity test lint lint-rust lint-python test-rust develop hard upstream oldest newest recipes packages bench
 
 # Install, and print the parity report. Pass options as ARGS="data.csv --target label".
 parity: $(BIN)/python
@@ -51,12 +51,13 @@ hard: develop
 upstream: develop
 	PYTHONPATH=tests/upstream $(BIN)/pytest $(UPSTREAM)
 
-# The estimator checks on the oldest libraries that pyproject.toml allows.
+# The estimator checks and the conversions, on the oldest libraries that pyproject.toml allows.
 oldest: develop
 	$(PYTHON) -m venv --clear build/oldest
 	build/oldest/bin/pip install --quiet scikit-learn==1.6.0 numpy==1.26.0 scipy==1.11.3 \
 		narwhals==2.0.1 threadpoolctl==3.2.0 pandas==2.2.0 matplotlib pytest hypothesis
-	PYTHONPATH=python build/oldest/bin/pytest -q tests/test_ecosystem.py tests/test_inputs.py
+	PYTHONPATH=python build/oldest/bin/pytest -q tests/test_ecosystem.py tests/test_inputs.py \
+		tests/export/test_sklearn.py
 
 # The Python tests, scikit-learn's own and the parity report, on the newest libraries. The Python is
 # that of PYTHON=, if given, and otherwise conda-forge's newest, which needs micromamba.
@@ -77,6 +78,14 @@ build/python/bin/python:
 	@command -v micromamba >/dev/null || \
 		{ echo "Name a Python, as in: make newest PYTHON=python3.14"; exit 1; }
 	micromamba create --yes --quiet --prefix "$(CURDIR)/build/python" --channel conda-forge python
+
+# The MLflow and SHAP recipes of docs/deploying.md, whose libraries are too large for `make test`.
+recipes: develop
+	$(PYTHON) -m venv build/recipes
+	build/recipes/bin/pip install --quiet --upgrade "pip>=25.1"
+	build/recipes/bin/pip install --quiet --no-compile --group recipes
+	PYTHONPATH=python build/recipes/bin/pytest -q --noconftest tests/export/test_recipes.py \
+		-k "MLflow or SHAP"
 
 # The wheel, the sdist and the git URL, each installed and run outside the checkout.
 packages: .venv/dev-installed

@@ -18,11 +18,13 @@ from matplotlib import pyplot
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = [getattr(m, name) for m in (ferrofit, ferrofit.plot, ferrofit.dask) for name in m.__all__]
+# export/test_recipes.py runs the page that is left out, a section at a time.
+PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if page.name != "deploying.md"]
 WITHOUT_EXTRAS = """
     import sys
     class Absent:
         def find_spec(self, name, *args):
-            if name in ("pandas", "rich", "matplotlib", "dask", "polars"):
+            if name in ("pandas", "rich", "matplotlib", "dask", "polars", "skl2onnx"):
                 raise ModuleNotFoundError(name, name=name)
     sys.meta_path.insert(0, Absent())
     import ferrofit, ferrofit.__main__
@@ -48,9 +50,7 @@ def test_docstring_examples(thing, tmp_path, monkeypatch):
     assert set(re.findall(r"\w+", " ".join(entries))) == set(inspect.signature(thing).parameters)
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda p: p.name)
 def test_manual_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")
@@ -77,18 +77,32 @@ def test_a_missing_extra_gives_one_line(run_python):
     script = """
     print(ferrofit.MixedNB().fit([[0, "a"], [1, "b"]], [0, 1]).predict([[1, "b"]]))
     print(ferrofit.__main__.main(["parity"]))
-    for name in ("plot", "dask"):
+    for name in ("plot", "dask", "onnx"):
         try:
             __import__(f"ferrofit.{name}")
         except ImportError as error:
             print(error)
     """
-    predicted, cli, status, plot, dask = run_python(WITHOUT_EXTRAS + script).splitlines()
+    predicted, cli, status, plot, dask, onnx = run_python(WITHOUT_EXTRAS + script).splitlines()
     assert (predicted, status) == ("[1]", "2")
-    for line, extra in [(cli, "cli"), (plot, "plot"), (dask, "dask")]:
+    for line, extra in [(cli, "cli"), (plot, "plot"), (dask, "dask"), (onnx, "onnx")]:
         assert line.endswith(f'pip install ".[{extra}]"')
 
 
 def test_a_broken_extra_is_not_called_missing():
     with pytest.raises(ImportError, match="undefined symbol"), needs_extra("plot"):
         raise ImportError("undefined symbol", name="matplotlib")
+
+
+def test_skl2onnx_beside_a_scikit_learn_that_it_cannot_import(run_python, tmp_path):
+    # This is how skl2onnx 1.20 fails beside scikit-learn 1.10. The script's folder comes first.
+    (tmp_path / "skl2onnx.py").write_text("from sklearn.linear_model import RemovedClassifier")
+    script = """
+    try:
+        import ferrofit.onnx
+    except ImportError as error:
+        print(error)
+    """
+    message = run_python(script).strip()
+    assert message.startswith("The installed skl2onnx does not import beside scikit-learn")
+    assert message.endswith('pip install "scikit-learn<1.10"')

@@ -1,7 +1,6 @@
 """ONNX graphs, run by onnxruntime, against the estimators' own answers."""
 
 import doctest
-import warnings
 
 import ferrofit
 import numpy as np
@@ -21,8 +20,6 @@ onnxruntime = pytest.importorskip("onnxruntime")
 skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 onnx = pytest.importorskip("onnx")
 ferrofit_onnx = pytest.importorskip("ferrofit.onnx", exc_type=ModuleNotFoundError)
-
-pytestmark = pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_`:FutureWarning")
 
 NAMES = [name for name in ferrofit.__all__ if isinstance(getattr(ferrofit, name), type)]
 QUICK = {"LogisticRegressionCV": {"Cs": 2, "cv": 2}, "SGDLogisticRegression": {"random_state": 0}}
@@ -111,7 +108,7 @@ def test_the_example():
 def test_every_estimator(name, classes):
     X, y = counts(classes)
     model = getattr(ferrofit, name)(**QUICK.get(name, {})).fit(X, y)
-    assert_same_answers(model, X, SINGLE if name in ("SVC", "CategoricalNB") else DOUBLE)
+    assert_same_answers(model, X, SINGLE if name == "CategoricalNB" else DOUBLE)
     assert_same_answers(model, X.astype(np.float32), SINGLE, target_opset=13)
     frame = pd.DataFrame(X.astype(np.int64), columns=list("vwxyz"))
     assert_same_answers(model.fit(frame, y), frame, SINGLE)
@@ -224,21 +221,40 @@ def test_ensembles(model, classes):
 def test_settings_and_sparse_fits(model, classes):
     X, y = counts(classes)
     model.fit(sparse.csr_array(X), y)
-    assert_same_answers(model.sparsify() if hasattr(model, "sparsify") else model, X, SINGLE)
+    assert_same_answers(model.sparsify() if hasattr(model, "sparsify") else model, X)
     assert_allclose(
-        run(model, X, {"zipmap": False, "raw_scores": True})[1], scores_of(model, X), 0, SINGLE
+        run(model, X, {"zipmap": False, "raw_scores": True})[1], scores_of(model, X), 0, DOUBLE
     )
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_svc_probabilities_come_with_their_caveat(classes):
-    X, y = counts(classes)
-    model = ferrofit.SVC(probability=True, random_state=0).fit(X, y)
-    with pytest.warns(UserWarning, match="probabilities can differ by about 0.005"):
-        assert_same_answers(model, X, 0.006)
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        scores = run(model, X, {"zipmap": False, "raw_scores": True})[1]
-    assert_allclose(scores, scores_of(model, X), atol=SINGLE)
+@pytest.mark.parametrize("probability", [True, "consistent"])
+@pytest.mark.parametrize("break_ties", [False, True])
+def test_svc_probabilities_and_tied_votes(classes, probability, break_ties):
+    (X, y), new = counts(classes), np.random.default_rng(0).uniform(0, 5, size=(1000, 5))
+    model = ferrofit.SVC(probability=probability, break_ties=break_ties, random_state=0).fit(X, y)
+    assert_same_answers(model, new)
+    scores = run(model, new, {"zipmap": False, "raw_scores": True})[1]
+    assert_allclose(scores, scores_of(model, new), atol=DOUBLE)
+
+
+def test_svc_keeps_the_digits_that_float32_would_lose():
+    X, y = counts(2)
+    assert_same_answers(ferrofit.SVC().fit(X / 3 + 1e8, y), X / 3 + 1e8)
+    assert_same_answers(ferrofit.SVC(kernel="linear").fit(X / 3 + 1e4, y), X / 3 + 1e4)
+
+
+def test_svc_with_a_precomputed_kernel_and_a_class_without_weight():
+    X, y = counts(4)
+    model = ferrofit.SVC(kernel="precomputed", C=0.1).fit(X @ X.T, y, sample_weight=y != "c")
+    assert_same_answers(model, counts(4, seed=1)[0] @ X.T)
+
+
+def test_an_offset_is_refused_and_settings_of_the_fit_are_not():
+    X, y = counts(2)
+    assert_same_answers(ferrofit.LogisticRegression(firth=True).fit(X, y), X)
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        run(ferrofit.LogisticRegression().fit(X, y, offset=X[:, 0]), X)
 
 
 @pytest.mark.parametrize("kind", [ferrofit.MultinomialNB, ferrofit.KernelNB])
@@ -259,9 +275,7 @@ def test_labels_and_options(kind):
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        (ferrofit.SVC(kernel=lambda a, b: a @ b.T), "no precomputed or callable kernel"),
-        (ferrofit.SVC(break_ties=True), "whatever break_ties says"),
-        (ferrofit.SVC(probability="consistent"), "probability='consistent'"),
+        (ferrofit.SVC(kernel=lambda a, b: a @ b.T), "cannot call a Python kernel"),
         (ferrofit.MultinomialNB(alpha=0), "a larger alpha"),
         (ferrofit.MixedNB(distributions="poisson", alpha=0), "rate of zero"),
     ],

@@ -167,7 +167,10 @@ def test_an_imported_search_scores_as_it_did():
 @pytest.mark.parametrize(
     ("model", "setting"),
     [
-        (ferrofit.GaussianNB(min_std=1.5), "min_std=1.5"),
+        (ferrofit.GaussianNB(min_std=1.5), "min_std"),
+        (ferrofit.LogisticRegression(firth=True), "firth"),
+        (ferrofit.LogisticRegression(bounds=[(0, None), None, None, None, (-1, 1)]), "bounds"),
+        (ferrofit.LogisticRegressionCV(Cs=2, penalty_factor=np.arange(5)), "penalty_factor"),
         (ferrofit.BernoulliNB(alpha=[1, 2, 3, 4, 5]), "an alpha for each feature"),
         (ferrofit.LogisticRegression(solver="liblinear", l1_ratio=0.5), "liblinear"),
         (ferrofit.SGDLogisticRegression(epochs=3, random_state=0), "fixed steps"),
@@ -191,6 +194,13 @@ def test_partial_fit_continues_in_the_other_library(name, tmp_path):
         twin = convert(joblib.load(path, mmap_mode="r")).partial_fit(whole[120:], y[:9])
         assert_same_answers(expected, twin, X)
     assert_same_answers(expected, from_sklearn(twin), X)
+
+
+@pytest.mark.parametrize("kind", [ferrofit.LogisticRegression, ferrofit.LogisticRegressionCV])
+def test_an_offset_is_refused(kind):
+    X, y = counts(2)
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        to_sklearn(kind().fit(X, y, offset=X[:, 0]))
 
 
 def test_sparse_and_edited_coefficients():
@@ -270,10 +280,11 @@ def test_svc_checks_its_own_result(monkeypatch):
 )
 def test_estimators_inside_others(wrap):
     ours, theirs = wrap(vars(ferrofit)).fit(*counts()), wrap(THEIRS).fit(*counts())
-    assert b"ferrofit" not in pickle.dumps(plain := to_sklearn(ours))
+    plain, fast = to_sklearn(ours), from_sklearn(theirs)
+    assert b"ferrofit" not in pickle.dumps(plain)
     assert b"ferrofit" in pickle.dumps(ours)
     assert_same_answers(ours, plain)
-    assert b"ferrofit" in pickle.dumps(fast := from_sklearn(theirs))
+    assert b"ferrofit" in pickle.dumps(fast)
     assert_same_answers(theirs, fast)
 
 

@@ -18,6 +18,7 @@ from ferrofit._naive_bayes.bernoulli import BernoulliNB
 from ferrofit._naive_bayes.categorical import CategoricalNB
 from ferrofit._naive_bayes.gaussian import GaussianNB
 from ferrofit._naive_bayes.multinomial import ComplementNB, MultinomialNB
+from ferrofit._parameters import ARRAY
 from ferrofit._svm.linear import LinearSVC
 from ferrofit._svm.svc import SVC
 
@@ -65,6 +66,7 @@ def shared_classes() -> dict[type, type]:
 def exported(model: Classifier) -> Converted:
     """One of our estimators as scikit-learn's."""
     kind = type(model)
+    translate: Callable[[Any, Parts], None]
     if kind is SGDLogisticRegression:
         target, translate = shared_classes()[LogisticRegression], linear.export_sgd
     elif kind in _FAMILIES:
@@ -127,8 +129,8 @@ def _built(model: Any, parts: Parts) -> Any:
     accepted, usual = parts.defaults, type(model)().get_params()
     for name in sorted(parts.params.keys() - accepted.keys()):
         value = parts.params.pop(name)
-        if not np.array_equal(np.array(value, dtype=object), usual[name]):
-            parts.lost.append(f"{name}={value!r}")
+        if ARRAY.accepts(value) or value != usual[name]:
+            parts.lost.append(name)
     twin = parts.target(**parts.params)
     for name, value in parts.state.items():
         setattr(twin, name, value)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ferrofit._convert.parts import Parts, refusal
 from ferrofit._linear import score_count
-from ferrofit._logistic.penalty import LEFT_OUT, inverse, is_set, resolve_c, resolve_l1_ratio
+from ferrofit._logistic.penalty import LEFT_OUT, inverse, is_set, resolve_l1_ratio
 from ferrofit._logistic.scoring import LOG_LOSS
 from ferrofit._parameters import ARRAY
 
@@ -20,11 +20,13 @@ _CV_RESULTS = ("alpha_", "C_", "l1_ratio_", "scores_", "coefs_paths_", "n_iter_"
 
 
 def export_logistic(model: Any, parts: Parts) -> None:
-    C = resolve_c(model.penalty, model.C, model.alpha)
-    ratio = resolve_l1_ratio(model.penalty, model.l1_ratio) if C < math.inf else 0.0
+    _refuse_offset(model, parts)
+    C, ratio = model._penalty()
+    is_penalised = math.isfinite(C)
+    ratio = ratio if is_penalised else 0.0
     parts.leave_out("penalty", "alpha", "C", "l1_ratio")
     parts.params |= _spell_penalty(parts, C, ratio)
-    _export_solver(model, parts, [ratio], is_penalised=C < math.inf)
+    _export_solver(model, parts, [ratio], is_penalised=is_penalised)
     _export_weights(model, parts)
 
 
@@ -37,6 +39,7 @@ def export_sgd(model: Any, parts: Parts) -> None:
 
 
 def export_logistic_cv(model: Any, parts: Parts) -> None:
+    _refuse_offset(model, parts)
     parts.leave_out("penalty", "alphas", "Cs", "l1_ratios", "use_legacy_attributes")
     given = model.l1_ratios if ARRAY.accepts(model.l1_ratios) else [None]
     ratios = [resolve_l1_ratio(model.penalty, ratio) for ratio in given]
@@ -57,6 +60,15 @@ def export_logistic_cv(model: Any, parts: Parts) -> None:
         _export_cv_results(model, parts)
 
 
+def _refuse_offset(model: Any, parts: Parts) -> None:
+    if parts.state.pop("_has_offset", False):
+        raise refusal(
+            model,
+            "it was fitted with an offset, which the copy's predictions could not take. Hand over "
+            "coef_ and intercept_, or make the offset a column and fit it with bounds of (1, 1).",
+        )
+
+
 def _export_cv_results(model: Any, parts: Parts) -> None:
     state, option = parts.state, parts.defaults.get("use_legacy_attributes")
     is_legacy = isinstance(state["scores_"], dict)
@@ -75,7 +87,7 @@ def _export_cv_results(model: Any, parts: Parts) -> None:
 
 def _names_penalty(parts: Parts) -> bool:
     """Before scikit-learn 1.8, `penalty` alone decides which penalty there is."""
-    return parts.defaults.get("penalty", LEFT_OUT) != LEFT_OUT
+    return bool(parts.defaults.get("penalty", LEFT_OUT) != LEFT_OUT)
 
 
 def _penalty_name(ratios: list[float]) -> str:
@@ -87,7 +99,7 @@ def _spell_penalty(parts: Parts, C: float, ratio: float) -> dict[str, Any]:
         return {"alpha": float(inverse(C)), "l1_ratio": ratio}
     if not _names_penalty(parts):
         return {"C": C, "l1_ratio": ratio}
-    if math.inf == C:
+    if math.isinf(C):
         return {"penalty": None}
     return {"penalty": _penalty_name([ratio]), "C": C, "l1_ratio": ratio if 0 < ratio < 1 else None}
 
@@ -188,6 +200,7 @@ def _import_softmax(model: Any, parts: Parts) -> None:
     _import_weights(state)
     _spread_intercepts(state)
     state.setdefault("solver_", str(model.solver))
+    state["_has_offset"] = False
 
 
 def _import_weights(state: dict[str, Any]) -> None:

@@ -22,8 +22,8 @@ _SCORE_TOLERANCE = 1e-6
 _COUPLING_TOLERANCE = 0.02
 _COUPLING_CAVEAT = (
     "The converted SVC has the same classes and decision values, but its probabilities can differ "
-    "by about 0.005: scikit-learn and onnxruntime stop iterating early where ferrofit solves "
-    "exactly. For probabilities that convert exactly, use CalibratedClassifierCV(SVC())."
+    "by about 0.005: scikit-learn stops iterating early where ferrofit solves exactly. "
+    "For probabilities that convert exactly, use CalibratedClassifierCV(SVC())."
 )
 
 

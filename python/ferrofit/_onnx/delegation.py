@@ -1,7 +1,5 @@
 """Hands a model to skl2onnx's own converter, as its scikit-learn twin."""
 
-import copy
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,20 +8,18 @@ from skl2onnx import get_model_alias
 from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, Int64TensorType
 
 from ferrofit._convert.estimators import exported
-from ferrofit._convert.parts import refusal
 from ferrofit._naive_bayes.categorical import CategoricalNB
 from ferrofit._onnx.graph import DOUBLE, FLOAT, Graph, Tensor
 from ferrofit._onnx.inputs import Inputs
-from ferrofit._svm.svc import SVC
 
 
 def delegate(
     graph: Graph, inputs: Inputs, model: Any, *, is_double: bool, wants_scores: bool
 ) -> tuple[Tensor, Tensor]:
     """The number of each row's class, and its probabilities or its scores."""
-    scope, twin = graph.scope, _twin(model, wants_scores)
-    # skl2onnx's graphs for these two hold float32 tables, whatever the input.
-    is_double &= not isinstance(model, SVC | CategoricalNB)
+    scope, twin = graph.scope, _twin(model)
+    # skl2onnx's graph for this one holds float32 tables, whatever the input.
+    is_double &= not isinstance(model, CategoricalNB)
     kind = DoubleTensorType if is_double else FloatTensorType
     columns = list(range(model.n_features_in_))
     cells = scope.declare_local_variable("cells", kind([None, len(columns)]))
@@ -41,34 +37,14 @@ def delegate(
     return operator.outputs[0].full_name, operator.outputs[1].full_name
 
 
-def _twin(model: Any, wants_scores: bool) -> Any:
-    if isinstance(model, SVC) and wants_scores:
-        model = copy.copy(model).set_params(probability=False)
-    twin, _, caveats = exported(model)
-    for caveat in caveats:
-        warnings.warn(caveat, stacklevel=2)
+def _twin(model: Any) -> Any:
+    # A graph is never fitted again, so the settings that the twin lacks do not matter.
+    twin = exported(model).model
     # skl2onnx passes some labels through float32, so it is given their numbers.
     twin.classes_ = np.arange(len(twin.classes_))
-    for name in vars(twin).keys() & {"coef_", "dual_coef_", "support_vectors_"}:
-        if sparse.issparse(table := getattr(twin, name)):
-            setattr(twin, name, table.toarray())
+    if sparse.issparse(getattr(twin, "coef_", None)):
+        twin.densify()
     if hasattr(twin, "solver"):
         # From some solvers' names, skl2onnx concludes that the model is one-vs-rest.
         twin.solver = "lbfgs"
     return twin
-
-
-def check_svc(model: SVC) -> None:
-    """Refuse the settings that skl2onnx would ignore."""
-    if model._kernel == "precomputed":
-        raise refusal(
-            model,
-            "ONNX has no precomputed or callable kernel. Fit it with 'rbf', 'linear', 'poly' or "
-            "'sigmoid'.",
-        )
-    if model.break_ties and len(model.classes_) > 2:
-        raise refusal(
-            model,
-            "ONNX gives a tied vote to the first class, whatever break_ties says. Call "
-            "set_params(break_ties=False); the largest of the graph's scores breaks ties.",
-        )

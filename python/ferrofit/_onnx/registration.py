@@ -20,9 +20,10 @@ import ferrofit
 from ferrofit._base import Classifier
 from ferrofit._convert.parts import refusal
 from ferrofit._onnx import naive_bayes
-from ferrofit._onnx.delegation import check_svc, delegate
+from ferrofit._onnx.delegation import delegate
 from ferrofit._onnx.graph import LEAST_OPSET, Graph, Tensor
 from ferrofit._onnx.inputs import Inputs
+from ferrofit._onnx.svc import check_svc, svc_answers
 
 _OWN_LOGITS: dict[type, Callable[[Graph, Inputs, Any], Tensor]] = {
     # skl2onnx has a graph for this one, but it answers a row with a gap with the first class.
@@ -52,8 +53,9 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
     model._check_fitted()
     options = scope.get_options(model, {"zipmap": True, "output_class_labels": False})
     has_zipmap = options["zipmap"] and hasattr(model, "predict_proba")
+    has_doubles = any(isinstance(variable.type, DoubleTensorType) for variable in inputs)
     # A ZipMap takes float32 alone.
-    kind = DoubleTensorType if _has_doubles(inputs) and not has_zipmap else FloatTensorType
+    kind = DoubleTensorType if has_doubles and not has_zipmap else FloatTensorType
     label_kind = _label_type(scope, model)
     operator = scope.declare_local_operator(get_model_alias(type(model)), model)
     operator.inputs = inputs
@@ -67,10 +69,6 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
     if has_zipmap:
         return list(_apply_zipmap(options["zipmap"], scope, model, kind(), operator.outputs))
     return list(operator.outputs)
-
-
-def _has_doubles(variables: Any) -> bool:
-    return any(isinstance(variable.type, DoubleTensorType) for variable in variables)
 
 
 def _labels(scope: Any, model: Any) -> Any:
@@ -111,12 +109,15 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     if isinstance(model, ferrofit.SVC):
         check_svc(model)
     inputs = Inputs(graph, model, list(operator.inputs))
+    wants_scores = _wants_scores(container, model)
     if type(model) in _OWN_LOGITS:
         logits = _OWN_LOGITS[type(model)](graph, inputs, model)
         numbers = graph.op("ArgMax", logits, axis=1, keepdims=0)
         answers = graph.op("Softmax", logits, axis=1)
+    elif isinstance(model, ferrofit.SVC):
+        numbers, answers = svc_answers(graph, inputs, model, wants_scores=wants_scores)
     else:
-        is_double, wants_scores = _has_doubles(operator.inputs), _wants_scores(container, model)
+        is_double = not all(isinstance(own.type, FloatTensorType) for own in operator.inputs)
         numbers, answers = delegate(
             graph, inputs, model, is_double=is_double, wants_scores=wants_scores
         )
