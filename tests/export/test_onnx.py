@@ -1,6 +1,7 @@
 """ONNX graphs, run by onnxruntime, against the estimators' own answers."""
 
 import doctest
+import importlib
 
 import ferrofit
 import numpy as np
@@ -17,9 +18,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 onnxruntime = pytest.importorskip("onnxruntime")
+# Beside scikit-learn 1.10, skl2onnx 1.20 is installed but fails to import.
 skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 onnx = pytest.importorskip("onnx")
-ferrofit_onnx = pytest.importorskip("ferrofit.onnx", exc_type=ModuleNotFoundError)
+ferrofit_onnx = importlib.import_module("ferrofit.onnx")
 
 NAMES = [name for name in ferrofit.__all__ if isinstance(getattr(ferrofit, name), type)]
 QUICK = {"LogisticRegressionCV": {"Cs": 2, "cv": 2}, "SGDLogisticRegression": {"random_state": 0}}

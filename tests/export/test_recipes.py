@@ -17,7 +17,9 @@ def test_recipe(title, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
     for module in NEEDS.get(title, []):
-        pytest.importorskip(module, exc_type=ImportError)
+        # Only skl2onnx may be installed yet fail to import, as beside scikit-learn 1.10.
+        absent = ImportError if module == "skl2onnx" else ModuleNotFoundError
+        pytest.importorskip(module, exc_type=absent)
     text = SECTIONS[title]
     assert "```python" not in text, "write examples as pycon, so that they are run"
     test = doctest.DocTestParser().get_doctest(text.replace("```", "\n"), {}, title, None, 0)

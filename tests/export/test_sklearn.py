@@ -214,7 +214,7 @@ def test_sparse_and_edited_coefficients():
 
 
 def dot_products(first, second):
-    return np.asarray(first) @ np.asarray(second).T
+    return first @ second.T
 
 
 @each_class_count
@@ -224,7 +224,7 @@ def test_svc_on_other_forms_of_rows(form, classes):
     if form == "precomputed":
         X, new, kernel = X @ X.T, NEW @ X.T, form
     elif form == "callable":
-        kernel = dot_products
+        X, kernel = sparse.coo_matrix(X), dot_products
     else:
         X, new = getattr(sparse, form)(X), getattr(sparse, form)(NEW)
     for kind, convert in [(svm.SVC, from_sklearn), (ferrofit.SVC, to_sklearn)]:
@@ -260,6 +260,9 @@ def test_svc_checks_its_own_result(monkeypatch):
     del theirs._gamma
     with pytest.raises(ValueError, match=r"does not store it as ferrofit expects.*_gamma"):
         from_sklearn(theirs)
+    X, y = counts()
+    with pytest.raises(ValueError, match="centre the columns"):
+        to_sklearn(ferrofit.SVC(kernel="linear").fit(X + 1e8, y))
     monkeypatch.setattr(svm.SVC, "_dense_predict", lambda self, X: self._renamed)
     with pytest.raises(ValueError, match=r"does not store it as ferrofit expects.*_renamed"):
         to_sklearn(ours)

@@ -141,8 +141,8 @@ def check_agreement(model: Any, twin: Any) -> None:
 def _trial_rows(ours: Any) -> Any:
     """Support vectors of every class, where the kernels are not all zero."""
     picks = np.unique(np.linspace(0, len(ours.support_) - 1, _TRIAL_ROWS).astype(int))
-    if ours._training_rows is not None:
-        return _safe_indexing(ours._training_rows, ours.support_[picks])
+    if (rows := ours._training_rows) is not None:
+        return _safe_indexing(rows.tocsr() if sparse.issparse(rows) else rows, ours.support_[picks])
     if ours._kernel == "precomputed" or not len(ours.support_):
         return np.random.default_rng(0).uniform(size=(_TRIAL_ROWS, ours.n_features_in_))
     rows = ours.support_vectors_[picks]
