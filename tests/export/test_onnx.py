@@ -308,6 +308,7 @@ def test_inputs_that_do_not_fit_the_model_are_refused():
     model.fit(X, y)
     for rows, reason in [
         (X.iloc[:, 1:], "fitted on 8 columns"),
+        (X.rename(columns={"income": "pay"}), r"inputs lack \['income'\]"),
         (X.assign(**{"home town": 1.0}), "'home town' has the category 'Lima'.*StringTensorType"),
         (X.astype({"dose": np.float32}), r"'dose' has the category 0\.1.*DoubleTensorType"),
         (X.astype({"account": np.float64}), "'account' has the category.*an Int64TensorType"),

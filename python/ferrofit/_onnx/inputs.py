@@ -20,6 +20,9 @@ class Inputs:
         named = {variable.raw_name: variable for variable in variables}
         if named.keys() == set(self._labels):
             variables = [named[label] for label in self._labels]
+        elif len(named) == len(self._labels) and named.keys() & set(self._labels):
+            absent = [label for label in self._labels if label not in named]
+            raise refusal(model, f"the graph's inputs lack {absent}. Name them as in the fit.")
         widths = [_width(variable) for variable in variables]
         if widths == [None]:
             widths = [len(self._labels)]
