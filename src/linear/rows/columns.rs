@@ -162,15 +162,21 @@ impl Coupling {
 /// At most one score can have more than this share.
 const MAJOR: f64 = 0.6;
 
+/// A row's two numbers share a cache line, because sparse columns visit rows at random.
+#[derive(Clone, Copy)]
+struct Cell {
+    curvature: f64,
+    change: f64,
+}
+
 type PartOnRequest<'a> = Box<dyn Fn(&[usize], bool) -> Result<Option<Vec<f64>>> + 'a>;
 
 /// Keeps the change of every score, so that moving a coordinate costs one pass down its column.
 pub(super) struct ColumnHessian<'a> {
     /// Each coordinate's score, column and diagonal entry.
     coordinates: Vec<(usize, Column<'a>, f64)>,
-    /// For each score, each row's curvature and change. With one score, the change is kept multiplied
-    /// by the curvature, so that a slope reads one number a row.
-    cells: Vec<(Vec<f64>, Vec<f64>)>,
+    /// For each score, a cell for each row.
+    cells: Vec<Vec<Cell>>,
     /// One for each row, or none if there is one score.
     couplings: Vec<Coupling>,
     part: PartOnRequest<'a>,
@@ -192,16 +198,17 @@ impl<'a> ColumnHessian<'a> {
         let coupling = |row| Coupling::new((0..scores).map(move |score| at(row, score)));
         let couplings: Vec<Coupling> =
             (0..if scores > 1 { rows } else { 0 }).map(coupling).collect();
-        let curvatures = |score| (0..rows).map(|row| at(row, score)).collect();
-        let cells: Vec<(Vec<f64>, _)> =
-            (0..scores).map(|score| (curvatures(score), vec![0.0; rows])).collect();
+        let cell = |row, score| Cell { curvature: at(row, score), change: 0.0 };
+        let cells: Vec<Vec<Cell>> =
+            (0..scores).map(|score| (0..rows).map(|row| cell(row, score)).collect()).collect();
         let describe = |&coordinate: &usize| {
             let (score, column) = (coordinate / width, columns.get(coordinate % width));
-            let curvatures = &cells[score].0[..];
+            let cells = &cells[score][..];
             let diagonal = match &couplings[..] {
-                [] => column.sum(|row, value| value * value * curvatures[row]),
-                couplings => column
-                    .sum(|row, value| value * value * couplings[row].diagonal(curvatures[row])),
+                [] => column.sum(|row, value| value * value * cells[row].curvature),
+                couplings => column.sum(|row, value| {
+                    value * value * couplings[row].diagonal(cells[row].curvature)
+                }),
             };
             (score, column, diagonal)
         };
@@ -220,24 +227,23 @@ impl Quadratic for ColumnHessian<'_> {
 
     fn slope(&self, index: usize) -> f64 {
         let (score, column, _) = self.coordinates[index];
-        let (curvatures, changes) = (&self.cells[score].0[..], &self.cells[score].1[..]);
+        let cells = &self.cells[score][..];
         match &self.couplings[..] {
-            [] => column.sum(|row, value| value * changes[row]),
-            couplings => {
-                column.sum(|row, value| value * couplings[row].slope(curvatures[row], changes[row]))
-            }
+            [] => column.sum(|row, value| value * cells[row].curvature * cells[row].change),
+            couplings => column.sum(|row, value| {
+                value * couplings[row].slope(cells[row].curvature, cells[row].change)
+            }),
         }
     }
 
     fn shift(&mut self, index: usize, amount: f64) {
         let (score, column, _) = self.coordinates[index];
-        let (curvatures, changes) = &mut self.cells[score];
-        let (curvatures, changes) = (&curvatures[..], &mut changes[..]);
+        let cells = &mut self.cells[score][..];
         match &mut self.couplings[..] {
-            [] => column.for_each(|row, value| changes[row] += amount * value * curvatures[row]),
+            [] => column.for_each(|row, value| cells[row].change += amount * value),
             couplings => column.for_each(|row, value| {
-                changes[row] += amount * value;
-                couplings[row].shift(curvatures[row], amount * value);
+                cells[row].change += amount * value;
+                couplings[row].shift(cells[row].curvature, amount * value);
             }),
         }
     }
@@ -247,7 +253,7 @@ impl Quadratic for ColumnHessian<'_> {
     }
 
     fn reset(&mut self) {
-        self.cells.iter_mut().for_each(|(_, changes)| changes.fill(0.0));
+        self.cells.iter_mut().flatten().for_each(|cell| cell.change = 0.0);
         self.couplings.iter_mut().for_each(|c| (c.minor_change, c.major_change) = (0.0, 0.0));
     }
 }
