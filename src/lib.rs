@@ -21,11 +21,6 @@
 //! # Ok::<(), ferrofit::Error>(())
 //! ```
 
-#![cfg_attr(
-    not(feature = "python"),
-    allow(dead_code, unused_imports, reason = "only the Python package uses some parts")
-)]
-
 #[cfg(feature = "python")]
 mod bindings;
 mod error;

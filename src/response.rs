@@ -136,7 +136,7 @@ impl Workload {
 }
 
 /// A fitted model that can answer for the rows of a matrix.
-pub(crate) trait Respond {
+pub(crate) trait Respond: Sync {
     fn width(&self, response: Response) -> usize;
 
     fn respond(
@@ -162,6 +162,20 @@ pub trait Classifier {
 
     /// The probability of each class, row after row.
     fn predict_proba(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>>;
+
+    /// Their logarithms, which stay accurate where a probability rounds to zero.
+    fn predict_log_proba(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {
+        Ok(self.predict_proba(x, context)?.into_iter().map(f64::ln).collect())
+    }
+
+    /// The scores behind a prediction, row after row.
+    ///
+    /// Naive Bayes has a joint log probability for each class. A linear model has a score for each
+    /// class, and an [`Svc`](crate::Svc) one for each pair, which is positive for its first class.
+    /// With two classes, either has a single score, which is positive for the second class.
+    fn decision_function(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {
+        self.predict_log_proba(x, context)
+    }
 }
 
 impl<Model: Respond> Classifier for Model {
@@ -175,5 +189,13 @@ impl<Model: Respond> Classifier for Model {
 
     fn predict_proba(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {
         self.collect(x, Response::Probabilities, context)
+    }
+
+    fn predict_log_proba(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {
+        self.collect(x, Response::LogProbabilities, context)
+    }
+
+    fn decision_function(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {
+        self.collect(x, Response::Scores, context)
     }
 }

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ferrofit import _ferrofit
 from ferrofit._columns import name_column
+from ferrofit._derived import Derived, State, Watched, adopt_state, derived, note_read, with_state
 from ferrofit._parameters import Rule, check_parameter
-from ferrofit._validation import Floats, as_table
+from ferrofit._validation import Floats, Matrix, as_table, check_features, read_small_frame
 
 #: The version of the fitted state, in model files and in pickles alike.
 FORMAT = 2
@@ -33,26 +35,72 @@ Layout: TypeAlias = dict[str, Table | list[Table] | type | tuple[type, ...]]
 
 class Classifier(ClassifierMixin, BaseEstimator):
     _rules: ClassVar[dict[str, Rule]]
+    #: What `_model` and `_reader` depend on, besides the attributes that are `Watched`.
+    _sources: ClassVar[tuple[str, ...]] = ("classes_", "n_features_in_")
     classes_: NDArray[Any]
     n_features_in_: int
+    feature_names_in_ = Watched()
 
     def _layout(self) -> Layout:
         """The fitted attributes to store, besides the classes and the columns."""
         raise NotImplementedError
 
-    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
-        """A table with a row for each of `X`, or for "class" a vector of class numbers."""
+    def _model(self) -> _ferrofit.Model:
+        """Build the Rust model from the fitted attributes."""
         raise NotImplementedError
+
+    def _reader(self) -> _ferrofit.Reader:
+        """Build what reads the ordinary forms of `X` without `_checked`."""
+        return _ferrofit.Reader(self.n_features_in_, self._names())
+
+    def _checked(self, X: Any) -> Matrix:
+        """Any `X` as the model reads it, with every warning and error that it deserves."""
+        return check_features(self, X, reset=False, accept_sparse=True)
 
     def _migrate(self, version: int) -> None:
         """Add the fitted attributes that a model stored in an older format lacks."""
 
+    def _names(self) -> list[Any] | None:
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _derived(self) -> Derived:
+        return derived(self, self.__dict__, _build)
+
+    def _converted(self, X: Any, state: State, reader: _ferrofit.Reader) -> Matrix:
+        """An `X` that the `reader` does not take as it is."""
+        cells = read_small_frame(reader, X)
+        return with_state(self, state)._checked(X) if cells is None else cells
+
     def _ask(self, X: Any, response: Response) -> NDArray[Any]:
+        """A table with a row for each of `X`, or for "class" a vector of labels."""
+        # A fit replaces this dictionary whole, so all that is read from it belongs to one model.
+        state = self.__dict__
         try:
-            return self._respond(X, response)
+            model, reader = derived(self, state, _build)
+            if (cells := reader.read(X)) is None:
+                cells = self._converted(X, state, reader)
+            answer = model.respond(cells, response)
         except ValueError as error:
-            name_column(error, getattr(self, "feature_names_in_", None))
+            name_column(error, state.get("feature_names_in_"))
             raise
+        if response != "class":
+            return answer
+        # Indexing starts sooner, and `take` copies text faster.
+        classes = np.asarray(state["classes_"])
+        return classes[answer] if len(answer) < 64 else classes.take(answer)
+
+    def _explain(self, X: Any) -> Floats:
+        """What each cell adds to each class's score, shaped (rows, classes, columns)."""
+        state = self.__dict__
+        try:
+            model, reader = derived(self, state, _build)
+            if (cells := reader.read(X)) is None:
+                cells = self._converted(X, state, reader)
+            terms = model.explain(cells)
+        except ValueError as error:
+            name_column(error, state.get("feature_names_in_"))
+            raise
+        return terms.reshape(-1, len(state["classes_"]), state["n_features_in_"])
 
     def _check_parameters(self) -> None:
         for name, rule in self._rules.items():
@@ -82,11 +130,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        numbers = self._ask(X, "class")
-        return np.asarray(self.classes_).take(numbers)
+        return self._ask(X, "class")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_format": FORMAT}
+        state = {**super().__getstate__(), "_format": FORMAT}
+        # A shallow copy shares the arrays.
+        note_read(self)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
@@ -98,6 +148,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             setattr(self, name, inspect.signature(owner).parameters[name].default)
         if version < FORMAT and self.__sklearn_is_fitted__():
             self._migrate(version)
+
+
+def _build(estimator: Classifier) -> Derived:
+    estimator._check_fitted()
+    return Derived(estimator._model(), estimator._reader())
 
 
 class ProbabilisticClassifier(Classifier):
@@ -147,21 +202,22 @@ Arguments = ParamSpec("Arguments")
 def atomic(
     fit: Callable[Concatenate[Estimator, Arguments], Estimator],
 ) -> Callable[Concatenate[Estimator, Arguments], Estimator]:
-    """Check the parameters, then fit, and put the estimator back as it was if that fails.
+    """Check the parameters, fit a shallow copy, and take over its attributes in one step.
 
-    So fitting must replace attributes, and never change one in place.
+    So a failed fit changes nothing, and a prediction on another thread sees one whole model.
+    Fitting must replace attributes, and never change one in place.
     """
 
     @functools.wraps(fit)
     def guarded(self: Estimator, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Estimator:
         self._check_parameters()
-        before = self.__dict__.copy()
+        twin = with_state(self, self.__dict__.copy())
         try:
-            return fit(self, *args, **kwargs)
-        except BaseException as error:
-            if isinstance(error, ValueError):
-                name_column(error, getattr(self, "feature_names_in_", None))
-            self.__dict__ = before
+            fit(twin, *args, **kwargs)
+        except ValueError as error:
+            name_column(error, getattr(twin, "feature_names_in_", None))
             raise
+        adopt_state(self, twin)
+        return self
 
     return guarded

@@ -1,14 +1,28 @@
 """What the linear classifiers share: coefficients and the predictions made from them."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from ferrofit import _ferrofit
-from ferrofit._base import Classifier, Layout, Response, Table
-from ferrofit._validation import Floats, as_floats, check_features, compress, sparse_container
+from ferrofit._base import Classifier, Layout, Table
+from ferrofit._derived import Watched
+from ferrofit._validation import Floats, as_floats, compress, sparse_container
+
+
+class Weights(NamedTuple):
+    coefficients: Floats
+    intercepts: Floats
+
+
+class Fitted(NamedTuple):
+    """What Rust's fit of a linear model found, and how it ended."""
+
+    coefficients: Floats
+    intercepts: Floats
+    steps: int
+    ending: str
 
 
 def score_count(n_classes: int) -> int:
@@ -17,15 +31,15 @@ def score_count(n_classes: int) -> int:
 
 
 class LinearClassifier(Classifier):
-    coef_: Any
-    intercept_: Any
+    coef_ = Watched(is_lent=True)
+    intercept_ = Watched()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _weights(self, features: int) -> tuple[Floats, Floats]:
+    def _weights(self, features: int) -> Weights:
         """The coefficients and intercepts as Rust reads them, however the user has set them."""
         scores, coefficients = score_count(len(self.classes_)), self.coef_
         if type(coefficients) is not np.ndarray and sparse.issparse(coefficients):
@@ -40,17 +54,13 @@ class LinearClassifier(Classifier):
             if np.ndim(self.intercept_):
                 raise ValueError(f"intercept_ has the shape {intercepts.shape}, not {(scores,)}.")
             intercepts = intercepts.repeat(scores)
-        return coefficients, intercepts
+        return Weights(coefficients, intercepts)
 
     def _set_weights(self, coefficients: Floats, intercepts: Floats) -> None:
         self.coef_, self.intercept_ = coefficients.reshape(len(intercepts), -1), intercepts
 
-    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
-        if (answer := _ferrofit.linear_shortcut(self.__dict__, X, response)) is not None:
-            return answer
-        self._check_fitted()
-        X = check_features(self, X, reset=False, accept_sparse=True)
-        return _ferrofit.linear_respond(self._weights(X.shape[1]), X, response)
+    def _model(self) -> _ferrofit.Model:
+        return _ferrofit.linear_model(*self._weights(self.n_features_in_))
 
     def _layout(self) -> Layout:
         scores = score_count(len(self.classes_))

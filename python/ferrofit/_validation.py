@@ -86,6 +86,21 @@ def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool =
     return readable(array)
 
 
+def read_small_frame(reader: _ferrofit.Reader, X: Any) -> Matrix | None:
+    """A few rows of pandas or polars, read by their values: to ask for their types takes longer."""
+    kind = type(X)
+    library = kind.__module__.partition(".")[0] if kind.__name__ == "DataFrame" else None
+    if library not in ("pandas", "polars"):
+        return None
+    names = X.columns if library == "polars" else np.asarray(X.columns).tolist()
+    if (rows := len(X)) > 1 and rows * len(names) > _ferrofit.MOST_CELLS:
+        return None
+    if library == "polars":
+        return reader.read(X.rows(), names)
+    # As in scikit-learn, only text counts as a name.
+    return reader.read(X.to_numpy(), names if any(isinstance(n, str) for n in names) else None)
+
+
 def _is_sparse_frame(X: Any) -> bool:
     # pandas offers this accessor only if every column is sparse.
     return hasattr(X, "columns") and hasattr(getattr(X, "sparse", None), "to_coo") and X.size > 0
@@ -157,13 +172,15 @@ def compress(X: Any) -> Compressed:
         X.check_format(full_check=True)
     if X.format not in ("csr", "csc"):
         X = X.tocsr()
-    indices, indptr = (
-        np.require(array, np.int32 if array.dtype == np.int32 else np.int64, ["C", "A"])
-        for array in (X.indices, X.indptr)
-    )
+    indices, indptr = _as_signed(X.indices), _as_signed(X.indptr)
     # SciPy allows unused room after the last entry.
     used = slice(max(int(indptr[-1]), 0) if indptr.size else 0)
     return Compressed(as_floats(X.data[used]), indices[used], indptr, X.shape, X.format)
+
+
+def _as_signed(indices: NDArray[Any]) -> NDArray[Any]:
+    array = np.ascontiguousarray(indices, np.int32 if indices.dtype == np.int32 else np.int64)
+    return array if array.flags.aligned else array.copy()
 
 
 def sparse_container(preferred: Any) -> Any:

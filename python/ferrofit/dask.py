@@ -19,11 +19,12 @@ from ferrofit import _ferrofit
 from ferrofit._base import atomic
 from ferrofit._columns import column_labels, naming_columns
 from ferrofit._extras import needs_extra
+from ferrofit._linear import Fitted
 from ferrofit._logistic.offset import has_offset
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._naive_bayes.gaussian import GaussianNB, class_moments, merge_moments
 from ferrofit._targets import class_weights, training_set
-from ferrofit._validation import Floats, Matrix, as_floats, as_indices, check_features
+from ferrofit._validation import Floats, Matrix, as_floats, check_features
 
 with needs_extra("dask"):
     import dask.array as da
@@ -289,9 +290,12 @@ def _merge(first: _Survey, second: _Survey) -> _Survey:
 def _block_sum(X: Any, y: Any, request: tuple[Any, ...]) -> Floats | None:
     if X.shape[0] == 0:
         return None
-    classes, weights, (*settings, coordinates, arrays) = request
+    classes, weights, sent = request
     # An array that came over the network may lie at any address.
-    message = (*settings, as_indices(coordinates), [as_floats(array) for array in arrays])
+    message = {
+        name: np.require(value, requirements=["C", "A"]) if isinstance(value, np.ndarray) else value
+        for name, value in sent.items()
+    }
     data, _ = training_set(_cells(X), y, classes=classes)
     return _ferrofit.logistic_sum(data if weights is None else data.reweighted(weights), message)
 
@@ -340,14 +344,12 @@ def _fit(estimator: _Estimator, X: Any, y: Any) -> _Estimator:
     weights = class_weights(estimator.class_weight, survey.classes, survey.totals)
     shared: tuple[Any, Any] = survey.classes, None if estimator.class_weight is None else weights
 
-    def ask(message: tuple[Any, ...]) -> Any:
+    def ask(message: dict[str, Any]) -> Any:
         request = delayed((*shared, message), traverse=False)
         return as_floats(_total([delayed(_block_sum)(*block, request) for block in blocks], np.add))
 
-    described = survey.scaling[1], (weights * survey.totals).tolist(), int(survey.totals.sum())
+    totals, rows = (weights * survey.totals).tolist(), int(survey.totals.sum())
+    described = {"scaling": survey.scaling[1], "class_totals": totals, "rows": rows}
     start, verbose = estimator._start(), bool(estimator.verbose)
-    return estimator._adopt(
-        settings,
-        described[2],
-        *_ferrofit.logistic_fit_remote(ask, described, settings, start, verbose),
-    )
+    fitted = _ferrofit.logistic_fit_remote(ask, described, settings, start, verbose)
+    return estimator._adopt(settings, rows, Fitted(**fitted))

@@ -1,10 +1,11 @@
 //! The arrays that predictions return.
 
 use bytemuck::Pod;
-use numpy::{Element, PyArrayDyn, PyArrayMethods, dtype};
+use numpy::ndarray::ArrayView2;
+use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, dtype};
 use pyo3::prelude::*;
 
-use super::arrays::choice;
+use super::arrays::{FEW_CELLS, choice};
 use crate::response::Response;
 
 impl FromPyObject<'_, '_> for Response {
@@ -28,6 +29,14 @@ pub fn answer<'py>(
     [rows, width]: [usize; 2],
     fill: impl FnOnce(&mut [f64]) -> PyResult<()>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    if let len @ ..=FEW_CELLS = rows.saturating_mul(width) {
+        let cells = &mut [0.0; FEW_CELLS][..len];
+        fill(cells)?;
+        return Ok(match ArrayView2::from_shape((rows, width), cells) {
+            Ok(table) if response != Response::Class => PyArray2::from_array(py, &table).into_any(),
+            _ => PyArray1::<i64>::from_slice(py, bytemuck::cast_slice(cells)).into_any(),
+        });
+    }
     match response {
         Response::Class => filled::<i64, 1>(py, [rows], fill),
         _ => filled::<f64, 2>(py, [rows, width], fill),

@@ -2,10 +2,7 @@
 
 use std::borrow::Cow;
 
-use numpy::{
-    Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn,
-    PyReadwriteArrayDyn,
-};
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArrayDyn};
 use numpy::{PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -15,8 +12,10 @@ use crate::{Dataset, Error, Matrix, Order, Sparse};
 
 pub type Floats<'py> = PyReadonlyArrayDyn<'py, f64>;
 pub type Indices<'py> = PyReadonlyArrayDyn<'py, usize>;
-pub type Output<'py> = PyReadwriteArrayDyn<'py, f64>;
 pub type Array<'py, T = f64> = Bound<'py, PyArray1<T>>;
+
+/// Copying this many numbers is quicker than registering a borrow of them.
+pub const FEW_CELLS: usize = 128;
 
 /// The elements in C order. `as_slice` alone would also accept Fortran order.
 pub fn flat<'a, T: Element>(array: &'a PyReadonlyArrayDyn<T>) -> PyResult<&'a [T]> {
@@ -25,6 +24,10 @@ pub fn flat<'a, T: Element>(array: &'a PyReadonlyArrayDyn<T>) -> PyResult<&'a [T
     } else {
         Err(PyValueError::new_err("an array is not in C order"))
     }
+}
+
+pub fn copied<T: Element + Clone>(array: &PyReadonlyArrayDyn<T>) -> PyResult<Vec<T>> {
+    flat(array).map(<[T]>::to_vec)
 }
 
 pub fn to_array<'py, T: Element>(py: Python<'py>, values: impl Into<Vec<T>>) -> Array<'py, T> {
@@ -108,6 +111,7 @@ impl Compressed<'_> {
 
 /// A dense array in either order, or a CSR or CSC matrix.
 pub enum Input<'py> {
+    Few { cells: Vec<f64>, rows: usize, columns: usize },
     F64(PyReadonlyArray2<'py, f64>),
     F32(PyReadonlyArray2<'py, f32>),
     Sparse(Box<Compressed<'py>>),
@@ -118,7 +122,12 @@ impl<'py> FromPyObject<'_, 'py> for Input<'py> {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         Ok(if let Ok(array) = object.cast::<PyArray2<f64>>() {
-            Self::F64(array.try_readonly()?)
+            match *array.shape() {
+                [rows, columns] if rows * columns <= FEW_CELLS && array.is_c_contiguous() => {
+                    Self::Few { cells: array.to_vec()?, rows, columns }
+                }
+                _ => Self::F64(array.try_readonly()?),
+            }
         } else if let Ok(array) = object.cast::<PyArray2<f32>>() {
             Self::F32(array.try_readonly()?)
         } else {
@@ -128,14 +137,6 @@ impl<'py> FromPyObject<'_, 'py> for Input<'py> {
 }
 
 impl Input<'_> {
-    pub fn rows(&self) -> usize {
-        match self {
-            Self::F64(x) => x.shape()[0],
-            Self::F32(x) => x.shape()[0],
-            Self::Sparse(compressed) => compressed.shape.0,
-        }
-    }
-
     /// The matrix. A sparse one is checked, and kept in `holder` while it is in use.
     pub fn view<'a>(&'a self, holder: &'a mut Option<Sparse<'a>>) -> PyResult<Matrix<'a>> {
         self.view_as(holder, Tidiness::Sorted)
@@ -149,6 +150,9 @@ impl Input<'_> {
     ) -> PyResult<Matrix<'a>> {
         let order = |is_c_order| if is_c_order { Order::RowMajor } else { Order::ColumnMajor };
         Ok(match self {
+            Self::Few { cells, rows, columns } => {
+                Matrix::new(cells, *rows, *columns, Order::RowMajor)?
+            }
             Self::F64(x) => {
                 Matrix::new(x.as_slice()?, x.shape()[0], x.shape()[1], order(x.is_c_contiguous()))?
             }
@@ -167,7 +171,13 @@ impl Input<'_> {
 
 /// Python's `TrainingSet`.
 #[derive(FromPyObject)]
-pub struct TrainingSet<'py>(Input<'py>, PyReadonlyArrayDyn<'py, u32>, usize, Option<Floats<'py>>);
+pub struct TrainingSet<'py> {
+    #[pyo3(attribute("X"))]
+    x: Input<'py>,
+    codes: PyReadonlyArrayDyn<'py, u32>,
+    n_classes: usize,
+    weights: Option<Floats<'py>>,
+}
 
 impl TrainingSet<'_> {
     pub fn view<'a>(&'a self, holder: &'a mut Option<Sparse<'a>>) -> PyResult<Dataset<'a>> {
@@ -179,8 +189,8 @@ impl TrainingSet<'_> {
         holder: &'a mut Option<Sparse<'a>>,
         tidiness: Tidiness,
     ) -> PyResult<Dataset<'a>> {
-        let Self(x, classes, n_classes, weights) = self;
-        let data = Dataset::new(x.view_as(holder, tidiness)?, flat(classes)?, *n_classes)?;
+        let Self { x, codes, n_classes, weights } = self;
+        let data = Dataset::new(x.view_as(holder, tidiness)?, flat(codes)?, *n_classes)?;
         Ok(if let Some(weights) = weights { data.with_weights(flat(weights)?)? } else { data })
     }
 }

@@ -1,21 +1,28 @@
 //! The count models. Their tables travel flattened, class after class.
 
+use numpy::{PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use super::answer::answer;
-use super::arrays::{Array, Floats, Input, TrainingSet, choice, flat, to_array};
+use super::arrays::{Array, Floats, TrainingSet, choice, copied, flat, to_array};
 use super::call::run;
+use super::model::{Kind, Model};
 use crate::matrix::Tidiness;
-use crate::naive_bayes::counting::{Contrast, Counts};
-use crate::response::{Respond, Response};
+use crate::naive_bayes::counting::Counts;
 use crate::{CountFamily, CountNb, CountNbParams};
+
+/// Python's `Family`.
+#[derive(FromPyObject)]
+struct Family {
+    name: String,
+    norm: bool,
+    binarize: Option<f64>,
+}
 
 impl FromPyObject<'_, '_> for CountFamily {
     type Error = PyErr;
 
-    /// Reads Python's `Family`.
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        let (name, norm, binarize): (String, bool, Option<f64>) = object.extract()?;
+        let Family { name, norm, binarize } = object.extract()?;
         let options = [
             ("multinomial", Self::Multinomial),
             ("complement", Self::Complement { norm }),
@@ -31,23 +38,37 @@ fn tidiness(family: CountFamily) -> Tidiness {
     if is_linear { Tidiness::AsStored } else { Tidiness::Distinct }
 }
 
-/// Python's `Tables`: a number for each class and slot, one for each class, and the number of
-/// categories of each feature.
-#[derive(FromPyObject)]
-pub struct Tables<'py>(Floats<'py>, Floats<'py>, Vec<usize>);
+/// Python's `Tables`.
+#[derive(FromPyObject, IntoPyObject)]
+pub struct Tables<'py> {
+    by_slot: Bound<'py, PyArrayDyn<f64>>,
+    by_class: Array<'py>,
+    /// The number of categories of each feature.
+    sizes: Vec<usize>,
+}
 
-/// The counts, each class's weight, and the number of categories of each feature.
+impl<'py> Tables<'py> {
+    fn new(py: Python<'py>, table: Vec<f64>, by_class: Vec<f64>, sizes: Vec<usize>) -> Self {
+        Self {
+            by_slot: to_array(py, table).to_dyn().clone(),
+            by_class: to_array(py, by_class),
+            sizes,
+        }
+    }
+}
+
+/// The counts, and each class's weight.
 #[pyfunction]
 pub fn count_cells<'py>(
     py: Python<'py>,
     data: TrainingSet,
     family: CountFamily,
     min_categories: Vec<usize>,
-) -> PyResult<(Array<'py>, Array<'py>, Vec<usize>)> {
+) -> PyResult<Tables<'py>> {
     let mut holder = None;
     let data = data.view_as(&mut holder, tidiness(family))?;
     let counts = run(py, |context| Counts::of(&data, family, &min_categories, context))?;
-    Ok((to_array(py, counts.table), to_array(py, counts.totals), counts.sizes))
+    Ok(Tables::new(py, counts.table.into(), counts.totals.into(), counts.sizes))
 }
 
 /// The log probabilities and the log priors.
@@ -58,48 +79,27 @@ pub fn smooth_counts<'py>(
     family: CountFamily,
     alpha: Floats,
     priors: Option<Vec<f64>>,
-) -> PyResult<(Array<'py>, Array<'py>)> {
-    let Tables(table, totals, sizes) = counts;
-    let counts = Counts { table: flat(&table)?.into(), totals: flat(&totals)?.into(), sizes };
-    let params =
-        CountNbParams { family, alpha: flat(&alpha)?.to_vec(), priors, ..Default::default() };
+) -> PyResult<Tables<'py>> {
+    let (table, sizes) = (counts.by_slot.try_readonly()?, counts.sizes);
+    let counts =
+        Counts { table: flat(&table)?.into(), totals: counts.by_class.to_vec()?.into(), sizes };
+    let params = CountNbParams { family, alpha: copied(&alpha)?, priors, ..Default::default() };
     let model = run(py, |_| CountNb::from_counts(&counts, &params))?;
-    Ok((to_array(py, model.log_probabilities), to_array(py, model.log_priors)))
-}
-
-/// The weights and baselines that spare a prediction a pass over the vocabulary.
-#[pyfunction]
-pub fn bernoulli_contrast<'py>(
-    py: Python<'py>,
-    log_chances: Floats,
-    features: usize,
-) -> PyResult<(Array<'py>, Array<'py>)> {
-    let log_chances = flat(&log_chances)?;
-    let contrast = run(py, |_| Contrast::of_flags(log_chances, features.max(1)))?;
-    Ok((to_array(py, contrast.weights), to_array(py, contrast.baselines.as_flattened())))
+    Ok(Tables::new(py, model.log_probabilities.into(), model.log_priors.into(), counts.sizes))
 }
 
 #[pyfunction]
-pub fn count_respond<'py>(
-    py: Python<'py>,
-    logs: Tables,
-    family: CountFamily,
-    contrast: Option<(Floats, Floats)>,
-    x: Input,
-    response: Response,
-) -> PyResult<Bound<'py, PyAny>> {
-    let contrast = match &contrast {
-        Some((weights, baselines)) => Some(Contrast {
-            weights: flat(weights)?.into(),
-            baselines: flat(baselines)?.as_chunks().0.into(),
-        }),
-        None => None,
+pub fn count_model(logs: Tables, family: CountFamily) -> PyResult<Model> {
+    let Tables { by_slot, by_class, sizes } = logs;
+    let (work_per_row, log_priors) = (by_slot.len(), by_class.to_vec()?);
+    let kind = match family {
+        CountFamily::Multinomial | CountFamily::Complement { .. } => {
+            Kind::Multinomial { family, log_probabilities: by_slot.unbind(), log_priors }
+        }
+        CountFamily::Bernoulli { .. } | CountFamily::Categorical => {
+            let table = copied(&by_slot.try_readonly()?)?;
+            Kind::Counts(CountNb::new(family, table.into(), log_priors.into(), &sizes)?)
+        }
     };
-    let Tables(table, priors, sizes) = &logs;
-    let model = CountNb::new(family, flat(table)?.into(), flat(priors)?.into(), sizes, contrast)?;
-    let mut holder = None;
-    let x = x.view_as(&mut holder, tidiness(family))?;
-    answer(py, response, [x.rows(), model.width(response)], |out| {
-        run(py, |context| model.respond(&x, response, out, context))
-    })
+    Ok(Model { kind, work_per_row, tidiness: tidiness(family) })
 }

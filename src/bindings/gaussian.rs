@@ -3,12 +3,14 @@
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, TrainingSet, flat, to_array};
+use super::arrays::{Array, Floats, TrainingSet, copied, flat, to_array};
 use super::call::run;
-use crate::Error;
+use super::model::{Kind, Model};
 use crate::error::ensure_size;
 use crate::linalg::{Moment, Moments};
+use crate::matrix::Tidiness;
 use crate::naive_bayes::gaussian::Smoothed;
+use crate::{Error, GaussianNb};
 
 pub fn read_moments(array: &Floats) -> PyResult<Moments> {
     let &[_, columns @ (1..), 3] = array.shape() else {
@@ -33,19 +35,25 @@ fn write_moments<'py>(py: Python<'py>, moments: &Moments) -> Array<'py> {
     )
 }
 
-/// The moments, flattened, and each class's total weight.
+#[derive(IntoPyObject)]
+pub struct ClassMoments<'py> {
+    moments: Array<'py>,
+    /// Each class's weight.
+    totals: Array<'py>,
+}
+
 #[pyfunction]
 pub fn class_moments<'py>(
     py: Python<'py>,
     data: TrainingSet,
     missing_allowed: bool,
-) -> PyResult<(Array<'py>, Array<'py>)> {
+) -> PyResult<ClassMoments<'py>> {
     let mut holder = None;
     let data = data.view(&mut holder)?;
     let (moments, totals) = run(py, |context| {
         Ok((Moments::of(&data, missing_allowed, context)?, data.class_totals()))
     })?;
-    Ok((write_moments(py, &moments), to_array(py, totals)))
+    Ok(ClassMoments { moments: write_moments(py, &moments), totals: to_array(py, totals) })
 }
 
 #[pyfunction]
@@ -56,14 +64,30 @@ pub fn merge_moments<'py>(py: Python<'py>, first: Floats, second: Floats) -> PyR
     Ok(write_moments(py, &first))
 }
 
-/// The means, the variances, what smoothing added, and the columns that it erased.
+/// A [`Smoothed`], with arrays.
+#[derive(IntoPyObject)]
+pub struct SmoothedArrays<'py> {
+    means: Array<'py>,
+    variances: Array<'py>,
+    epsilon: f64,
+    erased: Vec<usize>,
+}
+
 #[pyfunction]
 pub fn smooth_moments<'py>(
     py: Python<'py>,
     moments: Floats,
     var_smoothing: f64,
     min_std: f64,
-) -> PyResult<(Array<'py>, Array<'py>, f64, Vec<usize>)> {
-    let fit = Smoothed::new(&read_moments(&moments)?, var_smoothing, min_std)?;
-    Ok((to_array(py, fit.means), to_array(py, fit.variances), fit.epsilon, fit.erased))
+) -> PyResult<SmoothedArrays<'py>> {
+    let Smoothed { means, variances, epsilon, erased } =
+        Smoothed::new(&read_moments(&moments)?, var_smoothing, min_std)?;
+    let (means, variances) = (to_array(py, means), to_array(py, variances));
+    Ok(SmoothedArrays { means, variances, epsilon, erased })
+}
+
+#[pyfunction]
+pub fn gaussian_model(means: Floats, variances: Floats, priors: Floats) -> PyResult<Model> {
+    let model = GaussianNb::new(copied(&means)?, copied(&variances)?, copied(&priors)?)?;
+    Ok(Model { kind: Kind::Gaussian(model), work_per_row: means.len(), tidiness: Tidiness::Sorted })
 }

@@ -2,47 +2,33 @@
 
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, Indices, TrainingSet, choice, flat, to_array};
+use super::arrays::{Array, Floats, Indices, TrainingSet, choice, copied, flat, to_array};
 use super::call::run;
-use crate::naive_bayes::kde::samples::Samples;
-use crate::naive_bayes::kde::{Bandwidth, DensityKernel, Estimate};
+use super::model::{Kind, Model};
+use crate::matrix::Tidiness;
+use crate::naive_bayes::kde::Estimate;
+use crate::{Bandwidth, DensityKernel, KernelNb, KernelNbParams};
 
-/// Python's `_Estimate`: values, places, bandwidths, bounds, kernel, `min_density` and `rtol`.
+/// About what one density reads of its tree, where its table does not answer.
+const WORK_PER_DENSITY: usize = 256;
+
+/// Python's `Estimate`.
 #[derive(FromPyObject)]
-pub struct EstimateArrays<'py>(
-    Floats<'py>,
-    Indices<'py>,
-    Floats<'py>,
-    Floats<'py>,
-    String,
-    f64,
-    f64,
-);
+pub struct EstimateArrays<'py> {
+    values: Floats<'py>,
+    places: Indices<'py>,
+    bandwidths: Floats<'py>,
+    bounds: Floats<'py>,
+    kernel: String,
+    min_density: f64,
+    rtol: f64,
+}
 
-impl EstimateArrays<'_> {
-    pub fn view(&self) -> PyResult<Estimate<'_>> {
-        use DensityKernel::*;
-        let Self(values, places, bandwidths, bounds, kernel, min_density, rtol) = self;
-        let kernels = [
-            ("gaussian", Gaussian),
-            ("epanechnikov", Epanechnikov),
-            ("triangular", Triangular),
-            ("uniform", Uniform),
-        ];
-        let bounds = flat(bounds)?.as_chunks().0;
-        Ok(Estimate {
-            samples: Samples::new(
-                flat(values)?.into(),
-                flat(places)?.as_chunks().0.into(),
-                bounds.len(),
-            )?,
-            bandwidths: flat(bandwidths)?.into(),
-            bounds: bounds.into(),
-            kernel: choice("kernel", kernel, &kernels)?,
-            min_density: *min_density,
-            rtol: *rtol,
-        })
-    }
+#[derive(IntoPyObject)]
+pub struct SampleArrays<'py> {
+    values: Array<'py>,
+    places: Array<'py, usize>,
+    bandwidths: Array<'py>,
 }
 
 #[derive(FromPyObject)]
@@ -51,19 +37,18 @@ pub enum BandwidthChoice<'py> {
     Given(Floats<'py>),
 }
 
-/// The sorted values, their places and the bandwidths, all flattened.
 #[pyfunction]
 pub fn kde_fit<'py>(
     py: Python<'py>,
     data: TrainingSet,
     bandwidth: BandwidthChoice,
     adjust: f64,
-) -> PyResult<(Array<'py>, Array<'py, usize>, Array<'py>)> {
+) -> PyResult<SampleArrays<'py>> {
     use Bandwidth::*;
     let mut holder = None;
     let data = data.view(&mut holder)?;
     let bandwidth = match bandwidth {
-        BandwidthChoice::Given(bandwidths) => Given(flat(&bandwidths)?.to_vec()),
+        BandwidthChoice::Given(bandwidths) => Given(copied(&bandwidths)?),
         BandwidthChoice::Rule(name) => choice(
             "bandwidth rule",
             &name,
@@ -71,22 +56,35 @@ pub fn kde_fit<'py>(
         )?
         .clone(),
     };
-    let params = crate::KernelNbParams { bandwidth, adjust, ..Default::default() };
-    let Estimate { samples, bandwidths, .. } =
-        run(py, |context| Estimate::fit(&data, &params, context))?;
-    Ok((
-        to_array(py, samples.data),
-        to_array(py, samples.places.as_flattened()),
-        to_array(py, bandwidths),
-    ))
+    let params = KernelNbParams { bandwidth, adjust, ..Default::default() };
+    let (values, estimate) = run(py, |context| Estimate::fit(&data, &params, context))?;
+    Ok(SampleArrays {
+        values: to_array(py, values),
+        places: to_array(py, estimate.places.into_flattened()),
+        bandwidths: to_array(py, estimate.bandwidths),
+    })
 }
 
 #[pyfunction]
-pub fn kde_aids<'py>(
-    py: Python<'py>,
-    estimate: EstimateArrays,
-) -> PyResult<(Array<'py>, Array<'py, usize>)> {
-    let estimate = estimate.view()?;
-    let aids = run(py, |context| estimate.build_aids(context))?;
-    Ok((to_array(py, aids.data), to_array(py, aids.ends)))
+pub fn kde_model(py: Python, arrays: EstimateArrays, priors: Floats) -> PyResult<Model> {
+    let kernels = [
+        ("gaussian", DensityKernel::Gaussian),
+        ("epanechnikov", DensityKernel::Epanechnikov),
+        ("triangular", DensityKernel::Triangular),
+        ("uniform", DensityKernel::Uniform),
+    ];
+    let estimate = Estimate {
+        places: flat(&arrays.places)?.as_chunks().0.to_vec(),
+        bandwidths: copied(&arrays.bandwidths)?,
+        bounds: flat(&arrays.bounds)?.as_chunks().0.to_vec(),
+        kernel: choice("kernel", &arrays.kernel, &kernels)?,
+        min_density: arrays.min_density,
+        rtol: arrays.rtol,
+    };
+    let (values, priors) = (flat(&arrays.values)?, copied(&priors)?);
+    let work_per_row =
+        if estimate.rtol > 0.0 { WORK_PER_DENSITY * estimate.places.len() } else { values.len() };
+    let model = run(py, |context| KernelNb::new(values, estimate, priors, context))?;
+    let kind = Kind::Kernel(model.holding(Bound::clone(&arrays.values).unbind()));
+    Ok(Model { kind, work_per_row, tidiness: Tidiness::Sorted })
 }

@@ -1,18 +1,17 @@
 //! Logistic regression on data in memory.
 
-use numpy::PyReadonlyArrayDyn;
+use numpy::{PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use super::answer::answer;
-use super::arrays::{Array, Floats, Indices, Input, TrainingSet, flat, to_array};
+use super::arrays::{Array, Floats, Indices, TrainingSet, copied, flat, to_array};
 use super::call::{run, run_reporting};
+use super::model::{Kind, Lent, Model};
 use crate::logistic::inference::{Method, Request, infer};
 use crate::logistic::params::PerColumn;
 use crate::logistic::path::{Fold, cross_validate};
 use crate::logistic::sandwich::Sandwich;
 use crate::logistic::score_count;
 use crate::matrix::Tidiness;
-use crate::response::{Respond, Response};
 use crate::{
     Convergence, Dataset, Intercept, LinearModel, LogisticParams, LogisticRegression,
     SgdLogisticRegression, SgdParams,
@@ -52,18 +51,30 @@ fn with_offsets<'a>(data: Dataset<'a>, offsets: Option<&'a Floats>) -> PyResult<
     Ok(data.with_offsets(flat(offsets)?, score_count(data.n_classes()))?)
 }
 
-/// Coefficients and intercepts.
+/// Python's `Weights`.
 #[derive(FromPyObject)]
-pub struct Weights<'py>(Floats<'py>, Floats<'py>);
+pub struct Weights<'py> {
+    coefficients: Floats<'py>,
+    intercepts: Floats<'py>,
+}
 
 impl Weights<'_> {
     pub fn view(&self) -> PyResult<LinearModel<'_>> {
-        Ok(LinearModel { coefficients: flat(&self.0)?.into(), intercepts: flat(&self.1)?.into() })
+        Ok(LinearModel {
+            coefficients: flat(&self.coefficients)?.into(),
+            intercepts: flat(&self.intercepts)?.into(),
+        })
     }
 }
 
-/// Coefficients, intercepts, iterations, and how the fit ended.
-pub type Fitted<'py> = (Array<'py>, Array<'py>, usize, &'static str);
+/// Python's `Fitted`.
+#[derive(IntoPyObject)]
+pub struct Fitted<'py> {
+    coefficients: Array<'py>,
+    intercepts: Array<'py>,
+    steps: usize,
+    ending: &'static str,
+}
 
 pub fn fitted(py: Python<'_>, fit: LogisticRegression) -> Fitted<'_> {
     fitted_model(py, fit.model, fit.iterations, fit.convergence)
@@ -81,20 +92,20 @@ pub fn fitted_model<'py>(
         Convergence::Separated => "separated",
         Convergence::Imprecise => "imprecise",
     };
-    (to_array(py, model.coefficients), to_array(py, model.intercepts), iterations, ending)
+    Fitted {
+        coefficients: to_array(py, model.coefficients),
+        intercepts: to_array(py, model.intercepts),
+        steps: iterations,
+        ending,
+    }
 }
 
 #[pyfunction]
-pub fn linear_respond<'py>(
-    py: Python<'py>,
-    weights: Weights,
-    x: Input,
-    response: Response,
-) -> PyResult<Bound<'py, PyAny>> {
-    let mut holder = None;
-    let (model, x) = (weights.view()?, x.view_as(&mut holder, Tidiness::AsStored)?);
-    answer(py, response, [x.rows(), model.width(response)], |out| {
-        run(py, |context| model.respond(&x, response, out, context))
+pub fn linear_model(py: Python, coefficients: Lent, intercepts: Floats) -> PyResult<Model> {
+    Ok(Model {
+        work_per_row: coefficients.bind(py).len(),
+        kind: Kind::Linear { coefficients, intercepts: copied(&intercepts)? },
+        tidiness: Tidiness::AsStored,
     })
 }
 
@@ -117,6 +128,18 @@ pub fn logistic_fit<'py>(
     Ok(fitted(py, fit))
 }
 
+#[derive(FromPyObject)]
+pub struct FoldRows<'py> {
+    train: Indices<'py>,
+    test: Indices<'py>,
+}
+
+#[derive(IntoPyObject)]
+pub struct ScoredFit<'py> {
+    fit: Fitted<'py>,
+    test_loss: f64,
+}
+
 /// For each fold and setting, the fit and its mean log loss on the fold's test rows. The settings
 /// share the first one's factors and bounds.
 #[pyfunction]
@@ -125,16 +148,17 @@ pub fn logistic_paths<'py>(
     data: TrainingSet,
     offsets: Option<Floats>,
     test_weights: Floats,
-    folds: Vec<(Indices, Indices)>,
+    folds: Vec<FoldRows>,
     settings: Vec<FitSettings>,
     verbose: bool,
-) -> PyResult<Vec<Vec<(Fitted<'py>, f64)>>> {
+) -> PyResult<Vec<Vec<ScoredFit<'py>>>> {
     let mut holder = None;
     let data = with_offsets(data.view(&mut holder)?, offsets.as_ref())?;
     let columns = settings.first().map(FitSettings::columns).transpose()?.unwrap_or_default();
     let scoring = data.with_weights(flat(&test_weights)?)?;
-    let folds =
-        folds.iter().map(|(train, test)| Ok(Fold { train: flat(train)?, test: flat(test)? }));
+    let folds = folds
+        .iter()
+        .map(|FoldRows { train, test }| Ok(Fold { train: flat(train)?, test: flat(test)? }));
     let (folds, settings) = (
         folds.collect::<PyResult<Vec<_>>>()?,
         settings.iter().map(FitSettings::params).collect::<Vec<_>>(),
@@ -145,7 +169,9 @@ pub fn logistic_paths<'py>(
     Ok(paths
         .into_iter()
         .map(|path| {
-            path.into_iter().map(|point| (fitted(py, point.fit), point.test_loss)).collect()
+            path.into_iter()
+                .map(|point| ScoredFit { fit: fitted(py, point.fit), test_loss: point.test_loss })
+                .collect()
         })
         .collect())
 }
@@ -176,7 +202,13 @@ impl Question<'_> {
 }
 
 /// The fields of [`Inference`](crate::logistic::inference::Inference), with its tables flattened.
-type Inferred<'py> = (Array<'py>, Array<'py>, [f64; 2], Option<[f64; 2]>);
+#[derive(IntoPyObject)]
+pub struct Inferred<'py> {
+    terms: Array<'py>,
+    covariance: Array<'py>,
+    log_likelihoods: [f64; 2],
+    penalised_log_likelihoods: Option<[f64; 2]>,
+}
 
 #[pyfunction]
 pub fn logistic_infer<'py>(
@@ -190,27 +222,41 @@ pub fn logistic_infer<'py>(
     let data = with_offsets(data.view(&mut holder)?, offsets.as_ref())?;
     let (model, request) = (weights.view()?, question.request()?);
     let result = run(py, |context| infer(&data, &model, request, context))?;
-    Ok((
-        to_array(py, result.terms.into_flattened()),
-        to_array(py, result.covariance),
-        result.log_likelihoods,
-        result.penalised_log_likelihoods,
-    ))
+    Ok(Inferred {
+        terms: to_array(py, result.terms.into_flattened()),
+        covariance: to_array(py, result.covariance),
+        log_likelihoods: result.log_likelihoods,
+        penalised_log_likelihoods: result.penalised_log_likelihoods,
+    })
 }
 
 /// Python's `_Schedule`.
 #[derive(FromPyObject)]
-pub struct Schedule(f64, usize, Option<usize>, f64, bool, Option<u64>);
+pub struct Schedule {
+    learning_rate: f64,
+    epochs: usize,
+    batch_size: Option<usize>,
+    initial_weight: f64,
+    fit_intercept: bool,
+    shuffle_seed: Option<u64>,
+}
 
-/// Coefficients, intercepts and the loss after each epoch.
+#[derive(IntoPyObject)]
+pub struct Descended<'py> {
+    coefficients: Array<'py>,
+    intercepts: Array<'py>,
+    /// The loss after each epoch.
+    losses: Vec<f64>,
+}
+
 #[pyfunction]
 pub fn sgd_fit<'py>(
     py: Python<'py>,
     data: TrainingSet,
     schedule: Schedule,
     start: Option<Weights>,
-) -> PyResult<(Array<'py>, Array<'py>, Vec<f64>)> {
-    let Schedule(learning_rate, epochs, batch_size, initial_weight, fit_intercept, shuffle_seed) =
+) -> PyResult<Descended<'py>> {
+    let Schedule { learning_rate, epochs, batch_size, initial_weight, fit_intercept, shuffle_seed } =
         schedule;
     let params = SgdParams {
         learning_rate,
@@ -224,5 +270,9 @@ pub fn sgd_fit<'py>(
     let (data, start) = (data.view(&mut holder)?, start.as_ref().map(Weights::view).transpose()?);
     let fit =
         run(py, |context| SgdLogisticRegression::resume(&data, &params, start.as_ref(), context))?;
-    Ok((to_array(py, fit.model.coefficients), to_array(py, fit.model.intercepts), fit.loss_curve))
+    Ok(Descended {
+        coefficients: to_array(py, fit.model.coefficients),
+        intercepts: to_array(py, fit.model.intercepts),
+        losses: fit.loss_curve,
+    })
 }

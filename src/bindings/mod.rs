@@ -1,4 +1,6 @@
-//! The extension module `ferrofit._ferrofit`. Its functions take and return plain arrays.
+//! The extension module `ferrofit._ferrofit`. It only converts.
+//!
+//! A fit returns plain arrays by name, and a `*_model` function turns them back into a [`model`].
 
 mod answer;
 mod arrays;
@@ -9,9 +11,11 @@ mod kde;
 mod labels;
 mod linear_svc;
 mod logistic;
+mod model;
 mod naive_bayes;
+mod reader;
 mod remote;
-mod shortcut;
+mod sources;
 mod svm;
 mod threads;
 mod weighted;
@@ -23,19 +27,24 @@ mod _ferrofit {
     #[pymodule_export]
     use super::{
         arrays::check_matrix,
-        counting::{bernoulli_contrast, count_cells, count_respond, smooth_counts},
-        gaussian::{class_moments, merge_moments, smooth_moments},
-        kde::{kde_aids, kde_fit},
+        counting::{count_cells, count_model, smooth_counts},
+        gaussian::{class_moments, gaussian_model, merge_moments, smooth_moments},
+        kde::{kde_fit, kde_model},
         labels::{number_items, number_objects, renumber},
         linear_svc::linear_svc_fit,
-        logistic::{linear_respond, logistic_fit, logistic_infer, logistic_paths, sgd_fit},
-        naive_bayes::{bayes_explain, bayes_respond, categorical_fit, class_priors, poisson_fit},
+        logistic::{linear_model, logistic_fit, logistic_infer, logistic_paths, sgd_fit},
+        model::Model,
+        naive_bayes::{categorical_fit, class_priors, mixed_model, poisson_fit},
+        reader::Reader,
         remote::{linear_scaling, logistic_fit_remote, logistic_sum},
-        shortcut::{gaussian_shortcut, linear_shortcut},
-        svm::{scaled_gamma, svc_fit, svc_respond},
+        sources::Sources,
+        svm::{scaled_gamma, svc_fit, svc_model},
         threads::{set_thread_limit, stop_workers, thread_limit, vector_level},
-        weighted::{weighted_explain, weighted_fit, weighted_respond},
+        weighted::{weighted_fit, weighted_model},
     };
+
+    #[pymodule_export]
+    const MOST_CELLS: usize = super::reader::MOST_CELLS;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

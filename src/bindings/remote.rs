@@ -1,8 +1,9 @@
 //! Logistic regression on blocks elsewhere: the usual solver, with its sums fetched through Python.
 
+use numpy::PyArrayMethods;
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, Indices, Input, TrainingSet, choice, flat, to_array};
+use super::arrays::{Array, Floats, Input, TrainingSet, choice, flat, to_array};
 use super::call::{Failure, run, run_reporting};
 use super::logistic::{FitSettings, Fitted, Weights, fitted};
 use crate::error::ensure_size;
@@ -25,8 +26,19 @@ const QUANTITIES: [(&str, Quantity); 9] = [
 ];
 
 /// A query with its design, which Python only carries from [`Remote`] to [`logistic_sum`].
-#[derive(FromPyObject)]
-pub struct Message<'py>(String, usize, f64, bool, Indices<'py>, [Floats<'py>; 4]);
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+pub struct Message<'py> {
+    quantity: String,
+    thinning: usize,
+    caution: f64,
+    has_intercept: bool,
+    coordinates: Array<'py, usize>,
+    centres: Array<'py>,
+    scales: Array<'py>,
+    point: Array<'py>,
+    direction: Array<'py>,
+}
 
 struct Remote<'a> {
     ask: &'a Py<PyAny>,
@@ -45,11 +57,17 @@ impl Rows for Remote<'_> {
             QUANTITIES.iter().find(|named| named.1 == query.quantity).map_or("", |named| named.0);
         let Scaling { centres, scales } = &self.design.scaling;
         let sums = self.failure.guard(|py| {
-            let arrays =
-                [centres, scales, query.point, query.direction].map(|values| to_array(py, values));
-            let (has_intercept, coordinates) =
-                (self.design.has_intercept(), to_array(py, query.coordinates));
-            let message = (name, query.thinning, query.caution, has_intercept, coordinates, arrays);
+            let message = Message {
+                quantity: name.into(),
+                thinning: query.thinning,
+                caution: query.caution,
+                has_intercept: self.design.has_intercept(),
+                coordinates: to_array(py, query.coordinates),
+                centres: to_array(py, centres.as_slice()),
+                scales: to_array(py, scales.as_slice()),
+                point: to_array(py, query.point),
+                direction: to_array(py, query.direction),
+            };
             Ok(flat(&self.ask.bind(py).call1((message,))?.extract::<Floats>()?)?.to_vec())
         })?;
         ensure_size("the workers' answer", sums.len(), query.answer_len(self.design.width()))?;
@@ -65,18 +83,28 @@ pub fn linear_scaling<'py>(py: Python<'py>, x: Input, is_centred: bool) -> PyRes
     Ok(to_array(py, [centres, scales].concat()))
 }
 
-/// Fits rows whose [`linear_scaling`], class totals and number are in `survey`. `ask` adds up
+/// What a first pass over the blocks found.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Survey {
+    /// The [`linear_scaling`] of one block.
+    scaling: Vec<f64>,
+    class_totals: Vec<f64>,
+    rows: usize,
+}
+
+/// Fits the rows of a `survey`. `ask` adds up
 /// [`logistic_sum`] over their blocks.
 #[pyfunction]
 pub fn logistic_fit_remote<'py>(
     py: Python<'py>,
     ask: Py<PyAny>,
-    survey: (Vec<f64>, Vec<f64>, usize),
+    survey: Survey,
     settings: FitSettings,
     start: Option<Weights>,
     verbose: bool,
 ) -> PyResult<Fitted<'py>> {
-    let ((mut centres, class_totals, rows), params) = (survey, settings.params());
+    let (Survey { scaling: mut centres, class_totals, rows }, params) = (survey, settings.params());
     let columns = settings.columns()?;
     let start = start.as_ref().map(Weights::view).transpose()?;
     let scaling = Scaling { scales: centres.split_off(centres.len() / 2), centres };
@@ -103,19 +131,19 @@ pub fn logistic_sum<'py>(
     data: TrainingSet,
     message: Message,
 ) -> PyResult<Array<'py>> {
-    let Message(name, thinning, caution, has_intercept, coordinates, arrays) = &message;
-    let [centres, scales, point, direction] = arrays;
+    let (point, direction) = (message.point.to_vec()?, message.direction.to_vec()?);
+    let coordinates = message.coordinates.to_vec()?;
     let mut holder = None;
     let data = data.view(&mut holder)?;
-    let scaling = Scaling { centres: flat(centres)?.to_vec(), scales: flat(scales)?.to_vec() };
+    let scaling = Scaling { centres: message.centres.to_vec()?, scales: message.scales.to_vec()? };
     ensure_size("a row of X", data.n_features(), scaling.scales.len())?;
-    let intercept = if *has_intercept { Intercept::Free } else { Intercept::Absent };
+    let intercept = if message.has_intercept { Intercept::Free } else { Intercept::Absent };
     let query = Query {
-        direction: flat(direction)?,
-        coordinates: flat(coordinates)?,
-        thinning: *thinning,
-        caution: *caution,
-        ..Query::new(choice("quantity", name, &QUANTITIES)?, flat(point)?)
+        direction: &direction,
+        coordinates: &coordinates,
+        thinning: message.thinning,
+        caution: message.caution,
+        ..Query::new(choice("quantity", &message.quantity, &QUANTITIES)?, &point)
     };
     let sums = run(py, |context| {
         let loss = log_loss(data.n_classes());

@@ -2,21 +2,26 @@
 
 use pyo3::prelude::*;
 
-use super::answer::answer;
-use super::arrays::{Array, Floats, Indices, Input, TrainingSet, choice, flat, to_array};
+use super::arrays::{Array, Floats, Indices, Input, TrainingSet, choice, copied, flat, to_array};
 use super::call::{run, run_reporting};
-use crate::response::Response;
+use super::model::{Kind, Model};
+use crate::matrix::Tidiness;
 use crate::svm::model::{Machines, Voting};
-use crate::svm::training::{self, train};
-use crate::{Calibration, Kernel, SvcParams};
+use crate::svm::training;
+use crate::{Calibration, Kernel, Svc, SvcParams};
 
-/// The kernel's name, gamma, coef0 and degree.
+/// Python's `_Kernel`.
 #[derive(FromPyObject)]
-pub struct KernelSpec(String, f64, f64, u32);
+pub struct KernelSpec {
+    name: String,
+    gamma: f64,
+    coef0: f64,
+    degree: u32,
+}
 
 impl KernelSpec {
     fn kernel(&self) -> PyResult<Kernel> {
-        let &Self(ref name, gamma, coef0, degree) = self;
+        let &Self { ref name, gamma, coef0, degree } = self;
         let kernels = [
             ("rbf", Kernel::Rbf { gamma }),
             ("linear", Kernel::Linear),
@@ -50,19 +55,28 @@ pub struct SvcSettings {
     seed: u64,
 }
 
-/// Support indices, their count in each class, dual coefficients, intercepts and sigmoids.
-type Layout<'py> = (Array<'py, usize>, Array<'py, usize>, Array<'py>, Array<'py>, Array<'py>);
+#[derive(IntoPyObject)]
+pub struct FittedArrays<'py> {
+    support: Array<'py, usize>,
+    counts: Array<'py, usize>,
+    coefficients: Array<'py>,
+    intercepts: Array<'py>,
+    sigmoids: Array<'py>,
+    steps: Vec<usize>,
+    converged: bool,
+}
 
-/// The same arrays, then the calibration's name.
+/// Python's `_Machines`.
 #[derive(FromPyObject)]
-pub struct MachineArrays<'py>(
-    Indices<'py>,
-    Indices<'py>,
-    Floats<'py>,
-    Floats<'py>,
-    Floats<'py>,
-    String,
-);
+pub struct MachineArrays<'py> {
+    kernel: KernelSpec,
+    support: Indices<'py>,
+    counts: Indices<'py>,
+    coefficients: Floats<'py>,
+    intercepts: Floats<'py>,
+    sigmoids: Floats<'py>,
+    calibration: String,
+}
 
 #[pyfunction]
 pub fn scaled_gamma(py: Python, data: TrainingSet) -> PyResult<f64> {
@@ -71,7 +85,6 @@ pub fn scaled_gamma(py: Python, data: TrainingSet) -> PyResult<f64> {
     run(py, |context| training::scaled_gamma(&data, context))
 }
 
-/// The machines, the steps that each took, and whether all converged.
 #[pyfunction]
 pub fn svc_fit<'py>(
     py: Python<'py>,
@@ -79,7 +92,7 @@ pub fn svc_fit<'py>(
     kernel: KernelSpec,
     settings: SvcSettings,
     verbose: bool,
-) -> PyResult<(Layout<'py>, Vec<usize>, bool)> {
+) -> PyResult<FittedArrays<'py>> {
     let SvcSettings { c, tol, shrinking, cache_size, max_iter, seed, .. } = settings;
     let (kernel, calibration, class_weights) =
         (Some(kernel.kernel()?), calibration(&settings.calibration)?, Some(settings.class_weights));
@@ -96,46 +109,45 @@ pub fn svc_fit<'py>(
     };
     let mut holder = None;
     let data = data.view(&mut holder)?;
-    let training = run_reporting(py, verbose, |context, _| train(&data, &params, context))?;
-    let Machines { support, counts, coefficients, intercepts, sigmoids, .. } = training.machines;
-    let layout = (
-        to_array(py, support),
-        to_array(py, counts),
-        to_array(py, coefficients),
-        to_array(py, intercepts),
-        to_array(py, sigmoids.as_flattened()),
-    );
-    Ok((layout, training.steps, training.converged))
+    let model = run_reporting(py, verbose, |context, _| Svc::fit(&data, &params, context))?;
+    Ok(FittedArrays {
+        support: to_array(py, model.support()),
+        counts: to_array(py, model.support_counts()),
+        coefficients: to_array(py, model.dual_coefficients()),
+        intercepts: to_array(py, model.intercepts()),
+        sigmoids: to_array(py, model.sigmoids().as_flattened()),
+        steps: model.steps().to_vec(),
+        converged: model.converged(),
+    })
 }
 
 #[pyfunction]
-pub fn svc_respond<'py>(
-    py: Python<'py>,
-    kernel: KernelSpec,
+pub fn svc_model(
+    py: Python,
     arrays: MachineArrays,
     vectors: Option<Input>,
-    x: Input,
-    question: (Response, bool, bool),
-) -> PyResult<Bound<'py, PyAny>> {
-    let MachineArrays(support, counts, coefficients, intercepts, sigmoids, calibration_name) =
-        &arrays;
+    columns: usize,
+    per_class: bool,
+    break_ties: bool,
+) -> PyResult<Model> {
     let machines = Machines {
-        kernel: kernel.kernel()?,
-        support: flat(support)?.into(),
-        counts: flat(counts)?.into(),
-        coefficients: flat(coefficients)?.into(),
-        intercepts: flat(intercepts)?.into(),
-        sigmoids: flat(sigmoids)?.as_chunks().0.into(),
-        calibration: calibration(calibration_name)?,
+        kernel: arrays.kernel.kernel()?,
+        support: copied(&arrays.support)?,
+        counts: copied(&arrays.counts)?,
+        coefficients: copied(&arrays.coefficients)?,
+        intercepts: copied(&arrays.intercepts)?,
+        sigmoids: flat(&arrays.sigmoids)?.as_chunks().0.to_vec(),
+        calibration: calibration(&arrays.calibration)?,
     };
-    let (response, per_class, break_ties) = question;
-    let (mut vector_holder, mut holder) = (None, None);
+    let mut holder = None;
     let vectors = match &vectors {
-        Some(vectors) => Some(vectors.view(&mut vector_holder)?),
+        Some(vectors) => Some(vectors.view(&mut holder)?),
         None => None,
     };
-    let (x, voting) = (x.view(&mut holder)?, Voting { per_class, break_ties });
-    answer(py, response, [x.rows(), machines.width(response, voting)], |out| {
-        run(py, |context| machines.respond(vectors.as_ref(), &x, (response, voting), out, context))
-    })
+    let work_per_row = machines.intercepts.len() * machines.counts.len()
+        + machines.coefficients.len()
+        + vectors.map_or(0, |vectors| vectors.rows() * vectors.values_per_row());
+    let voting = Voting { per_class, break_ties };
+    let model = run(py, |_| Svc::new(machines, vectors.as_ref(), columns, voting))?;
+    Ok(Model { kind: Kind::Svc(model), work_per_row, tidiness: Tidiness::Sorted })
 }

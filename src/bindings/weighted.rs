@@ -3,12 +3,15 @@
 use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
-use super::answer::answer;
-use super::arrays::{Array, Floats, Indices, Input, TrainingSet, flat, to_array};
+use super::arrays::{Array, Floats, Indices, TrainingSet, copied, to_array};
 use super::call::run;
+use super::model::{Kind, Model};
+use crate::matrix::Tidiness;
 use crate::naive_bayes::weighted::Tables;
-use crate::response::{Respond, Response};
 use crate::{WeightedNb, WeightedNbParams};
+
+/// About how many knots are read to find one cell's level.
+const SEARCH_STEPS: usize = 10;
 
 /// Python's `Tables`.
 #[derive(FromPyObject)]
@@ -20,20 +23,6 @@ pub struct TableArrays<'py> {
     knots: Floats<'py>,
     shares: Floats<'py>,
     evidence: Floats<'py>,
-}
-
-impl TableArrays<'_> {
-    fn model(&self) -> PyResult<WeightedNb<'_>> {
-        Ok(WeightedNb::new(Tables {
-            intercepts: flat(&self.intercepts)?.into(),
-            weights: flat(&self.weights)?.into(),
-            is_categorical: flat(&self.is_categorical)?.into(),
-            starts: flat(&self.starts)?.into(),
-            knots: flat(&self.knots)?.into(),
-            shares: flat(&self.shares)?.into(),
-            evidence: flat(&self.evidence)?.into(),
-        })?)
-    }
 }
 
 /// What fitting finds, as a dictionary of flat arrays.
@@ -68,26 +57,16 @@ pub fn weighted_fit<'py>(
 }
 
 #[pyfunction]
-pub fn weighted_respond<'py>(
-    py: Python<'py>,
-    tables: TableArrays,
-    x: Input,
-    response: Response,
-) -> PyResult<Bound<'py, PyAny>> {
-    let mut holder = None;
-    let (model, x) = (tables.model()?, x.view(&mut holder)?);
-    answer(py, response, [x.rows(), model.width(response)], |out| {
-        run(py, |context| model.respond(&x, response, out, context))
-    })
-}
-
-#[pyfunction]
-pub fn weighted_explain<'py>(
-    py: Python<'py>,
-    tables: TableArrays,
-    x: Input,
-) -> PyResult<Array<'py>> {
-    let mut holder = None;
-    let (model, x) = (tables.model()?, x.view(&mut holder)?);
-    Ok(to_array(py, run(py, |context| model.feature_evidence(&x, context))?))
+pub fn weighted_model(tables: TableArrays) -> PyResult<Model> {
+    let model = WeightedNb::new(Tables {
+        intercepts: copied(&tables.intercepts)?.into(),
+        weights: copied(&tables.weights)?.into(),
+        is_categorical: copied(&tables.is_categorical)?.into(),
+        starts: copied(&tables.starts)?.into(),
+        knots: copied(&tables.knots)?.into(),
+        shares: copied(&tables.shares)?.into(),
+        evidence: copied(&tables.evidence)?.into(),
+    })?;
+    let work_per_row = model.weights().len() * (SEARCH_STEPS + model.intercepts().len());
+    Ok(Model { kind: Kind::Weighted(model), work_per_row, tidiness: Tidiness::Sorted })
 }

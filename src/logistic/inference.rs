@@ -18,6 +18,7 @@ use crate::runtime::Context;
 const DEGENERATE: f64 = 1e-10;
 
 #[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) enum Method<'a> {
     /// Wald's, from the information, or from a sandwich, which does not assume that the model is right.
     Wald(Option<Sandwich<'a>>),
@@ -38,6 +39,7 @@ pub(crate) struct Request<'a> {
 }
 
 /// What cannot be known is NaN.
+#[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) struct Inference {
     /// For each class but the reference, and each feature and then the intercept: the estimate, its
     /// standard error, z, the p-value, and the interval's two ends.
@@ -50,6 +52,7 @@ pub(crate) struct Inference {
     pub penalised_log_likelihoods: Option<[f64; 2]>,
 }
 
+#[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) fn infer(
     data: &Dataset,
     model: &LinearModel,

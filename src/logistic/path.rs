@@ -14,6 +14,7 @@ pub(crate) struct Fold<'a> {
     pub test: &'a [usize],
 }
 
+#[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) struct PathPoint {
     pub fit: LogisticRegression,
     /// The mean log loss on the fold's test rows.
@@ -22,6 +23,7 @@ pub(crate) struct PathPoint {
 
 /// Fits `settings` in order on each fold, each from the one before. They must agree on the
 /// intercept. `scoring` is `training` with the weights that the test rows should have.
+#[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) fn cross_validate(
     training: &Dataset,
     scoring: &Dataset,

@@ -12,6 +12,7 @@ const CLUSTERS_PER_TASK: usize = 128;
 
 /// The units that are taken to be independent.
 #[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) enum Sandwich<'a> {
     /// Rows (HC0). Each one's squared gradient is weighed by its number here.
     Rows(&'a [f64]),

@@ -8,7 +8,9 @@ use std::ops::Range;
 
 pub use dataset::Dataset;
 pub use sparse::Sparse;
-pub(crate) use sparse::{Tidiness, in_runs};
+#[cfg(feature = "python")]
+pub(crate) use sparse::Tidiness;
+pub(crate) use sparse::in_runs;
 
 use crate::error::{Error, Result, ensure_size};
 

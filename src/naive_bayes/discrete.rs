@@ -10,14 +10,14 @@ use crate::runtime::Context;
 /// The log probability of every category of every feature under each class.
 ///
 /// A row of the table is one class, and holds the categories of one feature after another.
-pub(crate) struct Categoricals<'a> {
-    table: &'a [f64],
+pub(crate) struct Categoricals {
+    table: Vec<f64>,
     /// Where each feature's categories start in a row, and lastly the row's length.
     starts: Vec<usize>,
     classes: usize,
 }
 
-impl<'a> Categoricals<'a> {
+impl Categoricals {
     /// The table for dense cells that hold category numbers, with `alpha` added to every count.
     pub fn fit(data: &Dataset, sizes: &[usize], alpha: f64, context: &Context) -> Result<Vec<f64>> {
         ensure_non_negative("alpha", alpha)?;
@@ -47,7 +47,7 @@ impl<'a> Categoricals<'a> {
         Ok(table)
     }
 
-    pub fn new(table: &'a [f64], sizes: &[usize], classes: usize) -> Result<Self> {
+    pub fn new(table: Vec<f64>, sizes: &[usize], classes: usize) -> Result<Self> {
         let starts = starts(sizes);
         ensure_size(
             "the table of categories",
@@ -58,7 +58,7 @@ impl<'a> Categoricals<'a> {
     }
 }
 
-impl Densities for Categoricals<'_> {
+impl Densities for Categoricals {
     fn n_classes(&self) -> usize {
         self.classes
     }

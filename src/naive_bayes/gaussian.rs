@@ -2,7 +2,8 @@
 
 use std::f64::consts::PI;
 
-use super::{Densities, class_priors, posterior};
+use super::posterior::{Part, Posterior, Priors};
+use super::{Densities, class_priors};
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
 use crate::linalg::{Moment, Moments};
 use crate::matrix::{Dataset, Matrix};
@@ -31,8 +32,10 @@ impl Default for GaussianNbParams {
 /// Gaussian naive Bayes, as scikit-learn defines it.
 #[derive(Debug, Clone)]
 pub struct GaussianNb {
-    pub(crate) densities: Gaussians,
-    pub(crate) priors: Vec<f64>,
+    means: Vec<f64>,
+    variances: Vec<f64>,
+    priors: Priors,
+    pub(super) densities: Gaussians,
 }
 
 impl GaussianNb {
@@ -41,16 +44,39 @@ impl GaussianNb {
         let priors = class_priors(params.priors.as_deref(), &data.class_totals())?;
         let moments = Moments::of(data, true, context)?;
         let fit = Smoothed::new(&moments, params.var_smoothing, params.min_std)?;
-        Ok(Self {
-            densities: Gaussians::new(&fit.means, &fit.variances, data.n_features())?,
-            priors,
-        })
+        Self::new(fit.means, fit.variances, priors)
+    }
+
+    pub(crate) fn new(means: Vec<f64>, variances: Vec<f64>, priors: Vec<f64>) -> Result<Self> {
+        let priors = Priors::new(priors)?;
+        let densities = Gaussians::new(&means, &variances, means.len() / priors.chances.len())?;
+        Ok(Self { means, variances, priors, densities })
+    }
+
+    /// The mean of each feature, class after class.
+    pub fn means(&self) -> &[f64] {
+        &self.means
+    }
+
+    /// The smoothed variance of each feature, class after class.
+    pub fn variances(&self) -> &[f64] {
+        &self.variances
+    }
+
+    /// The probability of each class.
+    pub fn priors(&self) -> &[f64] {
+        &self.priors.chances
+    }
+
+    /// Each cell's log density, shaped (rows, classes, features). A missing cell has zero.
+    pub fn feature_log_likelihood(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {
+        Posterior::new(&[Part::whole(&self.densities)], &self.priors, x)?.explain(context)
     }
 }
 
 impl Respond for GaussianNb {
     fn width(&self, response: Response) -> usize {
-        response.width(self.priors.len(), self.priors.len())
+        self.priors.width(response)
     }
 
     fn respond(
@@ -60,11 +86,13 @@ impl Respond for GaussianNb {
         out: &mut [f64],
         context: &Context,
     ) -> Result<()> {
-        posterior::respond(&[(&self.densities, *x)], &self.priors, response, out, context)
+        let parts = [Part::whole(&self.densities)];
+        Posterior::new(&parts, &self.priors, x)?.respond(response, out, context)
     }
 }
 
 /// The means and variances that the model uses, class after class.
+#[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) struct Smoothed {
     pub means: Vec<f64>,
     pub variances: Vec<f64>,
@@ -113,7 +141,7 @@ struct Normal {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Gaussians {
+pub(super) struct Gaussians {
     normals: Vec<Normal>,
     /// The sum of each class's peaks.
     peaks: Vec<f64>,
@@ -121,7 +149,7 @@ pub(crate) struct Gaussians {
 }
 
 impl Gaussians {
-    pub fn new(means: &[f64], variances: &[f64], features: usize) -> Result<Self> {
+    fn new(means: &[f64], variances: &[f64], features: usize) -> Result<Self> {
         ensure_size("the table of variances", variances.len(), means.len())?;
         let is_sound = |(mean, variance): (&f64, &f64)| {
             mean.is_finite() && (0.0..f64::INFINITY).contains(variance)

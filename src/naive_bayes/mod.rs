@@ -4,9 +4,12 @@
 //! them. A NaN cell is missing: it is left out of the fit and adds nothing to a prediction.
 
 pub(crate) mod counting;
+#[cfg(feature = "python")]
 pub(crate) mod discrete;
 pub(crate) mod gaussian;
 pub(crate) mod kde;
+#[cfg(feature = "python")]
+pub(crate) mod mixed;
 pub(crate) mod posterior;
 pub(crate) mod weighted;
 

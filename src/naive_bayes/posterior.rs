@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::Densities;
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
 use crate::matrix::Matrix;
+use crate::memory::{ensure_memory, zeros};
 use crate::response::{Response, Workload, largest};
 use crate::runtime::Context;
 use crate::simd::*;
@@ -17,72 +18,131 @@ use crate::simd::*;
 const LEAST_SAFE_JOINT: f64 = -3e4;
 
 /// One family of densities, and the columns that it describes.
-pub(crate) type Part<'a> = (&'a dyn Densities, Matrix<'a>);
-
-pub(crate) fn respond(
-    parts: &[Part],
-    priors: &[f64],
-    response: Response,
-    out: &mut [f64],
-    context: &Context,
-) -> Result<()> {
-    let rows = parts.first().ok_or(Error::CorruptModel("it has no features"))?.1.rows();
-    priors.iter().try_for_each(|&prior| ensure_non_negative("a prior", prior))?;
-    if priors.iter().all(|&prior| prior == 0.0) {
-        return Err(Error::CorruptModel("no class has a positive prior"));
-    }
-    for (densities, x) in parts {
-        ensure_size("the array of priors", priors.len(), densities.n_classes())?;
-        ensure_size("a row of X", x.columns(), densities.n_features())?;
-        ensure_size("a column of X", x.rows(), rows)?;
-    }
-    let classes = priors.len();
-    let posterior =
-        Posterior { parts, log_priors: priors.iter().map(|prior| prior.ln()).collect() };
-    let cycles: usize = parts.iter().map(|(densities, x)| densities.cycles() * x.columns()).sum();
-    let workload = Workload {
-        rows,
-        width: response.width(classes, classes),
-        tile_rows: tile_rows(parts.iter().map(|(_, x)| x.columns()).sum::<usize>() + classes),
-        cycles_per_row: (cycles + 8) * classes,
-    };
-    workload.run(out, context, |rows, out, (tile, joint): &mut (Panels, Panels)| {
-        posterior.add_up(rows.clone(), tile, joint);
-        for row in unsafe_rows(joint) {
-            let shown = rows.start + row;
-            parts.iter().try_for_each(|(_, x)| x.ensure_finite(shown..shown + 1, true))?;
-            if response != Response::Scores {
-                posterior
-                    .compare_classes(shown, |class, score| *joint.cell_mut(row, class) = score);
-            }
-        }
-        response.write(joint, out);
-        Ok(())
-    })
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a> {
+    pub densities: &'a dyn Densities,
+    /// The column of each feature. `None` is all the columns, in order.
+    pub columns: Option<&'a [usize]>,
 }
 
-/// Writes each cell's log density under each class, shaped (rows, classes, features).
-pub(crate) fn explain((densities, x): Part, out: &mut [f64], context: &Context) -> Result<()> {
-    ensure_size("a row of X", x.columns(), densities.n_features())?;
-    let width = densities.n_classes() * x.columns();
-    let cycles_per_row = width * (densities.cycles() + 30);
-    let workload = Workload { rows: x.rows(), width, tile_rows: tile_rows(width), cycles_per_row };
-    workload.run(out, context, |rows, out, scratch| {
-        x.ensure_finite(rows.clone(), true)?;
-        let values = x.read_rows(rows, scratch).chunks_exact(x.columns());
-        for (values, out) in values.zip(out.chunks_exact_mut(width)) {
-            for (class, out) in out.chunks_exact_mut(values.len()).enumerate() {
-                for (feature, (out, &value)) in out.iter_mut().zip(values).enumerate() {
-                    *out = if value.is_nan() {
-                        0.0
-                    } else {
-                        densities.log_density(class, feature, value)
-                    };
+impl<'a> Part<'a> {
+    pub fn whole(densities: &'a dyn Densities) -> Self {
+        Self { densities, columns: None }
+    }
+
+    /// Each feature, with its column.
+    fn features(self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.densities.n_features())
+            .map(move |feature| (feature, self.columns.map_or(feature, |columns| columns[feature])))
+    }
+}
+
+/// The probability of each class before any evidence.
+#[derive(Debug, Clone)]
+pub(crate) struct Priors {
+    pub chances: Vec<f64>,
+    logs: Vec<f64>,
+}
+
+impl Priors {
+    pub fn new(chances: Vec<f64>) -> Result<Self> {
+        chances.iter().try_for_each(|&prior| ensure_non_negative("a prior", prior))?;
+        if chances.iter().all(|&prior| prior == 0.0) {
+            return Err(Error::CorruptModel("no class has a positive prior"));
+        }
+        Ok(Self { logs: chances.iter().map(|prior| prior.ln()).collect(), chances })
+    }
+
+    pub(super) fn width(&self, response: Response) -> usize {
+        response.width(self.logs.len(), self.logs.len())
+    }
+}
+
+/// The classes of the rows of `x`, given densities that describe each of its columns once.
+pub(super) struct Posterior<'a> {
+    parts: &'a [Part<'a>],
+    log_priors: &'a [f64],
+    x: &'a Matrix<'a>,
+}
+
+#[derive(Default)]
+struct Scratch {
+    tile: Panels,
+    /// One part's columns of the tile.
+    own: Panels,
+    joint: Panels,
+}
+
+impl<'a> Posterior<'a> {
+    pub fn new(parts: &'a [Part], priors: &'a Priors, x: &'a Matrix) -> Result<Self> {
+        for part in parts {
+            ensure_size("the array of priors", priors.logs.len(), part.densities.n_classes())?;
+        }
+        let features = parts.iter().map(|part| part.densities.n_features()).sum();
+        ensure_size("a row of X", x.columns(), features)?;
+        Ok(Self { parts, log_priors: &priors.logs, x })
+    }
+
+    /// Roughly what a row costs for one class.
+    fn cycles(&self) -> usize {
+        self.parts.iter().map(|part| part.densities.cycles() * part.densities.n_features()).sum()
+    }
+
+    pub fn respond(&self, response: Response, out: &mut [f64], context: &Context) -> Result<()> {
+        let (x, classes) = (self.x, self.log_priors.len());
+        let workload = Workload {
+            rows: x.rows(),
+            width: response.width(classes, classes),
+            tile_rows: tile_rows(x.columns() + classes),
+            cycles_per_row: (self.cycles() + 8) * classes,
+        };
+        workload.run(out, context, |rows, out, scratch: &mut Scratch| {
+            self.add_up(rows.clone(), scratch);
+            let joint = &mut scratch.joint;
+            for row in unsafe_rows(joint) {
+                let shown = rows.start + row;
+                x.ensure_finite(shown..shown + 1, true)?;
+                if response != Response::Scores {
+                    self.compare_classes(shown, |class, score| *joint.cell_mut(row, class) = score);
                 }
             }
+            response.write(joint, out);
+            Ok(())
+        })
+    }
+
+    /// Each cell's log density under each class, shaped (rows, classes, columns).
+    pub fn explain(&self, context: &Context) -> Result<Vec<f64>> {
+        let (x, classes) = (self.x, self.log_priors.len());
+        ensure_memory("a table of rows by classes by columns", &[x.rows(), classes, x.columns()])?;
+        let width = classes * x.columns();
+        let workload = Workload {
+            rows: x.rows(),
+            width,
+            tile_rows: tile_rows(width),
+            cycles_per_row: classes * self.cycles() + 30 * width,
+        };
+        let mut out = zeros(x.rows() * width);
+        workload.run(&mut out, context, |rows, out, scratch| {
+            x.ensure_finite(rows.clone(), true)?;
+            let values = x.read_rows(rows, scratch).chunks_exact(x.columns());
+            for (values, out) in values.zip(out.chunks_exact_mut(width)) {
+                for (class, out) in out.chunks_exact_mut(values.len()).enumerate() {
+                    self.explain_row(values, class, out);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(out)
+    }
+
+    fn explain_row(&self, values: &[f64], class: usize, out: &mut [f64]) {
+        for part in self.parts {
+            for (feature, column) in part.features().filter(|own| !values[own.1].is_nan()) {
+                out[column] = part.densities.log_density(class, feature, values[column]);
+            }
         }
-        Ok(())
-    })
+    }
 }
 
 fn unsafe_rows(joint: &Panels) -> Vec<usize> {
@@ -97,11 +157,6 @@ fn unsafe_rows(joint: &Panels) -> Vec<usize> {
     rows
 }
 
-struct Posterior<'a> {
-    parts: &'a [Part<'a>],
-    log_priors: Vec<f64>,
-}
-
 /// How one class compares with another: first by its zero densities, then by all the rest.
 ///
 /// This is the limit of a floor on the densities as that floor goes to zero, so it still ranks the
@@ -113,16 +168,26 @@ struct Lead {
 }
 
 impl Posterior<'_> {
-    fn add_up(&self, rows: Range<usize>, tile: &mut Panels, joint: &mut Panels) {
+    fn add_up(&self, rows: Range<usize>, Scratch { tile, own, joint }: &mut Scratch) {
         joint.reshape(rows.len(), self.log_priors.len());
         for group in 0..joint.groups() {
-            for (lanes, &log_prior) in joint.group_mut(group).iter_mut().zip(&self.log_priors) {
+            for (lanes, &log_prior) in joint.group_mut(group).iter_mut().zip(self.log_priors) {
                 *lanes = Lanes([log_prior; LANES]);
             }
         }
-        for (densities, x) in self.parts {
-            tile.load(x, rows.clone());
-            densities.add_to(tile, joint);
+        tile.load(self.x, rows);
+        for part in self.parts {
+            let Some(columns) = part.columns else {
+                part.densities.add_to(tile, joint);
+                continue;
+            };
+            own.reshape(tile.rows(), columns.len());
+            for group in 0..tile.groups() {
+                for (lanes, &column) in own.group_mut(group).iter_mut().zip(columns) {
+                    *lanes = *tile.at(group, column);
+                }
+            }
+            part.densities.add_to(own, joint);
         }
     }
 
@@ -141,9 +206,9 @@ impl Posterior<'_> {
 
     fn lead(&self, row: usize, class: usize, other: usize) -> Lead {
         let mut lead = Lead::default();
-        for (densities, x) in self.parts {
-            for feature in 0..x.columns() {
-                let value = x.get(row, feature);
+        for part @ Part { densities, .. } in self.parts {
+            for (feature, column) in part.features() {
+                let value = self.x.get(row, column);
                 let ratio = if value.is_nan() {
                     0.0
                 } else {

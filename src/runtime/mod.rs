@@ -13,7 +13,10 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 pub(crate) use blocks::{Blocks, is_worth_threads, spans};
-pub(crate) use pool::{set_own_thread_limit, stop_workers};
+#[cfg(any(feature = "python", test))]
+pub(crate) use pool::set_own_thread_limit;
+#[cfg(feature = "python")]
+pub(crate) use pool::stop_workers;
 pub use pool::{set_thread_limit, thread_limit};
 
 use crate::error::{Error, Result};

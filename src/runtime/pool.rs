@@ -145,6 +145,7 @@ pub(super) fn share(helpers: usize, poll: &dyn Fn(), work: &(dyn Fn() + Sync)) {
 }
 
 /// Ends the workers if they are idle, so that a `fork` sees none. They start again on demand.
+#[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) fn stop_workers() {
     let ours = |pool: &mut Arc<Pool>| pool.process == std::process::id();
     let pool = POOL.try_lock().ok().and_then(|mut slot| slot.take_if(ours));

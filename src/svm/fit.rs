@@ -1,52 +1,109 @@
-//! The classifier as Rust programs use it: a model that owns its vectors.
+//! The fitted classifier.
+
+use std::sync::Arc;
 
 use super::kernel::Kernel;
-use super::model::Voting;
+use super::model::{Machines, Voting};
 use super::params::SvcParams;
 use super::training::{Training, train};
+use super::vectors::SupportVectors;
 use crate::error::{Result, ensure_size};
-use crate::matrix::{Dataset, Matrix, Order};
-use crate::memory::ensure_memory;
+use crate::matrix::{Dataset, Matrix, Sparse};
 use crate::response::{Respond, Response};
 use crate::runtime::Context;
 
-/// A support vector classifier.
+/// A support vector classifier. Its pairs of classes run (0, 1), (0, 2), … (1, 2), …
 #[derive(Debug, Clone)]
 pub struct Svc {
-    training: Training,
-    /// The support vectors, row after row. Empty for a precomputed kernel.
-    vectors: Vec<f64>,
+    machines: Machines,
+    vectors: Option<Arc<SupportVectors>>,
     columns: usize,
+    voting: Voting,
+    steps: Vec<usize>,
+    converged: bool,
 }
 
 impl Svc {
-    /// Fits the model.
+    /// Fits the model. It keeps a copy of its support vectors.
     pub fn fit(data: &Dataset, params: &SvcParams, context: &Context) -> Result<Self> {
-        let training = train(data, params, context)?;
-        let rows = if training.machines.kernel == Kernel::Precomputed {
-            &[]
-        } else {
-            &*training.machines.support
+        let Training { machines, steps, converged } = train(data, params, context)?;
+        let rows = machines.support.clone();
+        let sparse = data.x.sparse().map(|sparse| copy_rows(sparse, &rows));
+        let vectors = match &sparse {
+            _ if rows.is_empty() => None,
+            Some(sparse) => Some(Matrix::from_sparse(sparse)?),
+            None => Some(data.x.select(&rows)),
         };
-        ensure_memory("the support vectors", &[rows.len(), data.n_features()])?;
-        let vectors = data.x.select(rows).to_row_major().into_owned();
-        Ok(Self { training, vectors, columns: data.n_features() })
+        let model = Self::new(machines, vectors.as_ref(), data.n_features(), Voting::default())?;
+        Ok(Self { steps, converged, ..model })
+    }
+
+    /// `vectors` are the support vectors, if the kernel needs them and there are any.
+    pub(crate) fn new(
+        machines: Machines,
+        vectors: Option<&Matrix>,
+        columns: usize,
+        voting: Voting,
+    ) -> Result<Self> {
+        let vectors = machines.prepare(vectors, columns)?.map(Arc::new);
+        Ok(Self { machines, vectors, columns, voting, steps: Vec::new(), converged: true })
+    }
+
+    /// The kernel, with the `gamma` that was chosen if none was given.
+    pub fn kernel(&self) -> Kernel {
+        self.machines.kernel
     }
 
     /// The training rows that are support vectors, class after class.
     pub fn support(&self) -> &[usize] {
-        &self.training.machines.support
+        &self.machines.support
+    }
+
+    /// How many support vectors each class has.
+    pub fn support_counts(&self) -> &[usize] {
+        &self.machines.counts
+    }
+
+    /// scikit-learn's `dual_coef_`: for each of a support vector's opposing classes in order, a row
+    /// over all the support vectors.
+    pub fn dual_coefficients(&self) -> &[f64] {
+        &self.machines.coefficients
+    }
+
+    /// The intercept of each pair.
+    pub fn intercepts(&self) -> &[f64] {
+        &self.machines.intercepts
+    }
+
+    /// scikit-learn's `probA_` and `probB_` for each pair, if the model is calibrated.
+    pub fn sigmoids(&self) -> &[[f64; 2]] {
+        &self.machines.sigmoids
+    }
+
+    /// The steps that each pair took.
+    pub fn steps(&self) -> &[usize] {
+        &self.steps
     }
 
     /// Whether every pair of classes reached the tolerance within the limit on steps.
     pub fn converged(&self) -> bool {
-        self.training.converged
+        self.converged
     }
+}
+
+fn copy_rows(sparse: &Sparse, rows: &[usize]) -> Sparse<'static> {
+    let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    for &row in rows {
+        indices.extend_from_slice(sparse.row(row).0);
+        values.extend_from_slice(sparse.row(row).1);
+        offsets.push(values.len());
+    }
+    Sparse::owned(offsets, indices, values, sparse.columns())
 }
 
 impl Respond for Svc {
     fn width(&self, response: Response) -> usize {
-        self.training.machines.width(response, Voting::default())
+        self.machines.width(response, self.voting)
     }
 
     fn respond(
@@ -57,19 +114,6 @@ impl Respond for Svc {
         context: &Context,
     ) -> Result<()> {
         ensure_size("a row of X", x.columns(), self.columns)?;
-        let vectors = Matrix::new(
-            &self.vectors,
-            self.vectors.len() / self.columns,
-            self.columns,
-            Order::RowMajor,
-        )
-        .ok();
-        self.training.machines.respond(
-            vectors.as_ref(),
-            x,
-            (response, Voting::default()),
-            out,
-            context,
-        )
+        self.machines.respond(self.vectors.as_deref(), x, (response, self.voting), out, context)
     }
 }

@@ -18,6 +18,7 @@ pub(crate) mod params;
 mod points;
 mod smo;
 pub(crate) mod training;
+mod vectors;
 
 /// The pairs of classes in scikit-learn's order: (0, 1), (0, 2), … (1, 2), …
 fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> + Clone {

@@ -6,9 +6,10 @@ use std::ops::Range;
 use super::calibration::{Calibration, couple, favour};
 use super::kernel::Kernel;
 use super::points::{Points, SOURCES, Targets};
+use super::vectors::{SupportVectors, evaluate_packed};
 use super::{orientation, pair_count, pair_index, pairs};
 use crate::error::{Error, Result, ensure_size};
-use crate::linalg::products;
+use crate::linalg::{dot, products};
 use crate::matrix::Matrix;
 use crate::memory::ensure_memory;
 use crate::response::{Response, Workload};
@@ -17,16 +18,16 @@ use crate::simd::*;
 
 /// The two-class machine of every pair of classes, in scikit-learn's layout and signs.
 #[derive(Debug, Clone)]
-pub(crate) struct Machines<'a> {
+pub(crate) struct Machines {
     pub kernel: Kernel,
     /// The training row of each support vector, class after class.
-    pub support: Cow<'a, [usize]>,
+    pub support: Vec<usize>,
     /// The support vectors of each class.
-    pub counts: Cow<'a, [usize]>,
+    pub counts: Vec<usize>,
     /// For each of a support vector's opposing classes in order, a row over all support vectors.
-    pub coefficients: Cow<'a, [f64]>,
-    pub intercepts: Cow<'a, [f64]>,
-    pub sigmoids: Cow<'a, [[f64; 2]]>,
+    pub coefficients: Vec<f64>,
+    pub intercepts: Vec<f64>,
+    pub sigmoids: Vec<[f64; 2]>,
     pub calibration: Option<Calibration>,
 }
 
@@ -45,7 +46,7 @@ struct Scratch {
     decisions: Panels,
 }
 
-impl Machines<'_> {
+impl Machines {
     fn classes(&self) -> usize {
         self.counts.len()
     }
@@ -58,7 +59,12 @@ impl Machines<'_> {
         )
     }
 
-    fn check(&self, vectors: Option<&Matrix>, x: &Matrix, response: Response) -> Result<()> {
+    /// Checks that the arrays fit together, and readies `vectors` if the kernel needs them.
+    pub(super) fn prepare(
+        &self,
+        vectors: Option<&Matrix>,
+        columns: usize,
+    ) -> Result<Option<SupportVectors>> {
         let (classes, support) = (self.classes(), self.support.len());
         ensure_size("the list of support counts", classes, classes.max(2))?;
         ensure_size(
@@ -72,46 +78,55 @@ impl Machines<'_> {
             (classes - 1) * support,
         )?;
         ensure_size("the array of intercepts", self.intercepts.len(), pair_count(classes))?;
-        if matches!(response, Response::Probabilities | Response::LogProbabilities) {
-            self.calibration.ok_or(Error::Uncalibrated)?;
-            if !self.sigmoids.as_flattened().iter().all(|value| value.is_finite()) {
-                return Err(Error::CorruptModel("a sigmoid is not finite"));
-            }
-            ensure_size("the array of sigmoids", self.sigmoids.len(), pair_count(classes))?;
+        if self.kernel == Kernel::Precomputed {
+            return match self.support.iter().all(|&row| row < columns) {
+                true => Ok(None),
+                false => Err(Error::CorruptModel("a support index lies outside the kernel matrix")),
+            };
         }
-        if self.kernel != Kernel::Precomputed {
-            ensure_size("the table of support vectors", vectors.map_or(0, Matrix::rows), support)?;
-            ensure_size("a row of X", x.columns(), vectors.map_or(x.columns(), Matrix::columns))
-        } else if self.support.iter().all(|&row| row < x.columns()) {
-            Ok(())
-        } else {
-            Err(Error::CorruptModel("a support index lies outside the precomputed kernel"))
+        ensure_size("the table of support vectors", vectors.map_or(0, Matrix::rows), support)?;
+        let Some(vectors) = vectors else { return Ok(None) };
+        ensure_size("a support vector", vectors.columns(), columns)?;
+        let mut vectors = SupportVectors::new(vectors, self.kernel)?;
+        if let Some(vectors) = vectors.as_mut().filter(|own| own.points.is_dense_linear()) {
+            vectors.planes = Some(self.planes(&vectors.points, columns)?);
         }
+        Ok(vectors)
     }
 
-    /// `vectors` are the support vectors, if the kernel needs them and there are any.
-    pub fn respond(
+    fn ensure_calibrated(&self) -> Result<()> {
+        self.calibration.ok_or(Error::Uncalibrated)?;
+        if !self.sigmoids.as_flattened().iter().all(|value| value.is_finite()) {
+            return Err(Error::CorruptModel("a sigmoid is not finite"));
+        }
+        ensure_size("the array of sigmoids", self.sigmoids.len(), self.intercepts.len())
+    }
+
+    /// `vectors` are what [`Self::prepare`] gave.
+    pub(super) fn respond(
         &self,
-        vectors: Option<&Matrix>,
+        vectors: Option<&SupportVectors>,
         x: &Matrix,
         (response, voting): (Response, Voting),
         out: &mut [f64],
         context: &Context,
     ) -> Result<()> {
-        self.check(vectors, x, response)?;
-        let (points, sources) = match vectors.filter(|_| self.kernel != Kernel::Precomputed) {
-            Some(vectors) => (
-                Points::new(vectors, self.kernel, None)?.expecting(x.rows()),
-                (0..vectors.rows()).collect(),
-            ),
-            None => (Points::new(x, Kernel::Precomputed, None)?, self.support.to_vec()),
-        };
-        let planes =
-            points.is_dense_linear().then(|| self.planes(&points, x.columns())).transpose()?;
+        if matches!(response, Response::Probabilities | Response::LogProbabilities) {
+            self.ensure_calibrated()?;
+        }
+        let given = Points::new(x, Kernel::Precomputed, None)?;
+        let points = vectors.map_or(&given, |vectors| &vectors.points);
+        let packed = vectors.and_then(|vectors| vectors.packed_for(x.rows()));
+        let planes = vectors.and_then(|vectors| vectors.planes.as_ref());
         let planes: Option<Vec<&[f64]>> =
-            planes.as_ref().map(|planes| planes.iter().map(Vec::as_slice).collect());
+            planes.map(|planes| planes.iter().map(Vec::as_slice).collect());
+        let sources: Cow<[usize]> = match vectors {
+            None => self.support.as_slice().into(),
+            Some(_) if packed.is_some() || planes.is_some() => Cow::default(),
+            Some(_) => (0..self.support.len()).collect(),
+        };
         let (width, pairs) = (self.width(response, voting), self.intercepts.len());
-        let evaluations = if planes.is_some() { pairs } else { sources.len() };
+        let evaluations = if planes.is_some() { pairs } else { self.support.len() };
         let workload = Workload {
             rows: x.rows(),
             width,
@@ -120,12 +135,16 @@ impl Machines<'_> {
         };
         workload.run(out, context, |rows, out, scratch: &mut Scratch| {
             x.ensure_finite(rows.clone(), false)?;
-            let targets = points.targets_from(x, rows.clone());
-            if let (Some(planes), Targets::Dense(tile, _)) = (&planes, &targets) {
-                products(tile, planes, &mut scratch.decisions);
+            scratch.decisions.reshape(rows.len(), pairs);
+            if let Some(packed) = packed {
+                self.expand_packed(packed, x.read_rows(rows, &mut Vec::new()), scratch);
             } else {
-                scratch.decisions.reshape(rows.len(), pairs);
-                self.expand(&points, &sources, &targets, scratch, context)?;
+                match (&planes, points.targets_from(x, rows)) {
+                    (Some(planes), Targets::Dense(tile, _)) => {
+                        products(&tile, planes, &mut scratch.decisions)
+                    }
+                    (_, targets) => self.expand(points, &sources, &targets, scratch, context)?,
+                }
             }
             let mut decisions = vec![0.0; pairs];
             for (row, out) in out.chunks_exact_mut(width).enumerate() {
@@ -202,6 +221,28 @@ impl Machines<'_> {
             }
         }
         Ok(())
+    }
+
+    /// As [`Self::expand`], for a few rows whose `cells` lie one after another.
+    fn expand_packed(&self, packed: &Panels, cells: &[f64], scratch: &mut Scratch) {
+        let Scratch { kernels, decisions, .. } = scratch;
+        let rows: Vec<&[f64]> = cells.chunks_exact(packed.columns()).collect();
+        evaluate_packed(packed, self.kernel, &rows, kernels);
+        let (ranges, mut own) = (self.class_ranges(), Vec::with_capacity(kernels.groups()));
+        for row in 0..rows.len() {
+            own.clear();
+            own.extend(kernels.padded_groups().map(|group| group[row].0));
+            let sum = |class: usize, opponent| {
+                let range = &ranges[class];
+                dot(
+                    &own.as_flattened()[range.clone()],
+                    &self.coefficient_row(opponent)[range.clone()],
+                )
+            };
+            for (pair, (first, second)) in pairs(self.classes()).enumerate() {
+                *decisions.cell_mut(row, pair) = sum(first, second - 1) + sum(second, first);
+            }
+        }
     }
 
     /// Answers for one row, whose decisions are positive for each pair's first class.

@@ -79,6 +79,22 @@ impl<'a> Points<'a> {
         Ok(Self { kernel, store, columns: x.columns(), thinned: None })
     }
 
+    /// The points without their borrow, unless they are kernel values.
+    pub fn into_owned(self) -> Option<Points<'static>> {
+        let store = match self.store {
+            Store::Dense(values) => Store::Dense(values.into_owned().into()),
+            Store::Sparse(compact) => Store::Sparse(compact),
+            Store::Given(_) | Store::Gram(_) => return None,
+        };
+        Some(Points { kernel: self.kernel, store, columns: self.columns, thinned: self.thinned })
+    }
+
+    /// The rows, if they are dense.
+    pub fn dense(&self) -> Option<Matrix<'_>> {
+        let Store::Dense(values) = &self.store else { return None };
+        Matrix::new(values, values.len() / self.columns, self.columns, Order::RowMajor).ok()
+    }
+
     /// Prepares for so many targets. Images and indicators are mostly zeros, which can be skipped.
     pub fn expecting(mut self, targets: usize) -> Self {
         /// Below this `gamma · ‖x‖²`, a distance from dot products costs a kernel under 1e-14.

@@ -21,7 +21,7 @@ const FOLDS: usize = 5;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Training {
-    pub machines: Machines<'static>,
+    pub machines: Machines,
     /// The steps that each pair of classes took.
     pub steps: Vec<usize>,
     pub converged: bool,
@@ -94,7 +94,7 @@ pub(crate) fn train(data: &Dataset, params: &SvcParams, context: &Context) -> Re
     }
     let machines = Machines {
         kernel,
-        sigmoids: sigmoids.into(),
+        sigmoids,
         calibration: params.calibration,
         ..trainer.assemble(&solutions)?
     };
@@ -233,7 +233,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// Lays the solutions out as scikit-learn does.
-    fn assemble(&self, solutions: &[Solution]) -> Result<Machines<'static>> {
+    fn assemble(&self, solutions: &[Solution]) -> Result<Machines> {
         let (data, classes) = (self.data, self.members.len());
         let mut support: Vec<usize> =
             solutions.iter().flat_map(|solution| &solution.support).map(|entry| entry.0).collect();

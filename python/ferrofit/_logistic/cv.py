@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
-from ferrofit._linear import score_count
+from ferrofit._linear import Fitted, Weights, score_count
 from ferrofit._logistic.folds import (
     SPLITTER,
     Fold,
@@ -241,10 +241,12 @@ class LogisticRegressionCV(LogisticBase):
         verbose = bool(self.verbose)
         results = _ferrofit.logistic_paths(data, offset, test_weights, folds, settings, verbose)
         for fold, path in enumerate(results):
-            for (r, c), ((coef, intercepts, count, ending), loss) in zip(grid, path, strict=True):
-                paths[fold, r, c] = np.column_stack([coef.reshape(len(intercepts), -1), intercepts])
-                scores[fold, r, c], steps[fold, r, c] = -loss, count
-                endings.add(ending)
+            for (r, c), point in zip(grid, path, strict=True):
+                fitted = Fitted(**point["fit"])
+                table = fitted.coefficients.reshape(len(fitted.intercepts), -1)
+                paths[fold, r, c] = np.column_stack([table, fitted.intercepts])
+                scores[fold, r, c], steps[fold, r, c] = -point["test_loss"], fitted.steps
+                endings.add(fitted.ending)
         for ending in sorted(endings):
             self._warn_of(ending, " in a fold")
         self.n_iter_ = steps
@@ -285,7 +287,7 @@ class LogisticRegressionCV(LogisticBase):
         best = deciding.transpose(0, 2, 1).reshape(len(scores), -1).argmax(axis=1)
         cs, ratios = np.unravel_index(best, scores.shape[:0:-1])
         mean = paths[np.arange(len(scores)), ratios, cs].mean(axis=0)
-        weights = as_floats(mean[:, :-1]), as_floats(mean[:, -1])
+        weights = Weights(as_floats(mean[:, :-1]), as_floats(mean[:, -1]))
         voters = slice(1 if self.refit else None)
         C, alpha = self.Cs_[cs[voters]].mean(), self.alphas_[cs[voters]].mean()
         # The mean is taken in the spelling that was used, as in scikit-learn.
@@ -294,12 +296,12 @@ class LogisticRegressionCV(LogisticBase):
         self.l1_ratio_: Any = float(self.l1_ratios_[ratios[voters]].mean())
         if self.refit:
             settings = self._settings(self.C_, self.l1_ratio_)
-            fitted = _ferrofit.logistic_fit(data, offset, settings, weights, False)
-            weights = fitted[:2]
-            self._warn_of(fitted[3])
+            fitted = Fitted(**_ferrofit.logistic_fit(data, offset, settings, weights, False))
+            weights = Weights(fitted.coefficients, fitted.intercepts)
+            self._warn_of(fitted.ending)
         elif (bounds := self._bounds()) is not None:
             # A mean of coefficients on a bound can round past it.
-            weights = np.clip(weights[0], *bounds.T), weights[1]
+            weights = weights._replace(coefficients=np.clip(weights.coefficients, *bounds.T))
         self._set_weights(*weights)
 
     def _reshape_to_legacy(self) -> None:

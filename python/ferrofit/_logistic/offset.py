@@ -66,9 +66,7 @@ class OffsetClassifier(LogisticClassifier):
     def _ask(self, X: Any, response: Response, offset: Any = None) -> NDArray[Any]:
         state = self.__dict__
         if offset is None and not state.get("_has_offset"):
-            # Trying the shortcut from here saves a call, which pays for the test above.
-            answer = _ferrofit.linear_shortcut(state, X, response)
-            return super()._ask(X, response) if answer is None else answer
+            return super()._ask(X, response)
         if offset is None:
             warnings.warn(
                 "This model was fitted with an offset, but is asked to predict without one, so the "
@@ -77,12 +75,16 @@ class OffsetClassifier(LogisticClassifier):
             )
             return super()._ask(X, response)
         scores = super()._ask(X, "scores")
-        scores += check_offset(offset, len(scores), len(self.classes_))
+        if self.__dict__ is not state:
+            # A refit came between, and the scores and the classes must be those of one model.
+            return self._ask(X, response, offset)
+        scores += check_offset(offset, len(scores), len(state["classes_"]))
         if response == "scores":
             return scores
         # The scores are the features of a model that only passes them on.
         count = scores.shape[1]
-        return _ferrofit.linear_respond((np.eye(count), np.zeros(count)), scores, response)
+        answer = _ferrofit.linear_model(np.eye(count), np.zeros(count)).respond(scores, response)
+        return np.asarray(state["classes_"]).take(answer) if response == "class" else answer
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """Compute ``X @ coef_.T + intercept_ + offset``.
@@ -117,8 +119,7 @@ class OffsetClassifier(LogisticClassifier):
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        numbers = self._ask(X, "class", offset)
-        return np.asarray(self.classes_).take(numbers)
+        return self._ask(X, "class", offset)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Estimate the probability of each class.

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
 from ferrofit._columns import column_labels, resolve_bounds, term_names
-from ferrofit._linear import score_count
+from ferrofit._linear import Fitted, Weights, score_count
 from ferrofit._logistic.diagnosis import name_defect
 from ferrofit._logistic.offset import OffsetClassifier, check_offset
 from ferrofit._logistic.penalty import (
@@ -331,7 +331,7 @@ class LogisticRegression(LogisticBase):
         except ValueError as error:
             name_defect(error, term_names(self), data.n_classes)
             raise
-        return self._adopt(settings, X.shape[0], *fitted)
+        return self._adopt(settings, X.shape[0], Fitted(**fitted))
 
     def _penalty(self) -> tuple[float, float]:
         """`C` and `l1_ratio`, from any spelling."""
@@ -359,26 +359,18 @@ class LogisticRegression(LogisticBase):
         warn_of_ignored_ratio(self.penalty, "l1_ratio", [self.l1_ratio])
         warn_of_ignored_strength(self.penalty, self.C, self.alpha)
 
-    def _start(self) -> tuple[Floats, Floats] | None:
+    def _start(self) -> Weights | None:
         shape = (score_count(len(self.classes_)), self.n_features_in_)
         # The optimum does not depend on the start, so a fit of another shape is simply not used.
         if self.warm_start and getattr(getattr(self, "coef_", None), "shape", None) == shape:
             return self._weights(self.n_features_in_)
         return None
 
-    def _adopt(
-        self,
-        settings: FitSettings,
-        rows: int,
-        coefficients: Floats,
-        intercepts: Floats,
-        steps: int,
-        ending: str,
-    ) -> Self:
+    def _adopt(self, settings: FitSettings, rows: int, fitted: Fitted) -> Self:
         self._name_solver(settings.l1_ratio > 0 and settings.c < np.inf, rows)
-        self._set_weights(coefficients, intercepts)
-        self.n_iter_ = np.array([steps], dtype=np.int32)
-        self._warn_of(ending)
+        self._set_weights(fitted.coefficients, fitted.intercepts)
+        self.n_iter_ = np.array([fitted.steps], dtype=np.int32)
+        self._warn_of(fitted.ending)
         return self
 
     def _layout(self) -> Layout:

@@ -6,10 +6,11 @@ from sklearn.utils import check_random_state
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, atomic
+from ferrofit._linear import Weights
 from ferrofit._logistic.linear import LogisticClassifier
 from ferrofit._parameters import BOOLEAN, FINITE, NONE, POSITIVE, RANDOM_STATE, Rule, integer
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
-from ferrofit._validation import Floats, check_features
+from ferrofit._validation import check_features
 
 
 class _Schedule(NamedTuple):
@@ -132,7 +133,7 @@ class SGDLogisticRegression(LogisticClassifier):
         data, self.classes_ = training_set(X, y, classes=classes)
         return self._descend(data, 1, None if is_first else self._weights(X.shape[1]))
 
-    def _descend(self, data: TrainingSet, epochs: int, start: tuple[Floats, Floats] | None) -> Self:
+    def _descend(self, data: TrainingSet, epochs: int, start: Weights | None) -> Self:
         history: list[float] = [] if start is None else self.loss_curve_
         seed = None
         if self.shuffle:
@@ -146,9 +147,9 @@ class SGDLogisticRegression(LogisticClassifier):
             bool(self.fit_intercept),
             seed,
         )
-        coefficients, intercepts, losses = _ferrofit.sgd_fit(data, schedule, start)
-        self._set_weights(coefficients, intercepts)
-        self.loss_curve_: list[float] = history + losses
+        fitted = _ferrofit.sgd_fit(data, schedule, start)
+        self._set_weights(fitted["coefficients"], fitted["intercepts"])
+        self.loss_curve_: list[float] = history + fitted["losses"]
         return self
 
     def _layout(self) -> Layout:

@@ -107,7 +107,7 @@ def logistic_summary(
     question = _Question(
         has_intercept=bool(model.fit_intercept),
         reference=0 if reference is None else classes.index(reference),
-        held=_on_a_bound(model, weights[0]),
+        held=_on_a_bound(model, weights.coefficients),
         firth=bool(model.firth),
         sandwich=_sandwich(data, factors) if robust or factors is not None else None,
         clusters=_number_clusters(clusters, X.shape[0]),
@@ -119,13 +119,13 @@ def logistic_summary(
         raise ValueError(f"A Firth fit's profile intervals are not valid with {objection}.")
     terms = names or term_names(model)
     try:
-        table, covariance, likelihoods, penalised = _ferrofit.logistic_infer(
-            data, offset, weights, question
-        )
+        found = _ferrofit.logistic_infer(data, offset, weights, question)
     except ValueError as error:
         name_column(error, names or column_labels(model))
         name_defect(error, terms, len(classes))
         raise
+    table, covariance = found["terms"], found["covariance"]
+    likelihoods, penalised = found["log_likelihoods"], found["penalised_log_likelihoods"]
 
     # Rust puts each class's intercept last.
     held, base = [terms[column] for column in question.held], classes.pop(question.reference)

@@ -2,14 +2,9 @@
 
 from typing import Any, ClassVar
 
-from numpy.typing import NDArray
-
-from ferrofit import _ferrofit
-from ferrofit._base import Response
-from ferrofit._derived import WatchedArray
-from ferrofit._naive_bayes.counting import CountNB, Family, Tables
+from ferrofit._derived import Watched
+from ferrofit._naive_bayes.counting import CountNB, Family
 from ferrofit._parameters import NON_NEGATIVE, NONE, Rule
-from ferrofit._validation import Floats, Matrix, as_table
 
 
 class BernoulliNB(CountNB):
@@ -48,8 +43,9 @@ class BernoulliNB(CountNB):
     """
 
     _rules: ClassVar[dict[str, Rule]] = CountNB._rules | {"binarize": NON_NEGATIVE | NONE}
-    # Absent words are evidence. Their sum is kept, or every prediction would cost the vocabulary.
-    feature_log_prob_ = WatchedArray()
+    _sources = (*CountNB._sources, "binarize")
+    # Absent words are evidence. Rust keeps their sum, or every row would cost the vocabulary.
+    feature_log_prob_ = Watched()
 
     def __init__(
         self,
@@ -73,13 +69,3 @@ class BernoulliNB(CountNB):
 
     def _family(self) -> Family:
         return Family("bernoulli", binarize=self.binarize)
-
-    def _contrast(self, logs: Any) -> tuple[Floats, Floats]:
-        table = as_table("feature_log_prob_", logs, (len(self.classes_), self.n_features_in_))
-        return _ferrofit.bernoulli_contrast(table, self.n_features_in_)
-
-    def _answer(self, X: Matrix, response: Response) -> NDArray[Any]:
-        contrast = vars(BernoulliNB)["feature_log_prob_"].derived(self, self._contrast)
-        # Rust scores with the log odds alone, so they stand in for the log probabilities.
-        logs = Tables(contrast[0], self._per_class("class_log_prior_"), [])
-        return _ferrofit.count_respond(logs, self._family(), contrast, X, response)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ferrofit._base import Layout, Table
+from ferrofit._derived import Watched
 from ferrofit._naive_bayes.counting import CountNB, Family, Tables
 from ferrofit._parameters import ARRAY, NON_NEGATIVE, NONE, Rule, integer
 from ferrofit._validation import Floats, as_floats
@@ -53,6 +54,7 @@ class CategoricalNB(CountNB):
         "alpha": NON_NEGATIVE,
         "min_categories": NONE | integer(1) | ARRAY,
     }
+    feature_log_prob_ = Watched()
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -24,6 +24,7 @@ _RANGE = re.compile(
     r"[<>≤≥]=? ?\d+|\d+ ?(\+|(-|to) ?\d+)|(\d+ ?(or |and )?)?(more|less|over|under)( (than )?\d+)?",
     re.IGNORECASE,
 )
+_CURE = "Correct it, or set handle_unknown='missing' to ignore it."
 
 
 @dataclass(frozen=True)
@@ -61,22 +62,29 @@ class Column:
         found = {value for value in self._distinct(rows)[0] if not _is_gap(value)}
         return sorted(found, key=lambda value: (isinstance(value, str), value))
 
-    def codes(self, categories: list[Any]) -> Floats:
+    def codes(self, categories: list[Any], *, refuse_unknown: bool = False) -> Floats:
         """Each cell's position among `categories`, or NaN if it is not there."""
         distinct, numbers = self._distinct(slice(None))
-        self._warn_of_other_types(distinct, categories)
+        if not refuse_unknown:
+            self._warn_of_other_types(distinct, categories)
         if {int, float} <= {*map(type, categories), *map(type, distinct)}:
             # A long integer can match a float only once it is rounded in the same way.
             categories, distinct = (
                 [float(v) if type(v) is int else v for v in side] for side in (categories, distinct)
             )
         positions = {category: position for position, category in enumerate(categories)}
+        for value in distinct if refuse_unknown else ():
+            if value not in positions and not _is_gap(value):
+                raise ValueError(
+                    f"Column {self.label!r} holds {value!r}, but its categories are "
+                    f"{_listed(categories)}. {_CURE}"
+                )
         return np.array([positions.get(value, np.nan) for value in distinct], dtype=float)[numbers]
 
     def _warn_of_other_types(self, distinct: list[Any], categories: list[Any]) -> None:
-        known = set(map(_sort_of, _one_of_each_type(categories)))
+        known = set(map(sort_of, _one_of_each_type(categories)))
         for value in _one_of_each_type(distinct):
-            if known and _sort_of(value) not in known:
+            if known and sort_of(value) not in known:
                 warnings.warn(
                     f"Column {self.label!r} holds {value!r}, but its categories are "
                     f"{' and '.join(sorted(known))}, such as {categories[0]!r}, so such cells "
@@ -108,6 +116,10 @@ class Column:
         return [v.item() if isinstance(v, np.generic) else v for v in distinct.tolist()], numbers
 
 
+def _listed(values: Sequence[Any]) -> str:
+    return f"[{', '.join(map(repr, values[:20]))}{', ...' * (len(values) > 20)}]"
+
+
 def _loses_digits(numbers: Floats) -> bool:
     """Whether different integers may have become the same float."""
     return bool(np.any(np.abs(numbers) >= 2**53))
@@ -129,7 +141,7 @@ def _one_of_each_type(values: list[Any]) -> list[Any]:
     return list({type(value): value for value in values if not _is_gap(value)}.values())
 
 
-def _sort_of(value: Any) -> str:
+def sort_of(value: Any) -> str:
     """Values of different sorts are never equal."""
     if isinstance(value, str):
         return "text"
@@ -141,7 +153,11 @@ def _is_gap(value: Any) -> bool:
 
 
 def read_columns(estimator: Any, X: Any, *, reset: bool) -> list[Column]:
-    """Split a data frame or an array, and record (if `reset`) or check its columns."""
+    """Split a frame, an array or a list of dicts, and record (if `reset`) or check its columns."""
+    if isinstance(X, Mapping):
+        raise TypeError("X is one dict, but it must be a list of rows; pass [X].")
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return _from_dicts(estimator, X, reset=reset)
     import narwhals.stable.v2 as nw
 
     frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -188,6 +204,33 @@ def _declared_kinds(estimator: Any, names: list[Any], kinds: Sequence[str]) -> d
         check_parameter(owner, f"distributions[{key!r}]", kind, rule)
     positions = column_positions(declared, names, "distributions")
     return dict(zip(positions, declared.values(), strict=True))
+
+
+def _from_dicts(estimator: Any, rows: Sequence[Any], *, reset: bool) -> list[Column]:
+    for number, row in enumerate(rows):
+        if not isinstance(row, Mapping):
+            raise TypeError(f"Row 0 of X is a dict, so row {number} must be, but it is {row!r}.")
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    if reset:
+        if not keys or not all(isinstance(key, str) for key in keys):
+            raise ValueError(f"The keys of X must name its columns in text, not {_listed(keys)}.")
+        estimator.n_features_in_ = len(keys)
+        estimator.feature_names_in_ = np.array(keys, dtype=object)
+    if not hasattr(estimator, "feature_names_in_"):
+        raise ValueError(
+            "X is a list of dicts, but the model's columns have no names. Fit it on a data frame "
+            "or on dicts, or pass lists."
+        )
+    labels = column_labels(estimator)
+    if getattr(estimator, "handle_unknown", None) == "error" and (unknown := {*keys} - {*labels}):
+        raise ValueError(
+            f"X has the key {next(key for key in keys if key in unknown)!r}, but the columns are "
+            f"{_listed(labels)}. {_CURE}"
+        )
+    return [
+        _from_array(label, np.fromiter((row.get(label) for row in rows), object, len(rows)))
+        for label in labels
+    ]
 
 
 def _from_series(series: Any) -> Column:

@@ -4,14 +4,14 @@ import warnings
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
-from ferrofit._base import Layout, Response, Table, atomic
+from ferrofit._base import Layout, Table, atomic
+from ferrofit._derived import Watched
 from ferrofit._naive_bayes.base import JointClassifier
 from ferrofit._parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
-from ferrofit._validation import Floats, Matrix, as_floats, check_features
+from ferrofit._validation import Floats, as_floats, check_features
 
 _LEAST_UNFORCED_ALPHA = 1e-10
 
@@ -44,7 +44,8 @@ class CountNB(JointClassifier):
     force_alpha: bool
     fit_prior: bool
     class_prior: Any
-    feature_log_prob_: Any
+    class_log_prior_ = Watched()
+    feature_log_prob_ = Watched(is_lent=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -106,19 +107,17 @@ class CountNB(JointClassifier):
         return []
 
     def _count(self, data: TrainingSet) -> Tables:
-        table, totals, sizes = _ferrofit.count_cells(data, self._family(), self._least_sizes())
-        return Tables(table.reshape(data.n_classes, -1), totals, sizes)
+        counts = _ferrofit.count_cells(data, self._family(), self._least_sizes())
+        return Tables(**counts)._replace(by_slot=counts["by_slot"].reshape(data.n_classes, -1))
 
     def _added_to_earlier(self, counts: Tables) -> Tables:
         table = counts.by_slot + self._table("feature_count_", counts.by_slot.shape)
         return Tables(table, counts.by_class + self._per_class("class_count_"), [])
 
     def _adopt(self, counts: Tables) -> Self:
-        logs, self.class_log_prior_ = _ferrofit.smooth_counts(
-            counts, self._family(), self._smoothing(), self._priors()
-        )
-        self.class_count_ = counts.by_class
-        self._set_tables(counts, logs.reshape(counts.by_slot.shape))
+        logs = _ferrofit.smooth_counts(counts, self._family(), self._smoothing(), self._priors())
+        self.class_count_, self.class_log_prior_ = counts.by_class, logs["by_class"]
+        self._set_tables(counts, logs["by_slot"].reshape(counts.by_slot.shape))
         return self
 
     def _set_tables(self, counts: Tables, logs: Floats) -> None:
@@ -153,12 +152,8 @@ class CountNB(JointClassifier):
     def _per_class(self, name: str) -> Floats:
         return self._table(name, (len(self.classes_),))
 
-    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
-        self._check_fitted()
-        return self._answer(check_features(self, X, reset=False, accept_sparse=True), response)
-
-    def _answer(self, X: Matrix, response: Response) -> NDArray[Any]:
-        return _ferrofit.count_respond(self._logs(), self._family(), None, X, response)
+    def _model(self) -> _ferrofit.Model:
+        return _ferrofit.count_model(self._logs(), self._family())
 
     def _logs(self) -> Tables:
         table = self._table("feature_log_prob_", (len(self.classes_), self.n_features_in_))

@@ -4,11 +4,10 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from numpy.typing import NDArray
-
 from ferrofit import _ferrofit
-from ferrofit._base import Layout, Response, Table, atomic
+from ferrofit._base import Layout, Table, atomic
 from ferrofit._columns import column_labels, naming_columns
+from ferrofit._derived import Watched
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._parameters import ARRAY, NON_NEGATIVE, NONE, Rule
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
@@ -19,8 +18,8 @@ DEFAULT_SMOOTHING = 1e-9
 
 def class_moments(data: TrainingSet, *, missing_allowed: bool = True) -> tuple[Floats, Floats]:
     """The weight, mean and variance of each class and feature, and each class's total weight."""
-    moments, totals = _ferrofit.class_moments(data, missing_allowed)
-    return moments.reshape(data.n_classes, -1, 3), totals
+    found = _ferrofit.class_moments(data, missing_allowed)
+    return found["moments"].reshape(data.n_classes, -1, 3), found["totals"]
 
 
 def merge_moments(first: Floats, second: Floats) -> Floats:
@@ -63,6 +62,8 @@ class GaussianNB(NaiveBayes):
         "var_smoothing": NON_NEGATIVE,
         "min_std": NON_NEGATIVE,
     }
+    theta_ = Watched()
+    var_ = Watched()
 
     def __init__(
         self, *, priors: Any = None, var_smoothing: float = DEFAULT_SMOOTHING, min_std: float = 0.0
@@ -127,12 +128,10 @@ class GaussianNB(NaiveBayes):
 
     def _adopt(self, moments: Floats, totals: Floats, labels: Sequence[Any]) -> Self:
         self._set_priors(totals)
-        means, variances, self.epsilon_, erased = _ferrofit.smooth_moments(
-            moments, self.var_smoothing, self.min_std
-        )
-        self._moments = moments
-        self.theta_ = means.reshape(moments.shape[:2])
-        self.var_ = variances.reshape(moments.shape[:2])
+        smoothed = _ferrofit.smooth_moments(moments, self.var_smoothing, self.min_std)
+        self._moments, self.epsilon_, erased = moments, smoothed["epsilon"], smoothed["erased"]
+        self.theta_ = smoothed["means"].reshape(moments.shape[:2])
+        self.var_ = smoothed["variances"].reshape(moments.shape[:2])
         # Someone who raised var_smoothing is asking for this effect.
         if erased and self.var_smoothing <= DEFAULT_SMOOTHING:
             names = ", ".join(repr(labels[column]) for column in erased[:5])
@@ -145,13 +144,10 @@ class GaussianNB(NaiveBayes):
             )
         return self
 
-    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
-        answer = _ferrofit.gaussian_shortcut(self.__dict__, X, response)
-        return super()._respond(X, response) if answer is None else answer
-
-    def _family(self) -> tuple[Any, ...]:
+    def _model(self) -> _ferrofit.Model:
         shape = (len(self.classes_), self.n_features_in_)
-        return "gaussian", self._table("theta_", shape), self._table("var_", shape)
+        means, variances = self._table("theta_", shape), self._table("var_", shape)
+        return _ferrofit.gaussian_model(means, variances, self._priors())
 
     def _layout(self) -> Layout:
         shape = (len(self.classes_), self.n_features_in_)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
 from ferrofit._columns import column_labels, naming_columns, resolve_bounds
+from ferrofit._derived import Watched
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._parameters import (
     ARRAY,
@@ -24,7 +25,7 @@ from ferrofit._targets import TrainingSet, training_set
 from ferrofit._validation import Floats, as_floats, as_indices, check_features
 
 
-class _Estimate(NamedTuple):
+class Estimate(NamedTuple):
     values: Floats
     places: NDArray[np.uintp]
     bandwidths: Floats
@@ -89,6 +90,11 @@ class KernelNB(NaiveBayes):
         "priors": NONE | ARRAY,
         "rtol": NON_NEGATIVE,
     }
+    _sources = (
+        *NaiveBayes._sources,
+        *("_values", "_places", "_bounds", "_kernel", "_min_density", "_rtol"),
+    )
+    bandwidth_ = Watched()
 
     def __init__(
         self,
@@ -140,13 +146,15 @@ class KernelNB(NaiveBayes):
             given = _call_per_sample(bandwidth, data) if callable(bandwidth) else bandwidth
             bandwidth = _check_bandwidths(given, shape, labels)
         with naming_columns(labels):
-            self._values, places, bandwidths = _ferrofit.kde_fit(data, bandwidth, self.adjust)
-            self._places, self.bandwidth_ = places.reshape(*shape, 3), bandwidths.reshape(shape)
-            self._aids = _ferrofit.kde_aids(self._estimate())
+            found = _ferrofit.kde_fit(data, bandwidth, self.adjust)
+            self._values, self._places = found["values"], found["places"].reshape(*shape, 3)
+            self.bandwidth_ = found["bandwidths"].reshape(shape)
+            # Building the tables checks the values against their bounds.
+            self._derived()
         return self
 
-    def _estimate(self) -> _Estimate:
-        return _Estimate(
+    def _estimate(self) -> Estimate:
+        return Estimate(
             as_floats(self._values),
             as_indices(self._places),
             self._table("bandwidth_", (len(self.classes_), self.n_features_in_)),
@@ -156,8 +164,8 @@ class KernelNB(NaiveBayes):
             self._rtol,
         )
 
-    def _family(self) -> tuple[Any, ...]:
-        return "kde", self._estimate(), *self._aids
+    def _model(self) -> _ferrofit.Model:
+        return _ferrofit.kde_model(self._estimate(), self._priors())
 
     def _layout(self) -> Layout:
         shape = (len(self.classes_), self.n_features_in_)
@@ -170,15 +178,6 @@ class KernelNB(NaiveBayes):
             "_min_density": float,
             "_rtol": float,
         }
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The tables behind the fast path are derived, so that a later release may change them.
-        return {name: value for name, value in super().__getstate__().items() if name != "_aids"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__():
-            self._aids = _ferrofit.kde_aids(self._estimate())
 
 
 def _call_per_sample(rule: Any, data: TrainingSet) -> Floats:

@@ -9,10 +9,11 @@ import numpy as np
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
 from ferrofit._columns import column_labels, naming_columns, resolve_bounds
-from ferrofit._naive_bayes.base import NaiveBayes, Part
-from ferrofit._naive_bayes.columns import Column, describe_columns, read_columns
+from ferrofit._naive_bayes.base import NaiveBayes
+from ferrofit._naive_bayes.columns import describe_columns, read_columns
 from ferrofit._naive_bayes.gaussian import DEFAULT_SMOOTHING, GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB
+from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import MAPPING, NON_NEGATIVE, NONE, Rule, one_of
 from ferrofit._targets import TrainingSet, training_set
 from ferrofit._validation import Floats, as_floats
@@ -21,7 +22,7 @@ _KINDS = ("gaussian", "kde", "categorical", "poisson")
 _Member = TypeVar("_Member", GaussianNB, KernelNB)
 
 
-class MixedNB(NaiveBayes):
+class MixedNB(TableClassifier, NaiveBayes):
     """Naive Bayes for a table of numbers, text, categories and gaps.
 
     Numbers get a kernel density. Text, categories and booleans are categorical. A null, or a
@@ -46,6 +47,9 @@ class MixedNB(NaiveBayes):
     bounds : pair, list of pairs or dict, default=None
         As in `KernelNB`. One pair applies to every "kde" column. A list or a dict refers to the
         columns of the whole table, and an integer key is always a position.
+    handle_unknown : {"missing", "error"}, default="missing"
+        What a prediction does with a category that training never saw, or with a dict's key that
+        is no column: ignore it, or raise an error that names it.
 
     Attributes
     ----------
@@ -75,7 +79,9 @@ class MixedNB(NaiveBayes):
         "alpha": NON_NEGATIVE,
         **GaussianNB._rules,
         **KernelNB._rules,
+        "handle_unknown": HANDLE_UNKNOWN,
     }
+    _sources = (*TableClassifier._sources, "_gaussian", "_kde", "_log_chances", "_rates")
 
     def __init__(
         self,
@@ -91,6 +97,7 @@ class MixedNB(NaiveBayes):
         bounds: Any = None,
         min_density: float = 0.0,
         rtol: float = 1e-9,
+        handle_unknown: str = "missing",
     ) -> None:
         self.distributions = distributions
         self.alpha = alpha
@@ -103,6 +110,7 @@ class MixedNB(NaiveBayes):
         self.bounds = bounds
         self.min_density = min_density
         self.rtol = rtol
+        self.handle_unknown = handle_unknown
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -110,8 +118,8 @@ class MixedNB(NaiveBayes):
 
         Parameters
         ----------
-        X : data frame or array-like of shape (n_samples, n_features)
-            Training rows: a pandas or polars frame as it comes, or an array.
+        X : data frame, list of dicts or array-like of shape (n_samples, n_features)
+            Training rows, as they come. A key that a dict lacks is a gap.
         y : array-like of shape (n_samples,)
             Their labels.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -129,7 +137,13 @@ class MixedNB(NaiveBayes):
             self, columns, _KINDS, data.weights
         )
         bounds = self._kde_bounds([column.label for column in columns])
-        sets = {kind: data._replace(X=self._cells(columns, kind)) for kind in self._kinds()}
+        by_column, kinds = self._cells(columns).T, {*self.distributions_.values()}
+        sets = {
+            kind: data._replace(
+                X=(by_column[self._positions(kind)] if kinds != {kind} else by_column).T
+            )
+            for kind in kinds
+        }
 
         self._gaussian = self._kde = None
         self._log_chances = self._rates = np.empty((data.n_classes, 0))
@@ -174,40 +188,20 @@ class MixedNB(NaiveBayes):
         member.set_params(**defaults)
         return member
 
-    def _positions(self, kind: str) -> list[int]:
-        return [i for i, own in enumerate(self.distributions_.values()) if own == kind]
-
-    def _kinds(self) -> list[str]:
-        return [kind for kind in _KINDS if kind in self.distributions_.values()]
-
     def _sizes(self) -> list[int]:
         return [len(categories) for categories in self.categories_.values()]
 
-    def _cells(self, columns: list[Column], kind: str) -> Floats:
-        own = [columns[position] for position in self._positions(kind)]
-        if kind == "categorical":
-            pairs = zip(own, self.categories_.values(), strict=True)
-            return np.array([column.codes(categories) for column, categories in pairs]).T
-        return np.array([c.counts() if kind == "poisson" else c.numbers() for c in own]).T
-
-    def _family_of(self, kind: str) -> tuple[Any, ...]:
-        if kind == "categorical":
-            return kind, as_floats(self._log_chances), self._sizes()
-        if kind == "poisson":
-            return kind, as_floats(self._rates)
-        member = self._gaussian if kind == "gaussian" else self._kde
-        if member is None:
-            raise ValueError(f"distributions_ names {kind!r} columns that were never fitted.")
-        return member._family()
-
-    def _parts(self, X: Any) -> list[Part]:
-        columns = read_columns(self, X, reset=False)
-        if len(self.distributions_) != len(columns) or {*self.distributions_.values()} - {*_KINDS}:
-            raise ValueError("distributions_ must give a known kind for each column.")
-        return [Part(self._family_of(kind), self._cells(columns, kind)) for kind in self._kinds()]
-
-    def _families(self) -> list[tuple[tuple[Any, ...], list[int]]]:
-        return [(self._family_of(kind), self._positions(kind)) for kind in self._kinds()]
+    def _model(self) -> _ferrofit.Model:
+        self._check_columns(_KINDS)
+        members = [member for member in (self._gaussian, self._kde) if member is not None]
+        return _ferrofit.mixed_model(
+            distributions=list(self.distributions_.values()),
+            members=[member._derived().model for member in members],
+            log_chances=as_floats(self._log_chances),
+            sizes=self._sizes(),
+            rates=as_floats(self._rates),
+            priors=self._priors(),
+        )
 
     def _layout(self) -> Layout:
         per_class = Table((len(self.classes_), None))

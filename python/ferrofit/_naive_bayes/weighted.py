@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
-from ferrofit._base import Layout, ProbabilisticClassifier, Response, Table, atomic
-from ferrofit._columns import column_labels, naming_columns
-from ferrofit._naive_bayes.columns import Column, describe_columns, read_columns
+from ferrofit._base import Layout, ProbabilisticClassifier, Table, atomic
+from ferrofit._derived import Watched
+from ferrofit._naive_bayes.columns import describe_columns, read_columns
+from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import MAPPING, NONE, POSITIVE, Rule, one_of
 from ferrofit._targets import training_set
 from ferrofit._validation import Floats, as_floats, as_indices, readable
@@ -29,7 +30,7 @@ class Tables(NamedTuple):
     evidence: Floats
 
 
-class WeightedNB(ProbabilisticClassifier):
+class WeightedNB(TableClassifier, ProbabilisticClassifier):
     """Kernel naive Bayes whose probabilities can be trusted, for numbers, text and gaps.
 
     Each column's class densities give evidence, and logistic regression learns how far to trust
@@ -43,6 +44,9 @@ class WeightedNB(ProbabilisticClassifier):
         text, categories and booleans are "categorical". Use it for numbers that are codes.
     adjust : float, default=1.0
         A multiplier for the bandwidth. A larger one gives smoother effects.
+    handle_unknown : {"missing", "error"}, default="missing"
+        What a prediction does with a category that training never saw, or with a dict's key that
+        is no column: ignore it, or raise an error that names it.
 
     Attributes
     ----------
@@ -70,13 +74,22 @@ class WeightedNB(ProbabilisticClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
         "distributions": NONE | MAPPING | one_of(*_KINDS),
         "adjust": POSITIVE,
+        "handle_unknown": HANDLE_UNKNOWN,
     }
+    _sources = (*TableClassifier._sources, "_starts", "_knots", "_shares", "_evidence")
+    intercept_ = Watched()
+    weights_ = Watched()
 
     def __init__(
-        self, *, distributions: Mapping[Any, str] | str | None = None, adjust: float = 1.0
+        self,
+        *,
+        distributions: Mapping[Any, str] | str | None = None,
+        adjust: float = 1.0,
+        handle_unknown: str = "missing",
     ) -> None:
         self.distributions = distributions
         self.adjust = adjust
+        self.handle_unknown = handle_unknown
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -89,8 +102,8 @@ class WeightedNB(ProbabilisticClassifier):
 
         Parameters
         ----------
-        X : data frame or array-like of shape (n_samples, n_features)
-            Training rows: a pandas or polars frame as it comes, or an array.
+        X : data frame, list of dicts or array-like of shape (n_samples, n_features)
+            Training rows, as they come. A key that a dict lacks is a gap.
         y : array-like of shape (n_samples,)
             Their labels.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -106,10 +119,10 @@ class WeightedNB(ProbabilisticClassifier):
         self.distributions_, self.categories_ = describe_columns(
             self, columns, _KINDS, data.weights
         )
-        categorical = np.flatnonzero(self._is_categorical()).tolist()
-        fitted = _ferrofit.weighted_fit(
-            data._replace(X=self._cells(X, columns)), categorical, self.adjust
-        )
+        categorical = self._positions("categorical")
+        is_ready = not categorical and type(X) is np.ndarray and X.dtype in (np.float64, np.float32)
+        cells = readable(X) if is_ready else self._cells(columns)
+        fitted = _ferrofit.weighted_fit(data._replace(X=cells), categorical, self.adjust)
         self.intercept_, self.weights_ = fitted["intercepts"], fitted["weights"]
         self._starts, self._knots = fitted["starts"], fitted["knots"]
         self._shares = fitted["shares"]
@@ -121,7 +134,7 @@ class WeightedNB(ProbabilisticClassifier):
 
         Parameters
         ----------
-        X : data frame or array-like of shape (n_samples, n_features)
+        X : data frame, list of dicts or array-like of shape (n_samples, n_features)
             The rows to explain.
 
         Returns
@@ -130,31 +143,11 @@ class WeightedNB(ProbabilisticClassifier):
             Its sum over features, plus `intercept_`, is the logits, whose softmax is
             `predict_proba`. Its sum over classes is zero.
         """
-        cells = self._read(X)
-        with naming_columns(column_labels(self)):
-            evidence = _ferrofit.weighted_explain(self._tables(), cells)
-        return evidence.reshape(len(cells), len(self.classes_), -1)
+        return self._explain(X)
 
-    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
-        cells = self._read(X)
-        return _ferrofit.weighted_respond(self._tables(), cells, response)
-
-    def _read(self, X: Any) -> NDArray[Any]:
-        self._check_fitted()
-        return self._cells(X, read_columns(self, X, reset=False))
-
-    def _cells(self, X: Any, columns: list[Column]) -> NDArray[Any]:
-        kinds = self.distributions_
-        categorical = {label for label, kind in kinds.items() if kind == "categorical"}
-        if len(kinds) != len(columns) or categorical != self.categories_.keys():
-            raise ValueError("distributions_ and categories_ must describe the fitted columns.")
-        if not categorical and type(X) is np.ndarray and X.dtype in (np.float64, np.float32):
-            return readable(X)
-        cells = np.empty((len(columns), len(columns[0].values)))
-        for label, column, out in zip(kinds, columns, cells, strict=True):
-            is_number = label not in categorical
-            out[:] = column.numbers() if is_number else column.codes(self.categories_[label])
-        return cells.T
+    def _model(self) -> _ferrofit.Model:
+        self._check_columns(_KINDS)
+        return _ferrofit.weighted_model(self._tables())
 
     def _is_categorical(self) -> NDArray[np.bool_]:
         return np.array([kind == "categorical" for kind in self.distributions_.values()])

@@ -88,7 +88,7 @@ def _try_out(model: Classifier) -> None:
     if model.n_features_in_ > 1 << 24:
         return
     with warnings.catch_warnings(action="ignore"):
-        model._respond(np.zeros((1, model.n_features_in_)), "scores")
+        model._ask(np.zeros((1, model.n_features_in_)), "scores")
 
 
 class Encoder:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ferrofit import _ferrofit
 from ferrofit._columns import column_labels, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import add_legend, literal, require
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._naive_bayes.columns import read_columns
+from ferrofit._naive_bayes.kernel import KernelNB
+from ferrofit._naive_bayes.mixed import MixedNB
 from ferrofit._plots.panels import (
     add_note,
     draw_bars,
@@ -98,18 +99,24 @@ class _Feature:
     """One feature's distributions under all classes."""
 
     def __init__(self, model: NaiveBayes, position: int) -> None:
-        self.family, positions = next(part for part in model._families() if position in part[1])
-        self.kind, self.own, self.width = self.family[0], positions.index(position), len(positions)
-        self.n_classes = len(model.classes_)
+        self.model, self.position, self.n_classes = model, position, len(model.classes_)
+        self.kind = "kde" if isinstance(model, KernelNB) else "gaussian"
+        #: The estimator that holds the feature's numbers, and the feature's place in them.
+        self.holder: Any = model
+        self.own = position
+        if isinstance(model, MixedNB):
+            self.kind = list(model.distributions_.values())[position]
+            self.holder = {"gaussian": model._gaussian, "kde": model._kde}.get(self.kind, model)
+            self.own = model._positions(self.kind).index(position)
 
     def at(self, points: Floats) -> Floats:
         """The densities, shaped (classes, points)."""
-        cells = np.full((len(points), self.width), np.nan)
-        cells[:, self.own] = points
-        out = np.empty((len(points), self.n_classes, self.width))
-        if len(points):
-            _ferrofit.bayes_explain((self.family, cells), out)
-        return np.exp(out[:, :, self.own].T)
+        if not len(points):
+            return np.empty((self.n_classes, 0))
+        cells = np.full((len(points), self.model.n_features_in_), np.nan)
+        cells[:, self.position] = points
+        logs = self.model._derived().model.explain(cells).reshape(len(points), self.n_classes, -1)
+        return np.exp(logs[:, :, self.position].T)
 
     def around(self, points: Floats, step: int) -> Floats:
         """The mean densities over a `step` around each point."""
@@ -121,7 +128,8 @@ class _Feature:
         """The training values of each class that has any, if the model keeps them."""
         if self.kind != "kde":
             return []
-        values, places = self.family[1].values, self.family[1].places[:, self.own].tolist()
+        estimate = self.holder._estimate()
+        values, places = estimate.values, estimate.places[:, self.own].tolist()
         return [
             Spread(
                 values[start:][:size], values[start + size :][:size] if weighted else np.ones(size)
@@ -132,18 +140,20 @@ class _Feature:
 
     def grid(self) -> Floats:
         """Points that span every class."""
-        (_, first, *rest), own = self.family, self.own
+        holder, own = self.holder, self.own
         if self.kind == "poisson":
-            rates, reach = first[:, own], 4 * np.sqrt(first[:, own]) + 1
+            rates = holder._rates[:, own]
+            reach = 4 * np.sqrt(rates) + 1
             return np.unique(_spanning(np.maximum(rates - reach, 0), rates + reach).round())
         if self.kind == "gaussian":
-            means, reach = first[:, own], 4 * np.sqrt(rest[0][:, own])
+            means, reach = np.asarray(holder.theta_)[:, own], 4 * np.sqrt(holder.var_)[:, own]
             return _spanning(means - reach, means + reach)
         # Quantiles crowd under the peaks, which may be narrow beside a class's own range.
         levels = np.linspace(0.001, 0.999, 100)
         inner = np.array([sample.quantiles(levels) for sample in self.samples()] or [0 * levels])
-        reach = 3 * first.bandwidths[:, own]
-        low, high = np.clip([inner[:, 0] - reach, inner[:, -1] + reach], *first.bounds[own])
+        estimate = holder._estimate()
+        reach = 3 * estimate.bandwidths[:, own]
+        low, high = np.clip([inner[:, 0] - reach, inner[:, -1] + reach], *estimate.bounds[own])
         return np.union1d(_spanning(low, high), inner)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ferrofit._columns import column_labels, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import add_legend, literal, require
+from ferrofit._naive_bayes.columns import read_columns
 from ferrofit._naive_bayes.weighted import Tables, WeightedNB
 from ferrofit._plots.panels import (
     add_note,
@@ -87,7 +88,8 @@ def effects(
     found = {position: _Effect.of(tables, position) for position in chosen}
     if features is None:
         chosen.sort(key=lambda position: -found[position].importance())
-    cells, axes = None if X is None else model._read(X), panels(len(chosen), ax)
+    cells = None if X is None else model._cells(read_columns(model, X, reset=False))
+    axes = panels(len(chosen), ax)
     labels, names, classes = column_labels(model), term_names(model), model.classes_
     reach = np.concatenate([[-0.1, 0.1], *(effect.log_odds.ravel() for effect in found.values())])
     limits = reach.min() - 1.6 * _STRIP * np.ptp(reach), reach.max() + 0.06 * np.ptp(reach)

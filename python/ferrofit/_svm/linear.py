@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, atomic
-from ferrofit._linear import LinearClassifier
+from ferrofit._linear import Fitted, LinearClassifier
 from ferrofit._parameters import (
     BOOLEAN,
     CLASS_WEIGHT,
@@ -156,14 +156,13 @@ class LinearSVC(LinearClassifier):
             self.tol,
             self.max_iter,
         )
-        coefficients, intercepts, self.n_iter_, ending = _ferrofit.linear_svc_fit(
-            data, settings, bool(self.verbose)
-        )
-        self._set_weights(coefficients, intercepts)
+        fitted = Fitted(**_ferrofit.linear_svc_fit(data, settings, bool(self.verbose)))
+        self._set_weights(fitted.coefficients, fitted.intercepts)
+        self.n_iter_ = fitted.steps
         if not self.fit_intercept:
             self.intercept_ = 0.0
-        if ending != "reached":
-            self._warn_of(ending)
+        if fitted.ending != "reached":
+            self._warn_of(fitted.ending)
         return self
 
     def _machine(self) -> str:

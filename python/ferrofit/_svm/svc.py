@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ferrofit import _ferrofit
 from ferrofit._base import Classifier, Layout, Response, Table, atomic
+from ferrofit._derived import Watched
 from ferrofit._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -39,6 +40,25 @@ from ferrofit._validation import (
     readable,
     sparse_container,
 )
+
+
+class _Kernel(NamedTuple):
+    name: str
+    gamma: float
+    coef0: float
+    degree: int
+
+
+class _Machines(NamedTuple):
+    """The two-class machine of every pair of classes, as Rust reads them."""
+
+    kernel: _Kernel
+    support: NDArray[np.uintp]
+    counts: NDArray[np.uintp]
+    coefficients: Floats
+    intercepts: Floats
+    sigmoids: Floats
+    calibration: str
 
 
 class _Settings(NamedTuple):
@@ -148,6 +168,18 @@ class SVC(Classifier):
         "break_ties": BOOLEAN,
         "random_state": RANDOM_STATE,
     }
+    _sources = (
+        *Classifier._sources,
+        *("_kernel", "_gamma", "_coef0", "_degree", "_calibration"),
+        *("decision_function_shape", "break_ties"),
+    )
+    support_ = Watched()
+    support_vectors_ = Watched()
+    n_support_ = Watched()
+    dual_coef_ = Watched()
+    intercept_ = Watched()
+    probA_ = Watched()
+    probB_ = Watched()
 
     def __init__(
         self,
@@ -223,11 +255,10 @@ class SVC(Classifier):
         self._gamma, self._coef0 = self._resolve_gamma(data), float(self.coef0)
         self._degree, self._calibration = int(self.degree), self._requested_calibration()
 
-        layout, steps, converged = _ferrofit.svc_fit(
-            data, self._kernel_spec(), self._settings(), bool(self.verbose)
-        )
+        fitted = _ferrofit.svc_fit(data, self._kernel_spec(), self._settings(), bool(self.verbose))
+        steps, converged = fitted["steps"], fitted["converged"]
         like_input = sparse.csr_matrix if sparse.isspmatrix(X) else sparse.csr_array
-        self._adopt(cells, sparse_container(like_input), *layout)
+        self._adopt(cells, sparse_container(like_input), fitted)
         self.n_iter_ = np.minimum(steps, 2**31 - 1).astype(np.int32)
         self.fit_status_ = 0 if converged else 1
         self.shape_fit_ = tuple(
@@ -273,8 +304,8 @@ class SVC(Classifier):
             return "consistent" if self.probability == "consistent" else "none"
         return "platt" if self.probability else "none"
 
-    def _kernel_spec(self) -> tuple[str, float, float, int]:
-        return self._kernel, self._gamma, self._coef0, self._degree
+    def _kernel_spec(self) -> _Kernel:
+        return _Kernel(self._kernel, self._gamma, self._coef0, self._degree)
 
     def _settings(self) -> _Settings:
         shuffles = self._calibration != "none"
@@ -289,10 +320,11 @@ class SVC(Classifier):
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)) if shuffles else 0,
         )
 
-    def _adopt(self, cells: Matrix, container: Any, *layout: Any) -> None:
-        support, counts, coefficients, self.intercept_, sigmoids = layout
+    def _adopt(self, cells: Matrix, container: Any, fitted: dict[str, Any]) -> None:
+        support, counts, sigmoids = fitted["support"], fitted["counts"], fitted["sigmoids"]
+        self.intercept_ = fitted["intercepts"]
         self.support_, self.n_support_ = support.astype(np.int32), counts.astype(np.int32)
-        self.dual_coef_ = coefficients.reshape(len(counts) - 1, len(support))
+        self.dual_coef_ = fitted["coefficients"].reshape(len(counts) - 1, len(support))
         self.probA_, self.probB_ = sigmoids[0::2].copy(), sigmoids[1::2].copy()
         if self._kernel == "precomputed":
             self.support_vectors_ = np.empty((0, 0))
@@ -309,7 +341,7 @@ class SVC(Classifier):
             raise ValueError(f"dual_coef_ has the shape {table.shape}, but it must have {shape}.")
         return table
 
-    def _respond(self, X: Any, response: Response) -> NDArray[Any]:
+    def _ask(self, X: Any, response: Response) -> NDArray[Any]:
         self._check_fitted()
         if self.break_ties and self.decision_function_shape == "ovo" and response != "scores":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
@@ -317,23 +349,39 @@ class SVC(Classifier):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        cells, classes = self._cells(X, reset=False), len(self.classes_)
+        return super()._ask(X, response)
+
+    def _checked(self, X: Any) -> Matrix:
+        return self._cells(X, reset=False)
+
+    def _reader(self) -> _ferrofit.Reader:
+        # A callable kernel must be handed X as it came, and a reader of no columns reads nothing.
+        return super()._reader() if self._training_rows is None else _ferrofit.Reader(0, None)
+
+    def _model(self) -> _ferrofit.Model:
+        classes = len(self.classes_)
         vectors: Matrix | None = None
         if self._kernel != "precomputed" and len(self.support_):
             stored = self.support_vectors_
             vectors = (
                 compress(stored) if sparse.issparse(stored) else np.atleast_2d(as_floats(stored))
             )
-        machines = (
-            as_indices(self.support_),
-            as_indices(self.n_support_),
-            self._dense_dual_coef(),
-            self._table("intercept_", (classes * (classes - 1) // 2,)),
-            as_floats(np.array([self.probA_, self.probB_]).T),
-            self._calibration,
+        machines = _Machines(
+            kernel=self._kernel_spec(),
+            support=as_indices(self.support_),
+            counts=as_indices(self.n_support_),
+            coefficients=self._dense_dual_coef(),
+            intercepts=self._table("intercept_", (classes * (classes - 1) // 2,)),
+            sigmoids=as_floats(np.array([self.probA_, self.probB_]).T),
+            calibration=self._calibration,
         )
-        question = (response, self.decision_function_shape == "ovr", bool(self.break_ties))
-        return _ferrofit.svc_respond(self._kernel_spec(), machines, vectors, cells, question)
+        return _ferrofit.svc_model(
+            machines,
+            vectors,
+            columns=self.n_features_in_ if self._training_rows is None else self.shape_fit_[0],
+            per_class=self.decision_function_shape == "ovr",
+            break_ties=bool(self.break_ties),
+        )
 
     def decision_function(self, X: Any) -> Floats:
         """Compute how far each row lies on either side of the boundaries.
@@ -350,7 +398,7 @@ class SVC(Classifier):
             `decision_function_shape`; a pair's value is positive for its first class.
         """
         scores = self._ask(X, "scores")
-        return scores.ravel() if len(self.classes_) == 2 else scores
+        return scores.ravel() if scores.shape[1] == 1 else scores
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:

@@ -1,20 +1,19 @@
 //! Where a zero is evidence, a row is scored by how it differs from a row of zeros.
 
-use std::borrow::Cow;
 use std::f64::consts::LN_2;
 
 use crate::error::{Error, Result};
 use crate::simd::*;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Contrast<'a> {
+pub(super) struct Contrast {
     /// What each slot adds to the log likelihood of a row of zeros, class after class.
-    pub weights: Cow<'a, [f64]>,
+    pub weights: Vec<f64>,
     /// For each class: that log likelihood without its infinite terms, and their number.
-    pub baselines: Cow<'a, [[f64; 2]]>,
+    pub baselines: Vec<[f64; 2]>,
 }
 
-impl Contrast<'_> {
+impl Contrast {
     /// From the log probability that each of `width` features is present.
     pub fn of_flags(log_chances: &[f64], width: usize) -> Result<Self> {
         if !log_chances.iter().fold(true, |all, &log| all & (log <= 0.0)) {
@@ -22,7 +21,7 @@ impl Contrast<'_> {
         }
         let mut weights = log_chances.to_vec();
         let baselines: Vec<_> = weights.chunks_exact_mut(width).map(to_log_odds).collect();
-        Ok(Self { weights: weights.into(), baselines: baselines.into() })
+        Ok(Self { weights, baselines })
     }
 
     /// From the log probabilities of categories, unless some category zero is impossible.
@@ -37,7 +36,7 @@ impl Contrast<'_> {
             }
             baselines.push(baseline.is_finite().then_some([baseline, 0.0])?);
         }
-        Some(Self { weights: weights.into(), baselines: baselines.into() })
+        Some(Self { weights, baselines })
     }
 }
 

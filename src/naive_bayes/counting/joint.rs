@@ -18,7 +18,7 @@ pub(super) struct Joint<'a> {
 }
 
 impl<'a> Joint<'a> {
-    /// `baselines` are a [`super::Contrast`]'s, and `sparse_entries` is for the [`Scorer`].
+    /// `baselines` are a [`super::contrast::Contrast`]'s, and `sparse_entries` is for the [`Scorer`].
     pub fn new(
         weights: &'a [f64],
         baselines: Option<&[[f64; 2]]>,

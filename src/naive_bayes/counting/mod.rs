@@ -11,9 +11,11 @@ mod joint;
 mod model;
 mod smoothing;
 
-pub(crate) use contrast::Contrast;
+#[cfg(feature = "python")]
 pub(crate) use counts::{Counts, tally};
 pub use family::CountFamily;
+#[cfg(feature = "python")]
 pub(crate) use family::{category, starts};
 pub use model::{CountNb, CountNbParams};
+#[cfg(feature = "python")]
 pub(crate) use smoothing::to_log_shares;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::contrast::Contrast;
 use super::counts::Counts;
@@ -54,19 +55,15 @@ pub struct CountNb<'a> {
     pub(crate) log_priors: Cow<'a, [f64]>,
     /// The first slot of each categorical feature, and lastly their total.
     starts: Vec<usize>,
-    /// A Bernoulli model's, which takes a pass over the whole vocabulary to work out.
-    contrast: Option<Contrast<'a>>,
+    /// It takes a pass over the whole table, so it waits for the first prediction that needs it.
+    contrast: OnceLock<Result<Option<Contrast>>>,
 }
 
 impl<'a> CountNb<'a> {
     /// Fits the model. Sparse rows cost what their entries cost.
     pub fn fit(data: &Dataset, params: &CountNbParams, context: &Context) -> Result<Self> {
         let counts = Counts::of(data, params.family, &params.min_categories, context)?;
-        let mut model = Self::from_counts(&counts, params)?;
-        if let CountFamily::Bernoulli { .. } = params.family {
-            model.contrast = model.contrast_for(&data.x)?;
-        }
-        Ok(model)
+        Self::from_counts(&counts, params)
     }
 
     /// scikit-learn's `feature_log_prob_`, class after class. In a categorical model, a class holds
@@ -89,7 +86,7 @@ impl<'a> CountNb<'a> {
         }
         let priors = log_priors(params.priors.as_deref(), &counts.totals)?;
         let table = log_probabilities(counts, params.family, &params.alpha)?;
-        Self::new(params.family, table.into(), priors.into(), &counts.sizes, None)
+        Self::new(params.family, table.into(), priors.into(), &counts.sizes)
     }
 
     /// Takes stored numbers, without a pass over the table.
@@ -98,36 +95,34 @@ impl<'a> CountNb<'a> {
         log_probabilities: Cow<'a, [f64]>,
         log_priors: Cow<'a, [f64]>,
         sizes: &[usize],
-        contrast: Option<Contrast<'a>>,
     ) -> Result<Self> {
         ensure_table(log_probabilities.len(), log_priors.len(), family, sizes)?;
         ensure_non_negative("binarize", family.threshold().unwrap_or(0.0))?;
-        if let Some(Contrast { weights, baselines }) = &contrast {
-            ensure_size("the table of log odds", weights.len(), log_probabilities.len())?;
-            ensure_size("the array of baselines", baselines.len(), log_priors.len())?;
-        }
         if !log_priors.iter().all(|&log| log < f64::INFINITY)
             || !log_priors.iter().any(|log| log.is_finite())
         {
             return Err(Error::CorruptModel("its priors are not probabilities"));
         }
-        Ok(Self { family, log_probabilities, log_priors, starts: starts(sizes), contrast })
+        let (starts, contrast) = (starts(sizes), OnceLock::new());
+        Ok(Self { family, log_probabilities, log_priors, starts, contrast })
     }
 
     fn slots(&self) -> usize {
         self.log_probabilities.len() / self.log_priors.len()
     }
 
-    fn contrast_for(&self, x: &Matrix) -> Result<Option<Contrast<'a>>> {
-        Ok(match self.family {
+    fn contrast_for(&self, x: &Matrix) -> Result<Option<&Contrast>> {
+        let logs = &self.log_probabilities;
+        let contrast = match self.family {
             CountFamily::Bernoulli { .. } => {
-                Some(Contrast::of_flags(&self.log_probabilities, self.slots())?)
+                self.contrast.get_or_init(|| Contrast::of_flags(logs, self.slots()).map(Some))
             }
             CountFamily::Categorical if x.sparse().is_some() => {
-                Contrast::of_categories(&self.log_probabilities, &self.starts)
+                self.contrast.get_or_init(|| Ok(Contrast::of_categories(logs, &self.starts)))
             }
-            _ => None,
-        })
+            _ => return Ok(None),
+        };
+        contrast.as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
     /// Some rows with a 1 in the slot of each cell, or of each stored cell if `skips_zeros`.
@@ -210,13 +205,12 @@ impl Respond for CountNb<'_> {
             (self.log_priors.len(), self.family == CountFamily::Categorical);
         let features = if is_categorical { self.starts.len() - 1 } else { self.slots() };
         ensure_size("a row of X", x.columns(), features)?;
-        let worked_out = if self.contrast.is_none() { self.contrast_for(x)? } else { None };
-        let contrast = self.contrast.as_ref().or(worked_out.as_ref());
+        let contrast = self.contrast_for(x)?;
         let is_sparse = is_categorical || x.sparse().is_some();
         // The complement model has no use for priors, unless there is nothing else to go by.
         let uses_priors = classes == 1 || !matches!(self.family, CountFamily::Complement { .. });
         let joint = Joint::new(
-            contrast.map_or(&self.log_probabilities, |contrast| &contrast.weights),
+            contrast.map_or(&*self.log_probabilities, |contrast| &contrast.weights),
             contrast.map(|contrast| &*contrast.baselines),
             if uses_priors { self.log_priors.to_vec() } else { vec![0.0; classes] },
             if is_sparse { x.rows() * x.values_per_row() } else { 0 },

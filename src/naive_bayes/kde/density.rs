@@ -72,7 +72,7 @@ impl<'a> Density<'a> {
         self.bandwidth > FLAT_BANDWIDTHS * self.bounds.width()
     }
 
-    /// The total weight, the table's origin and bandwidth, the tree's nodes, and the table's cells.
+    /// The total weight, the table's origin, the tree's nodes, and the table's cells.
     pub fn build_aids(&self) -> Result<Vec<f64>> {
         let sample = self.tree.sample;
         let total = sample.total();
@@ -98,19 +98,17 @@ impl<'a> Density<'a> {
             (0.0, Vec::new())
         };
         ensure_memory("the density tables", &[nodes.len() + cells.len(), TERMS])?;
-        Ok([&[total, origin, self.bandwidth], nodes.as_flattened(), cells.as_flattened()].concat())
+        Ok([&[total, origin], nodes.as_flattened(), cells.as_flattened()].concat())
     }
 
     pub fn with_aids(mut self, aids: &'a [f64]) -> Result<Self> {
         let mismatch = Error::CorruptModel("its density tables do not match its training values");
-        let (&[total, origin, bandwidth], rest) =
-            aids.split_first_chunk().ok_or(mismatch.clone())?;
+        let (&[total, origin], rest) = aids.split_first_chunk().ok_or(mismatch.clone())?;
         let rest: &[Powers] = rest.as_chunks().0;
         let (nodes, cells) = rest.split_at_checked(self.node_count()).ok_or(mismatch)?;
         (self.total, self.tree.nodes) = (total, nodes);
-        // The tree serves any bandwidth, and the table only the one that it was built for.
-        let is_usable = bandwidth == self.bandwidth && !cells.is_empty();
-        self.table = is_usable.then_some(Table { origin, bandwidth, cells });
+        self.table =
+            (!cells.is_empty()).then_some(Table { origin, bandwidth: self.bandwidth, cells });
         Ok(self)
     }
 

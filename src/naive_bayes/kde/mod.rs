@@ -14,14 +14,15 @@ mod sums;
 mod table;
 mod tree;
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 pub use bandwidth::Bandwidth;
 use density::Density;
 use reflection::Bounds;
-use samples::Samples;
+use samples::{Place, Sample, Samples};
 
-use super::{Densities, class_priors, posterior};
+use super::posterior::{Part, Posterior, Priors};
+use super::{Densities, class_priors};
 use crate::error::{Error, Result, ensure_non_negative, ensure_parameter, ensure_size};
 use crate::matrix::{Dataset, Matrix};
 use crate::memory::ensure_memory;
@@ -78,30 +79,80 @@ impl Default for KernelNbParams {
 }
 
 /// Naive Bayes with a kernel density estimate for each class and feature.
+///
+/// `Values` holds the sorted training values, which are nearly all of the model's size.
 #[derive(Debug, Clone)]
-pub struct KernelNb {
-    estimate: Estimate<'static>,
-    aids: Aids<'static>,
-    priors: Vec<f64>,
+pub struct KernelNb<Values = Vec<f64>> {
+    pub(crate) values: Values,
+    prepared: Arc<Prepared>,
+}
+
+#[derive(Debug)]
+struct Prepared {
+    estimate: Estimate,
+    priors: Priors,
+    /// The tree and table of each density.
+    aids: Vec<Vec<f64>>,
 }
 
 impl KernelNb {
     /// Fits the model. It keeps a sorted copy of the training values.
     pub fn fit(data: &Dataset, params: &KernelNbParams, context: &Context) -> Result<Self> {
         let priors = class_priors(params.priors.as_deref(), &data.class_totals())?;
-        let estimate = Estimate::fit(data, params, context)?;
-        Ok(Self { aids: estimate.build_aids(context)?, estimate, priors })
-    }
-
-    /// The bandwidth of each feature, class after class.
-    pub fn bandwidths(&self) -> &[f64] {
-        &self.estimate.bandwidths
+        let (values, estimate) = Estimate::fit(data, params, context)?;
+        Self::new(values, estimate, priors, context)
     }
 }
 
-impl Respond for KernelNb {
+impl<Values> KernelNb<Values> {
+    /// The bandwidth of each feature, class after class.
+    pub fn bandwidths(&self) -> &[f64] {
+        &self.prepared.estimate.bandwidths
+    }
+
+    /// The probability of each class.
+    pub fn priors(&self) -> &[f64] {
+        &self.prepared.priors.chances
+    }
+
+    /// The same model, with the same values held in another way.
+    #[cfg(feature = "python")]
+    pub(crate) fn holding<Other>(&self, values: Other) -> KernelNb<Other> {
+        KernelNb { values, prepared: self.prepared.clone() }
+    }
+}
+
+impl<Values: AsRef<[f64]>> KernelNb<Values> {
+    pub(crate) fn new(
+        values: Values,
+        estimate: Estimate,
+        priors: Vec<f64>,
+        context: &Context,
+    ) -> Result<Self> {
+        let (priors, aids) = (Priors::new(priors)?, estimate.build_aids(values.as_ref(), context)?);
+        Ok(Self { values, prepared: Arc::new(Prepared { estimate, priors, aids }) })
+    }
+
+    /// Each cell's log density, shaped (rows, classes, features). A missing cell has zero.
+    pub fn feature_log_likelihood(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {
+        let densities = self.densities(context)?;
+        Posterior::new(&[Part::whole(&densities)], &self.prepared.priors, x)?.explain(context)
+    }
+
+    pub(super) fn densities<'a>(&'a self, context: &'a Context) -> Result<KernelDensities<'a>> {
+        let Prepared { estimate, aids, .. } = &*self.prepared;
+        let mut densities = Vec::with_capacity(aids.len());
+        for (position, aids) in aids.iter().enumerate() {
+            densities
+                .push(estimate.plain_density(self.values.as_ref(), position)?.with_aids(aids)?);
+        }
+        Ok(KernelDensities { densities, features: estimate.bounds.len(), context })
+    }
+}
+
+impl<Values: AsRef<[f64]> + Sync> Respond for KernelNb<Values> {
     fn width(&self, response: Response) -> usize {
-        response.width(self.priors.len(), self.priors.len())
+        self.prepared.priors.width(response)
     }
 
     fn respond(
@@ -111,50 +162,55 @@ impl Respond for KernelNb {
         out: &mut [f64],
         context: &Context,
     ) -> Result<()> {
-        let densities = self.estimate.densities(&self.aids, context)?;
-        posterior::respond(&[(&densities, *x)], &self.priors, response, out, context)
+        let densities = self.densities(context)?;
+        let parts = [Part::whole(&densities)];
+        Posterior::new(&parts, &self.prepared.priors, x)?.respond(response, out, context)
     }
 }
 
-/// Everything that defines the densities.
-#[derive(Debug, Clone)]
-pub(crate) struct Estimate<'a> {
-    pub samples: Samples<'a>,
-    pub bandwidths: Cow<'a, [f64]>,
-    pub bounds: Cow<'a, [[f64; 2]]>,
+/// Everything that defines the densities, except for the training values.
+#[derive(Debug)]
+pub(crate) struct Estimate {
+    /// Where each density's sample lies among those values, class after class.
+    pub places: Vec<Place>,
+    pub bandwidths: Vec<f64>,
+    pub bounds: Vec<[f64; 2]>,
     pub kernel: DensityKernel,
     pub min_density: f64,
     pub rtol: f64,
 }
 
-/// The trees and tables of all densities, end to end. They can always be built again.
-#[derive(Debug, Clone)]
-pub(crate) struct Aids<'a> {
-    pub data: Cow<'a, [f64]>,
-    pub ends: Cow<'a, [usize]>,
-}
-
-impl Estimate<'_> {
-    pub fn fit(data: &Dataset, params: &KernelNbParams, context: &Context) -> Result<Self> {
-        let unbounded = || vec![[f64::NEG_INFINITY, f64::INFINITY]; data.n_features()];
+impl Estimate {
+    /// The sorted training values, and the estimate.
+    pub fn fit(
+        data: &Dataset,
+        params: &KernelNbParams,
+        context: &Context,
+    ) -> Result<(Vec<f64>, Self)> {
+        let unbounded = vec![[f64::NEG_INFINITY, f64::INFINITY]; data.n_features()];
+        let bounds = params.bounds.clone().unwrap_or(unbounded);
+        ensure_size("the list of bounds", bounds.len(), data.n_features())?;
         let samples = Samples::collect(data, context)?;
         let bandwidths = params.bandwidth.resolve(data, &samples, context)?;
-        Ok(Self {
-            samples,
+        let estimate = Self {
+            places: samples.places,
             bandwidths: bandwidths.iter().map(|bandwidth| bandwidth * params.adjust).collect(),
-            bounds: params.bounds.clone().unwrap_or_else(unbounded).into(),
+            bounds,
             kernel: params.kernel,
             min_density: params.min_density,
             rtol: params.rtol,
-        })
+        };
+        Ok((samples.data, estimate))
     }
 
     fn check(&self) -> Result<()> {
         ensure_non_negative("min_density", self.min_density)?;
         ensure_non_negative("rtol", self.rtol)?;
-        ensure_size("the table of bandwidths", self.bandwidths.len(), self.samples.count())?;
-        ensure_size("the list of bounds", self.bounds.len(), self.samples.n_features())?;
-        for &bandwidth in self.bandwidths.iter() {
+        if self.bounds.is_empty() || !self.places.len().is_multiple_of(self.bounds.len()) {
+            return Err(Error::CorruptModel("its samples are not a table of classes by features"));
+        }
+        ensure_size("the table of bandwidths", self.bandwidths.len(), self.places.len())?;
+        for &bandwidth in &self.bandwidths {
             let is_usable = (1e-300..=1e300).contains(&bandwidth);
             ensure_parameter("a bandwidth", "between 1e-300 and 1e300", bandwidth, is_usable)?;
         }
@@ -164,9 +220,10 @@ impl Estimate<'_> {
     }
 
     /// The density at `position`, counted class after class, before it has any aids.
-    fn plain_density(&self, position: usize) -> Result<Density<'_>> {
-        let column = position % self.samples.n_features();
-        let (sample, [low, high]) = (self.samples.get(position)?, self.bounds[column]);
+    fn plain_density<'a>(&self, values: &'a [f64], position: usize) -> Result<Density<'a>> {
+        let column = position % self.bounds.len();
+        let (sample, [low, high]) =
+            (Sample::at(values, self.places[position])?, self.bounds[column]);
         let extremes = [sample.values.first(), sample.values.last()];
         if let Some(&value) =
             extremes.into_iter().flatten().find(|value| !(low..=high).contains(value))
@@ -176,43 +233,17 @@ impl Estimate<'_> {
         Ok(Density::new(sample, self.bandwidths[position], Bounds { low, high }, self))
     }
 
-    pub fn build_aids(&self, context: &Context) -> Result<Aids<'static>> {
+    fn build_aids(&self, values: &[f64], context: &Context) -> Result<Vec<Vec<f64>>> {
         self.check()?;
-        let values =
-            self.samples.places.iter().fold(0, |sum: usize, place| sum.saturating_add(place[1]));
-        ensure_memory("the density tables", &[values / 2])?;
-        let (mut data, mut ends) = (Vec::new(), Vec::new());
-        context.map_fold(
-            is_worth_threads(40 * self.samples.data.len()),
-            0..self.samples.count(),
-            |position| self.plain_density(position)?.build_aids(),
-            |aids| {
-                data.extend(aids);
-                ends.push(data.len());
-            },
-        )?;
-        Ok(Aids { data: data.into(), ends: ends.into() })
-    }
-
-    pub fn densities<'a>(
-        &'a self,
-        aids: &'a Aids,
-        context: &'a Context<'a>,
-    ) -> Result<KernelDensities<'a>> {
-        self.check()?;
-        ensure_size("the list of density tables", aids.ends.len(), self.samples.count())?;
-        let starts = std::iter::once(&0).chain(aids.ends.iter());
-        let densities = (starts.zip(aids.ends.iter()).enumerate())
-            .map(|(position, (&start, &end))| {
-                self.plain_density(position)?
-                    .with_aids(aids.data.get(start..end).unwrap_or_default())
-            })
-            .collect::<Result<_>>()?;
-        Ok(KernelDensities { densities, features: self.samples.n_features(), context })
+        let count = self.places.iter().fold(0, |sum: usize, place| sum.saturating_add(place[1]));
+        ensure_memory("the density tables", &[count / 2])?;
+        context.map(is_worth_threads(40 * values.len()), 0..self.places.len(), |position| {
+            self.plain_density(values, position)?.build_aids()
+        })
     }
 }
 
-pub(crate) struct KernelDensities<'a> {
+pub(super) struct KernelDensities<'a> {
     densities: Vec<Density<'a>>,
     features: usize,
     /// Direct sums can make even one tile slow, so they look for an interruption themselves. They

@@ -1,6 +1,5 @@
 //! The training values of each class and feature, sorted.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::gather::gather;
@@ -20,6 +19,15 @@ pub(crate) struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
+    pub fn at(data: &'a [f64], [start, len, weighted]: Place) -> Result<Self> {
+        let sample = || {
+            let (values, rest) = data.get(start..)?.split_at_checked(len)?;
+            let weights = if weighted == 1 { Some(rest.get(..len)?) } else { None };
+            Some(Self { values, weights })
+        };
+        sample().ok_or(Error::CorruptModel("a sample lies outside the array of training values"))
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.values.len()
@@ -84,21 +92,14 @@ pub(crate) type Place = [usize; 3];
 
 /// Every sample in one array, so that the model is a single copy of the data.
 #[derive(Debug, Clone)]
-pub(crate) struct Samples<'a> {
-    pub data: Cow<'a, [f64]>,
+pub(crate) struct Samples {
+    pub data: Vec<f64>,
     /// Class after class. Classes without a value for a feature share its values over all classes.
-    pub places: Cow<'a, [Place]>,
+    pub places: Vec<Place>,
     features: usize,
 }
 
-impl<'a> Samples<'a> {
-    pub fn new(data: Cow<'a, [f64]>, places: Cow<'a, [Place]>, features: usize) -> Result<Self> {
-        if features == 0 || !places.len().is_multiple_of(features) {
-            return Err(Error::CorruptModel("its samples are not a table of classes by features"));
-        }
-        Ok(Self { data, places, features })
-    }
-
+impl Samples {
     pub fn collect(data: &Dataset, context: &Context) -> Result<Self> {
         let (classes, features) = (data.n_classes(), data.n_features());
         ensure_memory("a table of classes by features", &[40, classes, features])?;
@@ -115,13 +116,13 @@ impl<'a> Samples<'a> {
                 values.extend_from_slice(&pooled.data);
             }
         }
-        Self::new(values.into(), places.into(), features)
+        Ok(Self { data: values, places, features })
     }
 
     /// One feature's values over all classes, as the only sample.
     pub fn pooled(data: &Dataset, feature: usize, context: &Context) -> Result<Self> {
         let (values, places) = gather(data, feature..feature + 1, 1, context)?;
-        Self::new(values.into(), places.into(), 1)
+        Ok(Self { data: values, places, features: 1 })
     }
 
     pub fn count(&self) -> usize {
@@ -133,14 +134,6 @@ impl<'a> Samples<'a> {
     }
 
     pub fn get(&self, position: usize) -> Result<Sample<'_>> {
-        let [start, len, weighted] = self.places[position];
-        let sample = || {
-            let (values, rest) = self.data.get(start..)?.split_at_checked(len)?;
-            Some(Sample {
-                values,
-                weights: if weighted == 1 { Some(rest.get(..len)?) } else { None },
-            })
-        };
-        sample().ok_or(Error::CorruptModel("a sample lies outside the array of training values"))
+        Sample::at(&self.data, self.places[position])
     }
 }

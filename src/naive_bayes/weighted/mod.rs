@@ -21,5 +21,6 @@ mod sparsity;
 mod terms;
 
 pub use fit::WeightedNbParams;
+#[cfg(feature = "python")]
 pub(crate) use model::Tables;
 pub use model::WeightedNb;

@@ -1,0 +1,50 @@
+//! The support vectors, in the forms that predictions read.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use super::kernel::Kernel;
+use super::points::Points;
+use crate::error::Result;
+use crate::linalg::{distances, products};
+use crate::matrix::Matrix;
+use crate::simd::*;
+
+pub(super) struct SupportVectors {
+    pub points: Points<'static>,
+    /// For a linear kernel on dense vectors, what each pair's vectors add up to.
+    pub planes: Option<Vec<Vec<f64>>>,
+    /// Dense vectors again, eight to a lane group. Only a prediction of a few rows builds this.
+    packed: OnceLock<Panels>,
+}
+
+impl SupportVectors {
+    /// `None` for a precomputed kernel, which has no use for vectors.
+    pub fn new(vectors: &Matrix, kernel: Kernel) -> Result<Option<Self>> {
+        let points = Points::new(vectors, kernel, None)?.expecting(usize::MAX).into_owned();
+        Ok(points.map(|points| Self { points, planes: None, packed: OnceLock::new() }))
+    }
+
+    /// The vectors across the lanes, if `rows` are too few to fill the lanes themselves.
+    pub fn packed_for(&self, rows: usize) -> Option<&Panels> {
+        let vectors = self.points.dense().filter(|_| rows < LANES && self.planes.is_none())?;
+        Some(self.packed.get_or_init(|| {
+            let mut packed = Panels::default();
+            packed.load(&vectors, 0..vectors.rows());
+            packed
+        }))
+    }
+}
+
+/// Sets column `k` of `out` to the kernel between `rows[k]` and each of the `packed` vectors.
+pub(super) fn evaluate_packed(packed: &Panels, kernel: Kernel, rows: &[&[f64]], out: &mut Panels) {
+    let pair_up = if kernel.needs_distances() { distances } else { products };
+    pair_up(packed, rows, out);
+    kernel.apply(out);
+}
+
+impl fmt::Debug for SupportVectors {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("SupportVectors").finish_non_exhaustive()
+    }
+}
