@@ -83,7 +83,7 @@ class _Entry:
         return True
 
 
-#: By the estimator's `id`. A `WeakKeyDictionary` would add a tenth to the time of one row.
+#: By the estimator's `id`, because a subclass need not be hashable.
 _ENTRIES: dict[int, _Entry] = {}
 
 
@@ -144,7 +144,8 @@ def _is_constant(value: Any) -> bool:
 
 
 def _are_scalars(values: Any) -> bool:
-    return all(kind.__hash__ and not issubclass(kind, tuple) for kind in set(map(type, values)))
+    kinds = set(map(type, values))
+    return all(issubclass(kind, Hashable) and not issubclass(kind, tuple) for kind in kinds)
 
 
 def _contents(value: Any) -> Any:

@@ -14,7 +14,10 @@ pub(crate) enum Tidiness {
     /// Any order, and a column may repeat. This is enough for whatever is linear in the cells.
     AsStored,
     /// Any order, with each column at most once.
-    #[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
+    #[cfg_attr(
+        not(any(feature = "python", test)),
+        expect(dead_code, reason = "only Python asks for it")
+    )]
     Distinct,
     /// Columns rise.
     Sorted,

@@ -255,9 +255,9 @@ impl<'a> Trainer<'a> {
         }
         Ok(Machines {
             kernel: Kernel::Linear,
-            support: support.into(),
-            counts: counts.into(),
-            coefficients: coefficients.into(),
+            support,
+            counts,
+            coefficients,
             intercepts: solutions
                 .iter()
                 .map(|solution| orientation(classes) * solution.intercept)

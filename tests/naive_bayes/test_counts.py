@@ -199,7 +199,7 @@ def test_sparse_rows_stay_sparse(model):
 def test_one_row_copies_nothing_the_size_of_the_vocabulary(model, monkeypatch):
     rows = sparse.eye_array(2, 300_000, format="csr")
     model.fit(rows, [0, 1]).predict(rows)
-    monkeypatch.delattr(ferrofit._ferrofit, "bernoulli_contrast")
+    monkeypatch.delattr(ferrofit._ferrofit, "count_model")
     tracemalloc.start()
     predicted, peak = model.predict(rows[[1]]), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

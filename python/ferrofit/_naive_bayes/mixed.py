@@ -137,13 +137,8 @@ class MixedNB(TableClassifier, NaiveBayes):
             self, columns, _KINDS, data.weights
         )
         bounds = self._kde_bounds([column.label for column in columns])
-        by_column, kinds = self._cells(columns).T, {*self.distributions_.values()}
-        sets = {
-            kind: data._replace(
-                X=(by_column[self._positions(kind)] if kinds != {kind} else by_column).T
-            )
-            for kind in kinds
-        }
+        kinds = [kind for kind in _KINDS if kind in self.distributions_.values()]
+        sets = {kind: data._replace(X=self._cells(columns, kind)) for kind in kinds}
 
         self._gaussian = self._kde = None
         self._log_chances = self._rates = np.empty((data.n_classes, 0))

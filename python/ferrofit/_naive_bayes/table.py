@@ -47,11 +47,15 @@ class TableClassifier(Classifier):
         if {label for label in found if found[label] == "categorical"} != self.categories_.keys():
             raise ValueError("distributions_ and categories_ must describe the fitted columns.")
 
-    def _cells(self, columns: list[Column], *, refuse_unknown: bool = False) -> Floats:
-        """The columns side by side, with each category as its number and each gap as NaN."""
-        cells = np.empty((len(columns), len(columns[0].values)))
-        kinds = self.distributions_.items()
-        for (label, kind), column, out in zip(kinds, columns, cells, strict=True):
+    def _cells(
+        self, columns: list[Column], only: str | None = None, *, refuse_unknown: bool = False
+    ) -> Floats:
+        """The columns, or those of one kind, with each category as its number and a gap as NaN."""
+        kinds = list(self.distributions_.items())
+        chosen = range(len(columns)) if only is None else self._positions(only)
+        cells = np.empty((len(chosen), len(columns[0].values)))
+        for position, out in zip(chosen, cells, strict=True):
+            (label, kind), column = kinds[position], columns[position]
             if kind == "categorical":
                 out[:] = column.codes(self.categories_[label], refuse_unknown=refuse_unknown)
             else:
