@@ -38,16 +38,16 @@ fn tidiness(family: CountFamily) -> Tidiness {
     if is_linear { Tidiness::AsStored } else { Tidiness::Distinct }
 }
 
-/// Python's `Tables`.
+/// Python's `CountTables`.
 #[derive(FromPyObject, IntoPyObject)]
-pub struct Tables<'py> {
+pub struct CountTables<'py> {
     by_slot: Bound<'py, PyArrayDyn<f64>>,
     by_class: Array<'py>,
     /// The number of categories of each feature.
     sizes: Vec<usize>,
 }
 
-impl<'py> Tables<'py> {
+impl<'py> CountTables<'py> {
     fn new(py: Python<'py>, table: Vec<f64>, by_class: Vec<f64>, sizes: Vec<usize>) -> Self {
         Self {
             by_slot: to_array(py, table).to_dyn().clone(),
@@ -64,33 +64,33 @@ pub fn count_cells<'py>(
     data: TrainingSet,
     family: CountFamily,
     min_categories: Vec<usize>,
-) -> PyResult<Tables<'py>> {
+) -> PyResult<CountTables<'py>> {
     let mut holder = None;
     let data = data.view_as(&mut holder, tidiness(family))?;
     let counts = run(py, |context| Counts::of(&data, family, &min_categories, context))?;
-    Ok(Tables::new(py, counts.table.into(), counts.totals.into(), counts.sizes))
+    Ok(CountTables::new(py, counts.table.into(), counts.totals.into(), counts.sizes))
 }
 
 /// The log probabilities and the log priors.
 #[pyfunction]
 pub fn smooth_counts<'py>(
     py: Python<'py>,
-    counts: Tables,
+    counts: CountTables,
     family: CountFamily,
     alpha: Floats,
     priors: Option<Vec<f64>>,
-) -> PyResult<Tables<'py>> {
+) -> PyResult<CountTables<'py>> {
     let (table, sizes) = (counts.by_slot.try_readonly()?, counts.sizes);
     let counts =
         Counts { table: flat(&table)?.into(), totals: counts.by_class.to_vec()?.into(), sizes };
     let params = CountNbParams { family, alpha: copied(&alpha)?, priors, ..Default::default() };
     let model = run(py, |_| CountNb::from_counts(&counts, &params))?;
-    Ok(Tables::new(py, model.log_probabilities.into(), model.log_priors.into(), counts.sizes))
+    Ok(CountTables::new(py, model.log_probabilities.into(), model.log_priors.into(), counts.sizes))
 }
 
 #[pyfunction]
-pub fn count_model(logs: Tables, family: CountFamily) -> PyResult<Model> {
-    let Tables { by_slot, by_class, sizes } = logs;
+pub fn count_model(logs: CountTables, family: CountFamily) -> PyResult<Model> {
+    let CountTables { by_slot, by_class, sizes } = logs;
     let (work_per_row, log_priors) = (by_slot.len(), by_class.to_vec()?);
     let kind = match family {
         CountFamily::Multinomial | CountFamily::Complement { .. } => {

@@ -10,7 +10,7 @@ use crate::{LinearSvc, LinearSvcKind, LinearSvcParams};
 
 /// Python's `_Settings`.
 #[derive(FromPyObject)]
-pub struct Settings {
+pub struct LinearSvcSettings {
     machine: String,
     c: f64,
     class_weights: Option<Vec<f64>>,
@@ -23,10 +23,11 @@ pub struct Settings {
 pub fn linear_svc_fit<'py>(
     py: Python<'py>,
     data: TrainingSet,
-    settings: Settings,
+    settings: LinearSvcSettings,
     verbose: bool,
 ) -> PyResult<Fitted<'py>> {
-    let Settings { machine, c, class_weights, intercept_scaling, tol, max_iter } = settings;
+    let LinearSvcSettings { machine, c, class_weights, intercept_scaling, tol, max_iter } =
+        settings;
     let kinds = [
         ("squared_hinge l2", LinearSvcKind::SquaredHinge),
         ("squared_hinge l1", LinearSvcKind::SquaredHingeL1),

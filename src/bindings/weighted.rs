@@ -27,7 +27,7 @@ pub struct TableArrays<'py> {
 
 /// What fitting finds, as a dictionary of flat arrays.
 #[derive(IntoPyObject)]
-pub struct FittedArrays<'py> {
+pub struct WeightedArrays<'py> {
     intercepts: Array<'py>,
     weights: Array<'py>,
     starts: Array<'py, usize>,
@@ -42,11 +42,11 @@ pub fn weighted_fit<'py>(
     data: TrainingSet,
     categorical: Vec<usize>,
     adjust: f64,
-) -> PyResult<FittedArrays<'py>> {
+) -> PyResult<WeightedArrays<'py>> {
     let mut holder = None;
     let (data, params) = (data.view(&mut holder)?, WeightedNbParams { categorical, adjust });
     let tables = run(py, |context| WeightedNb::fit(&data, &params, context))?.tables;
-    Ok(FittedArrays {
+    Ok(WeightedArrays {
         intercepts: to_array(py, tables.intercepts),
         weights: to_array(py, tables.weights),
         starts: to_array(py, tables.starts),

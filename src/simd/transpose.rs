@@ -38,18 +38,18 @@ impl Map for (&[f64], &[f64]) {
     }
 }
 
-trait Element: Copy + Into<f64> {
+trait Transposable: Copy + Into<f64> {
     fn four<S: Simd>(simd: S, values: &[Self], start: usize) -> f64x4<S>;
 }
 
-impl Element for f64 {
+impl Transposable for f64 {
     #[inline(always)]
     fn four<S: Simd>(simd: S, values: &[f64], start: usize) -> f64x4<S> {
         f64x4::from_slice(simd, &values[start..start + 4])
     }
 }
 
-impl Element for f32 {
+impl Transposable for f32 {
     #[inline(always)]
     fn four<S: Simd>(simd: S, values: &[f32], start: usize) -> f64x4<S> {
         let (low, high) = f32x4::from_slice(simd, &values[start..start + 4]).widen();
@@ -122,7 +122,7 @@ fn stored_rows(x: &Matrix, rows: &Range<usize>, group: usize) -> [usize; LANES] 
 }
 
 #[inline(always)]
-fn gather<S: Simd, T: Element>(
+fn gather<S: Simd, T: Transposable>(
     simd: S,
     values: &[T],
     rows: [usize; LANES],
@@ -137,7 +137,7 @@ fn gather<S: Simd, T: Element>(
 
 /// Eight adjacent rows. With their width known, the gather compiles to a few shuffles.
 #[inline(always)]
-fn narrow<S: Simd, T: Element, const COLUMNS: usize>(
+fn narrow<S: Simd, T: Transposable, const COLUMNS: usize>(
     simd: S,
     panel: &mut [Lanes],
     values: &[T],
@@ -152,7 +152,7 @@ fn narrow<S: Simd, T: Element, const COLUMNS: usize>(
 }
 
 #[inline(always)]
-fn by_rows<S: Simd, T: Element>(
+fn by_rows<S: Simd, T: Transposable>(
     simd: S,
     out: &mut Panels,
     values: &[T],
@@ -210,7 +210,7 @@ fn by_rows<S: Simd, T: Element>(
 }
 
 #[inline(always)]
-fn by_columns<S: Simd, T: Element>(
+fn by_columns<S: Simd, T: Transposable>(
     simd: S,
     out: &mut Panels,
     values: &[T],

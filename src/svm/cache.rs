@@ -35,7 +35,7 @@ pub(super) struct KernelRows<'a> {
 
 /// One term of a sum of kernel rows. `key` names it in the cache, and `source` among the points.
 #[derive(Clone, Copy)]
-pub(super) struct Term {
+pub(super) struct KernelTerm {
     pub key: usize,
     pub source: usize,
     pub weight: f64,
@@ -74,7 +74,7 @@ impl<'a> KernelRows<'a> {
     }
 
     /// Adds `Σ weight · K(source, target)` to each target's entry of `sums`.
-    pub fn add(&mut self, terms: &[Term], sums: &mut [f64], context: &Context) -> Result<()> {
+    pub fn add(&mut self, terms: &[KernelTerm], sums: &mut [f64], context: &Context) -> Result<()> {
         let points = self.points;
         let combined = points
             .is_dense_linear()
@@ -115,7 +115,7 @@ impl<'a> KernelRows<'a> {
     }
 
     /// Splits the terms into cached slots with weights, and the rest with the slots they will fill.
-    fn plan(&mut self, terms: &[Term]) -> (Vec<(usize, f64)>, Vec<Miss>) {
+    fn plan(&mut self, terms: &[KernelTerm]) -> (Vec<(usize, f64)>, Vec<Miss>) {
         self.clock += 1;
         let (mut hits, mut misses) = (Vec::new(), Vec::new());
         for &term in terms {
@@ -157,7 +157,7 @@ impl<'a> KernelRows<'a> {
     }
 }
 
-type Miss = (Term, Option<usize>);
+type Miss = (KernelTerm, Option<usize>);
 
 impl Block {
     fn absorb(&mut self, values: &Panels, misses: &[Miss], total: &mut [Lanes]) {

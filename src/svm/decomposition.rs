@@ -3,7 +3,7 @@
 //! Shrinking is recursion: the variables still in play form a smaller problem of the same kind.
 //! When that is nearly solved, the slopes of the rest catch up with all its changes at once.
 
-use super::cache::{KernelRows, Term};
+use super::cache::{KernelRows, KernelTerm};
 use super::points::Points;
 use super::smo::{Variable, WorkingSet};
 use crate::error::{Error, Result};
@@ -206,10 +206,14 @@ impl Solver<'_> {
 }
 
 /// Copies the solved values in, and returns what their changes add to the slopes.
-fn adopt_values(variables: &mut [Variable], indices: &[usize], solved: &[Variable]) -> Vec<Term> {
+fn adopt_values(
+    variables: &mut [Variable],
+    indices: &[usize],
+    solved: &[Variable],
+) -> Vec<KernelTerm> {
     let adopt = |(&key, solved): (&usize, &Variable)| {
         let before = std::mem::replace(&mut variables[key].value, solved.value);
-        (before != solved.value).then_some(Term {
+        (before != solved.value).then_some(KernelTerm {
             key,
             source: solved.row,
             weight: before - solved.value,

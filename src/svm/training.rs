@@ -1,6 +1,6 @@
 //! Trains every pair of classes, and the folds that calibrate them.
 
-use super::cache::{KernelRows, Term};
+use super::cache::{KernelRows, KernelTerm};
 use super::calibration::{Outcome, fit_sigmoid};
 use super::decomposition::{Controls, Solution, solve};
 use super::gram::Gram;
@@ -217,10 +217,10 @@ impl<'a> Trainer<'a> {
         let calibrates =
             |&row: &usize| is_held_out(row) || (folds == 0 && self.params.calibration.is_some());
         let tested: Vec<usize> = rows.map(|(row, _)| row).filter(calibrates).collect();
-        let terms: Vec<Term> = solution
+        let terms: Vec<KernelTerm> = solution
             .support
             .iter()
-            .map(|&(source, weight)| Term { key: 0, source, weight })
+            .map(|&(source, weight)| KernelTerm { key: 0, source, weight })
             .collect();
         let mut decisions = vec![solution.intercept; tested.len()];
         KernelRows::new(points, &tested, 0, context)?.add(&terms, &mut decisions, context)?;

@@ -21,7 +21,7 @@ pub(super) struct Columns<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Column<'a> {
+enum ColumnValues<'a> {
     Dense(&'a [f64]),
     Sparse(&'a [u32], &'a [f64]),
 }
@@ -46,19 +46,19 @@ impl<'a> Columns<'a> {
         Ok(Self { x, design, bands, dense: vec![OnceLock::new()] })
     }
 
-    fn get(&self, column: usize) -> Column<'_> {
+    fn get(&self, column: usize) -> ColumnValues<'_> {
         let is_intercept = column == self.design.features();
         let band = self.bands.iter().rfind(|(first, _)| *first <= column && !is_intercept);
         if let Some((first, transposed)) = band {
             let (rows, values) = transposed.row(column - first);
-            return Column::Sparse(rows, values);
+            return ColumnValues::Sparse(rows, values);
         }
         let scaling = &self.design.scaling;
         let cell = |row| match is_intercept {
             true => 1.0,
             false => (self.x.get(row, column) - scaling.centres[column]) * scaling.scales[column],
         };
-        Column::Dense(
+        ColumnValues::Dense(
             self.dense[column.min(self.dense.len() - 1)]
                 .get_or_init(|| (0..self.x.rows()).map(cell).collect()),
         )
@@ -78,7 +78,7 @@ fn bands(sparse: &Sparse, count: usize) -> Vec<Range<usize>> {
     (0..count).map(|band| edge(band)..edge(band + 1)).collect()
 }
 
-impl Column<'_> {
+impl ColumnValues<'_> {
     #[inline(always)]
     fn for_each(self, mut visit: impl FnMut(usize, f64)) {
         match self {
@@ -174,7 +174,7 @@ type PartOnRequest<'a> = Box<dyn Fn(&[usize], bool) -> Result<Option<Vec<f64>>> 
 /// Keeps the change of every score, so that moving a coordinate costs one pass down its column.
 pub(super) struct ColumnHessian<'a> {
     /// Each coordinate's score, column and diagonal entry.
-    coordinates: Vec<(usize, Column<'a>, f64)>,
+    coordinates: Vec<(usize, ColumnValues<'a>, f64)>,
     /// For each score, a cell for each row.
     cells: Vec<Vec<Cell>>,
     /// One for each row, or none if there is one score.

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
 use super::reflection::Bounds;
 use super::samples::{Sample, gallop};
-use super::sums::{Quadratic, Query};
+use super::sums::{KernelPiece, QueryPoint};
 use super::table::{self, Table};
 use super::tree::{self, Powers, TERMS, Tree};
 use super::{DensityKernel, Estimate};
@@ -212,7 +212,7 @@ impl<'a> Density<'a> {
         } else {
             above
         };
-        let mut query = Query { point, scale: FRAC_1_SQRT_2 / self.bandwidth, nearest: 0.0 };
+        let mut query = QueryPoint { point, scale: FRAC_1_SQRT_2 / self.bandwidth, nearest: 0.0 };
         query.nearest = query.distance(values[nearest]).powi(2);
         if !query.nearest.is_finite() || -query.nearest < known - 42.0 {
             return f64::NEG_INFINITY;
@@ -227,7 +227,7 @@ impl<'a> Density<'a> {
     }
 
     /// Sums from the `nearest` value outward, until the rest cannot matter.
-    fn near_sum(&self, query: &Query, nearest: usize) -> f64 {
+    fn near_sum(&self, query: &QueryPoint, nearest: usize) -> f64 {
         let (sample, values) = (self.tree.sample, self.tree.sample.values);
         let depth = log_ceiling(4.0 * self.total / (sample.weight(nearest) * self.rtol));
         if depth < 0.25 * self.rtol * (query.nearest - self.log_unit) {
@@ -249,7 +249,7 @@ impl<'a> Density<'a> {
         let start = sample.values.partition_point(|value| value - point <= -reach);
         let end = start + sample.values[start..].partition_point(|value| value - point < reach);
         let sum = |terms, range: std::ops::Range<usize>| {
-            let piece = Quadratic { point, reach, terms };
+            let piece = KernelPiece { point, reach, terms };
             if self.rtol > 0.0 {
                 self.tree.quadratic_sum(&piece, &range)
             } else {

@@ -3,12 +3,14 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::samples::Place;
 use super::sort::sort;
 use crate::error::{Error, Result};
 use crate::matrix::Dataset;
 use crate::memory::{ensure_memory, zeros};
 use crate::runtime::{Context, is_worth_threads, lock, spans, thread_limit};
+
+/// Where a sample's values start, how many they are, and 1 if as many weights follow them.
+pub(crate) type Place = [usize; 3];
 
 /// Sorts `features` into `groups` samples each: one a class, or a single one for all classes.
 pub(super) fn gather(

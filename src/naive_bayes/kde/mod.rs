@@ -18,8 +18,9 @@ use std::sync::Arc;
 
 pub use bandwidth::Bandwidth;
 use density::Density;
+use gather::Place;
 use reflection::Bounds;
-use samples::{Place, Sample, Samples};
+use samples::{Sample, Samples};
 
 use super::posterior::{Part, Posterior, Priors};
 use super::{Densities, class_priors};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::gather::gather;
+use super::gather::{Place, gather};
 use crate::error::{Error, Result};
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
@@ -86,9 +86,6 @@ pub(super) fn gallop(len: usize, holds: impl Fn(usize) -> bool) -> usize {
     }
     low
 }
-
-/// Where a sample's values start, how many they are, and 1 if as many weights follow them.
-pub(crate) type Place = [usize; 3];
 
 /// Every sample in one array, so that the model is a single copy of the data.
 #[derive(Debug, Clone)]

@@ -7,7 +7,7 @@ use crate::simd::*;
 ///
 /// Every term is divided by the kernel of the nearest value, so a far tail cannot underflow.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Query {
+pub(super) struct QueryPoint {
     pub point: f64,
     /// 1 / (√2 · bandwidth): in this unit a kernel is `exp(-distance²)`.
     pub scale: f64,
@@ -15,7 +15,7 @@ pub(super) struct Query {
     pub nearest: f64,
 }
 
-impl Query {
+impl QueryPoint {
     #[inline(always)]
     pub fn distance(&self, value: f64) -> f64 {
         (value - self.point) * self.scale
@@ -58,13 +58,13 @@ impl Query {
 
 /// The piece `constant + linear · u + square · u²` of a kernel, with `u = (value - point) / reach`.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Quadratic {
+pub(super) struct KernelPiece {
     pub point: f64,
     pub reach: f64,
     pub terms: [f64; 3],
 }
 
-impl Quadratic {
+impl KernelPiece {
     #[inline(always)]
     pub fn at(&self, u: f64) -> f64 {
         self.terms[0] + u * (self.terms[1] + u * self.terms[2])

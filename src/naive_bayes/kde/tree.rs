@@ -7,7 +7,7 @@ use std::f64::consts::SQRT_2;
 use std::ops::Range;
 
 use super::samples::Sample;
-use super::sums::{Quadratic, Query};
+use super::sums::{KernelPiece, QueryPoint};
 use crate::simd::*;
 
 pub(super) const TERMS: usize = 12;
@@ -125,11 +125,11 @@ pub(super) struct Tree<'a> {
 
 impl Tree<'_> {
     /// The exact sum of `piece` over the values in `range`.
-    pub fn quadratic_sum(&self, piece: &Quadratic, range: &Range<usize>) -> f64 {
+    pub fn quadratic_sum(&self, piece: &KernelPiece, range: &Range<usize>) -> f64 {
         self.quadratic_sum_in(Node::root(self.sample), piece, range)
     }
 
-    fn quadratic_sum_in(&self, node: Node, piece: &Quadratic, range: &Range<usize>) -> f64 {
+    fn quadratic_sum_in(&self, node: Node, piece: &KernelPiece, range: &Range<usize>) -> f64 {
         let own = node.range(self.sample);
         let shared = own.start.max(range.start)..own.end.min(range.end);
         match node.split() {
@@ -150,7 +150,7 @@ impl Tree<'_> {
     }
 
     /// The Gaussian sum over at least the values in `range`, within a relative error of `tolerance`.
-    pub fn gaussian_sum(&self, query: &Query, range: Range<usize>, tolerance: f64) -> f64 {
+    pub fn gaussian_sum(&self, query: &QueryPoint, range: Range<usize>, tolerance: f64) -> f64 {
         let mut walk = Walk { tree: *self, query, range, tolerance, sum: 0.0, error: 0.0 };
         walk.visit(Node::root(self.sample));
         walk.sum
@@ -160,7 +160,7 @@ impl Tree<'_> {
 /// Visits near nodes first, so that the sum so far says how little the far ones matter.
 struct Walk<'a> {
     tree: Tree<'a>,
-    query: &'a Query,
+    query: &'a QueryPoint,
     range: Range<usize>,
     tolerance: f64,
     sum: f64,

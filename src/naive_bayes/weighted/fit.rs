@@ -8,7 +8,7 @@ use super::levels::Levels;
 use super::model::{Tables, WeightedNb};
 use super::observations::observations;
 use super::regression;
-use super::rows::Rows;
+use super::rows::LabelledRows;
 use super::shared_slopes::SharedSlopes;
 use super::sparsity;
 use super::terms::{Column, Term};
@@ -64,7 +64,7 @@ impl WeightedNb<'static> {
         let levels = context.map(threaded, 0..data.n_features(), |column| {
             Levels::new(data, column, is_categorical[column], context)
         })?;
-        let rows = Rows::new(data, &observations(data, &levels, context)?);
+        let rows = LabelledRows::new(data, &observations(data, &levels, context)?);
         let level_count = levels.iter().map(Levels::len).sum();
         ensure_memory("a table of levels by classes", &[6, level_count, data.n_classes()])?;
         // Scott's rule, for scores whose standard deviation is 1.
@@ -92,7 +92,12 @@ impl Learnt {
         Self { intercepts: vec![], weights: vec![0.0; columns], effects: vec![vec![]; columns] }
     }
 
-    fn fit(columns: &[Column], rows: &Rows, threaded: bool, context: &Context) -> Result<Self> {
+    fn fit(
+        columns: &[Column],
+        rows: &LabelledRows,
+        threaded: bool,
+        context: &Context,
+    ) -> Result<Self> {
         let (count, len) = (columns.len(), rows.len() * rows.n_scores());
         let mut kinds = vec![Term::Densities; count];
         kinds.extend(columns.iter().flat_map(|column| column.later_terms()));
@@ -140,7 +145,7 @@ impl Learnt {
         self,
         levels: &[Levels],
         is_categorical: Vec<bool>,
-        rows: &Rows,
+        rows: &LabelledRows,
         classes: usize,
     ) -> Tables<'static> {
         // Scores that add up to zero treat all classes alike.

@@ -55,7 +55,7 @@ impl Levels {
             knots.dedup();
             tops.clone_from(&knots);
         } else {
-            for Band { step, low, high } in bands(sorted.get(0)?) {
+            for RankBand { step, low, high } in bands(sorted.get(0)?) {
                 knots.push(low.midpoint(high));
                 tops.push(high);
                 steps.push(step);
@@ -117,15 +117,15 @@ impl Levels {
 }
 
 /// The values whose ranks fall on one step of the grid.
-struct Band {
+struct RankBand {
     step: usize,
     low: f64,
     high: f64,
 }
 
 /// Tied values share their middle rank.
-fn bands(sample: Sample) -> Vec<Band> {
-    let (total, mut bands) = (sample.total(), Vec::<Band>::new());
+fn bands(sample: Sample) -> Vec<RankBand> {
+    let (total, mut bands) = (sample.total(), Vec::<RankBand>::new());
     let (mut start, mut below, mut step) = (0, 0.0, 0);
     for ties in sample.values.chunk_by(|a, b| a == b) {
         let weight = sample.slice(start..start + ties.len()).total();
@@ -134,7 +134,7 @@ fn bands(sample: Sample) -> Vec<Band> {
         }
         match bands.last_mut() {
             Some(band) if band.step == step => band.high = ties[0],
-            _ => bands.push(Band { step, low: ties[0], high: ties[0] }),
+            _ => bands.push(RankBand { step, low: ties[0], high: ties[0] }),
         }
         (start, below) = (start + ties.len(), below + weight);
     }

@@ -3,7 +3,7 @@
 use crate::matrix::Dataset;
 use crate::memory::zeros;
 
-pub(super) struct Rows {
+pub(super) struct LabelledRows {
     /// The caller's number for each class that has any weight. Only those classes are fitted.
     pub present: Vec<usize>,
     /// Each row's position in `present`.
@@ -18,7 +18,7 @@ pub(super) struct Rows {
     pub observations: Vec<f64>,
 }
 
-impl Rows {
+impl LabelledRows {
     /// Scales the weights so that they add up to Kish's effective number of observations.
     pub fn new(data: &Dataset, observations: &[f64]) -> Self {
         let totals = data.class_totals();

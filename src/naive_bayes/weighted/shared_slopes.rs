@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::rows::Rows;
+use super::rows::LabelledRows;
 use crate::error::Result;
 use crate::linalg::{Precision, add_gram, add_scaled, dot, mirror_lower};
 use crate::linear::RowLoss;
@@ -24,13 +24,13 @@ const SAMPLED_ROWS: usize = 500;
 pub(super) struct SharedSlopes<'a> {
     /// Shaped (terms, scores, rows).
     pub terms: &'a [f64],
-    pub rows: &'a Rows,
+    pub rows: &'a LabelledRows,
     pub context: &'a Context<'a>,
 }
 
 /// The loss of some rows at a point. Each table has a column for each class.
 #[derive(Default)]
-struct Tile {
+struct TileLoss {
     rows: Range<usize>,
     loss: f64,
     gradient: Panels,
@@ -99,15 +99,15 @@ impl SharedSlopes<'_> {
         point: &[f64],
         len: usize,
         thinning: usize,
-        add: impl Fn(&Tile, &mut [f64]) -> Result<()> + Sync,
+        add: impl Fn(&TileLoss, &mut [f64]) -> Result<()> + Sync,
     ) -> Result<Vec<f64>> {
-        let Rows { classes, weights, .. } = self.rows;
+        let LabelledRows { classes, weights, .. } = self.rows;
         // Only the labels are read.
         let cells = Matrix::new(weights, weights.len(), 1, Order::ColumnMajor)?;
         let data = Dataset::new(cells, classes, self.rows.n_classes())?.with_weights(weights)?;
         let cycles = self.rows.n_classes() * (self.count() + len / 8 + 30);
         self.context.sum(Blocks::new(data.rows(), cycles, len).iter(), len, |block, sums| {
-            let mut tile = Tile::default();
+            let mut tile = TileLoss::default();
             for rows in spans(block.start..block.start + block.len() / thinning, TILE_ROWS) {
                 self.context.check()?;
                 self.load_scores(point, rows.clone(), &mut tile.gradient)?;
@@ -154,7 +154,7 @@ impl SharedSlopes<'_> {
     /// intercepts of some `scores`. Its mean square among the terms alone goes to `squares`.
     fn add_covariance(
         &self,
-        tile: &Tile,
+        tile: &TileLoss,
         (terms, scores): (&[usize], &[usize]),
         (squares, rest): (&mut [f64], &mut [f64]),
     ) -> Result<()> {
@@ -281,7 +281,8 @@ mod tests {
         let (weights, terms, point) = (draw(1301), draw(3 * 3 * 1301), draw(6));
         let classes = Vec::from_iter((0..1301).map(|row| row % 4));
         let cells = Matrix::new(&weights, 1301, 1, Order::RowMajor)?;
-        let rows = Rows::new(&Dataset::new(cells, &classes, 4)?.with_weights(&weights)?, &weights);
+        let rows =
+            LabelledRows::new(&Dataset::new(cells, &classes, 4)?.with_weights(&weights)?, &weights);
         let mut loss = SharedSlopes { terms: &terms, rows: &rows, context: &Context::default() };
 
         let coordinates = [0, 2, 3, 5];

@@ -3,7 +3,7 @@
 //! Among hundreds of columns of noise some always look useful, and a light lasso lets them in. But a
 //! heavy one costs wide tables that do have a signal, so it is kept for tables that show none.
 
-use super::rows::Rows;
+use super::rows::LabelledRows;
 use crate::linalg::{add_scaled, dot};
 
 /// Chosen on the tuning tables of `benches/quality.py`.
@@ -16,7 +16,7 @@ const TELLING_BEST: f64 = 3.3;
 const SILENT: f64 = 0.7;
 
 /// The lasso for first-round `terms`, shaped (columns, scores, rows), with this `ridge`.
-pub(super) fn lasso(terms: &[f64], rows: &Rows, ridge: f64) -> f64 {
+pub(super) fn lasso(terms: &[f64], rows: &LabelledRows, ridge: f64) -> f64 {
     let (mut sum, mut best, mut freedom, mut variance) = (0.0, 0.0f64, f64::MIN_POSITIVE, 0.0);
     let terms = terms.chunks_exact(rows.n_scores() * rows.len());
     let columns = terms.len() as f64;
@@ -39,8 +39,8 @@ pub(super) fn lasso(terms: &[f64], rows: &Rows, ridge: f64) -> f64 {
 }
 
 /// The log-likelihood's slope along a term, and the size of its curvature.
-fn derivatives_at_the_shares(term: &[f64], rows: &Rows) -> (f64, f64) {
-    let Rows { classes, weights, shares, .. } = rows;
+fn derivatives_at_the_shares(term: &[f64], rows: &LabelledRows) -> (f64, f64) {
+    let LabelledRows { classes, weights, shares, .. } = rows;
     let (mut means, mut slope, mut curvature) = (vec![0.0; rows.len()], 0.0, 0.0);
     for (class, scores) in (1..).zip(term.chunks_exact(rows.len())) {
         let share = shares[class as usize];

@@ -6,7 +6,7 @@
 //! regression meets the term as new rows will.
 
 use super::levels::Levels;
-use super::rows::Rows;
+use super::rows::LabelledRows;
 use crate::linalg::dot;
 use crate::runtime::spans;
 use crate::simd::*;
@@ -36,12 +36,12 @@ pub(super) enum Term {
 #[derive(Clone, Copy)]
 pub(super) struct Column<'a> {
     pub levels: &'a Levels,
-    pub rows: &'a Rows,
+    pub rows: &'a LabelledRows,
     pub bandwidth: f64,
 }
 
 impl Column<'_> {
-    /// The term [`Term::Densities`], given [`Rows::indicators`].
+    /// The term [`Term::Densities`], given [`LabelledRows::indicators`].
     ///
     /// The class shares keep the row that is left out. Otherwise they would differ by its class,
     /// and a column that says nothing would give the label away.
@@ -58,7 +58,7 @@ impl Column<'_> {
         }
     }
 
-    /// The [`Column::later_terms`], given [`Rows::derivatives`] and the strength of a trend.
+    /// The [`Column::later_terms`], given [`LabelledRows::derivatives`] and the strength of a trend.
     pub fn corrections(self, derivatives: &[f64], strength: f64, out: &mut [f64]) -> Vec<Vec<f64>> {
         let sums = self.sums_by_level(derivatives);
         let outs = out.chunks_exact_mut(self.rows.len() * self.rows.n_scores());

@@ -3,7 +3,7 @@
 //! A step scores every row, which measures the gap, and then sweeps over the rows that can move.
 
 use super::margins::Margin;
-use super::problem::{Iterate, Problem, check_now_and_then};
+use super::problem::{HingeProblem, Iterate, check_now_and_then};
 use crate::error::Result;
 use crate::simd::*;
 
@@ -19,7 +19,7 @@ const PATIENCE: usize = 4;
 const OVER_RELAXATION: f64 = 1.5;
 
 /// Improves `at` until it is optimal, the steps run out or it crawls. Returns the relative gap.
-pub(super) fn ascend<M: Margin>(problem: &Problem<M>, at: &mut Iterate) -> Result<f64> {
+pub(super) fn ascend<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> Result<f64> {
     let mut rng = fastrand::Rng::with_seed(0);
     let (mut to_beat, mut slow_steps) = (f64::INFINITY, 0);
     loop {
@@ -53,7 +53,7 @@ pub(super) fn ascend<M: Margin>(problem: &Problem<M>, at: &mut Iterate) -> Resul
 /// Sets `best` to a row's next multipliers, while the others stay as they are.
 #[inline(always)]
 fn maximise<M: Margin>(
-    problem: &Problem<M>,
+    problem: &HingeProblem<M>,
     row: usize,
     scores: &[f64],
     now: &[f64],
@@ -68,7 +68,7 @@ fn maximise<M: Margin>(
     margin.project(label, step, best);
 }
 
-fn movable_rows<M: Margin>(problem: &Problem<M>, at: &Iterate) -> Vec<usize> {
+fn movable_rows<M: Margin>(problem: &HingeProblem<M>, at: &Iterate) -> Vec<usize> {
     let count = problem.margin.scores();
     let mut best = vec![0.0; count];
     let can_move = |&row: &usize| {
@@ -83,7 +83,7 @@ fn movable_rows<M: Margin>(problem: &Problem<M>, at: &Iterate) -> Vec<usize> {
 #[inline(always)]
 fn sweep<S: Simd, M: Margin>(
     simd: S,
-    problem: &Problem<M>,
+    problem: &HingeProblem<M>,
     at: &mut Iterate,
     active: &mut Vec<usize>,
 ) -> Result<f64> {

@@ -3,7 +3,7 @@
 use super::ascent::ascend;
 use super::margins::{CrammerSinger, Hinge, Label, Margin, Squared};
 use super::params::{LinearSvcKind, LinearSvcParams};
-use super::problem::{Iterate, Problem, Rows};
+use super::problem::{HingeProblem, Iterate, PaddedRows};
 use super::proximal::finish;
 use crate::error::{Error, Result};
 use crate::linear::design::Intercept;
@@ -34,8 +34,8 @@ pub(super) fn fit_machines(
     let x = by_rows
         .as_ref()
         .map_or(Ok(data.x), |cells| Matrix::new(cells, rows, columns, Order::RowMajor))?;
-    let rows = Rows::new(x, params.intercept_scaling.unwrap_or(0.0), context)?;
-    let trainer = Trainer { data, rows, params, context };
+    let rows = PaddedRows::new(x, params.intercept_scaling.unwrap_or(0.0), context)?;
+    let trainer = LinearTrainer { data, rows, params, context };
     let against_rest = |class, labels: Vec<Label>| match params.kind {
         LinearSvcKind::Hinge => trainer.by_multipliers(Hinge(class), &labels),
         _ if uses_multipliers => trainer.by_multipliers(Squared(Hinge(class)), &labels),
@@ -77,14 +77,14 @@ fn solve_by_degrees(problem: &mut linear::Problem, settings: &Settings) -> Resul
     Ok(Fit { iterations: taken + fit.iterations, ..fit })
 }
 
-struct Trainer<'a> {
+struct LinearTrainer<'a> {
     data: &'a Dataset<'a>,
-    rows: Rows<'a>,
+    rows: PaddedRows<'a>,
     params: &'a LinearSvcParams,
     context: &'a Context<'a>,
 }
 
-impl Trainer<'_> {
+impl LinearTrainer<'_> {
     /// Each row's class and cost. If a class is singled out, the others have no class weight.
     fn labels(&self, factor: f64, singled_out: Option<usize>) -> Result<Vec<Label>> {
         let label = |row| {
@@ -102,7 +102,7 @@ impl Trainer<'_> {
 
     fn by_multipliers(&self, margin: impl Margin, labels: &[Label]) -> Result<Fit> {
         let (tolerance, max_steps) = (self.params.tolerance(), self.params.max_iter);
-        let problem = Problem {
+        let problem = HingeProblem {
             rows: &self.rows,
             labels,
             margin,

@@ -7,15 +7,15 @@ use crate::matrix::Matrix;
 use crate::runtime::{Blocks, Context};
 use crate::simd::*;
 
-/// The rows, each followed by a constant. Weights come in sets of [`Rows::width`], one a score.
-pub(super) struct Rows<'a> {
+/// The rows, each followed by a constant. Weights come in sets of [`PaddedRows::width`], one a score.
+pub(super) struct PaddedRows<'a> {
     pub x: Matrix<'a>,
     /// Zero if there is no intercept.
     pub constant: f64,
     pub squared_norms: Vec<f64>,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> PaddedRows<'a> {
     pub fn new(x: Matrix<'a>, constant: f64, context: &Context) -> Result<Self> {
         let mut squared_norms = vec![0.0; x.rows()];
         let blocks = Blocks::new(x.rows(), x.values_per_row(), 0);
@@ -108,8 +108,8 @@ pub(super) fn check_now_and_then(turn: usize, context: &Context) -> Result<()> {
     if turn.is_multiple_of(1024) { context.check() } else { Ok(()) }
 }
 
-pub(super) struct Problem<'a, M> {
-    pub rows: &'a Rows<'a>,
+pub(super) struct HingeProblem<'a, M> {
+    pub rows: &'a PaddedRows<'a>,
     pub labels: &'a [Label],
     pub margin: M,
     /// The gap that is small enough, as a share of the objective.
@@ -142,7 +142,7 @@ impl Gap {
     }
 }
 
-impl<M: Margin> Problem<'_, M> {
+impl<M: Margin> HingeProblem<'_, M> {
     pub fn origin(&self) -> Iterate {
         let zeros = |len: usize| vec![0.0; len * self.margin.scores()];
         let (weights, rows) = (zeros(self.rows.width()), self.rows.len());

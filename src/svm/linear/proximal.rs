@@ -6,7 +6,7 @@
 //! The anchors converge to the exact solution while the corner is still round.
 
 use super::margins::Margin;
-use super::problem::{Iterate, Problem};
+use super::problem::{HingeProblem, Iterate};
 use super::steps::{Curvature, StepSolver};
 use crate::error::Result;
 use crate::linalg::{add_scaled, dot};
@@ -22,7 +22,7 @@ const PATIENCE: usize = 12;
 
 /// Improves `at` until it is optimal, the steps run out or rounding stops it. Returns the
 /// relative gap.
-pub(super) fn finish<M: Margin>(problem: &Problem<M>, at: &mut Iterate) -> Result<f64> {
+pub(super) fn finish<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> Result<f64> {
     let mut stage = Stage::new(problem, at, first_sharpness(problem))?;
     let (mut solver, mut to_beat, mut idle) = (StepSolver::default(), f64::INFINITY, 0);
     loop {
@@ -57,7 +57,7 @@ pub(super) fn finish<M: Margin>(problem: &Problem<M>, at: &mut Iterate) -> Resul
 
 /// A corner so round that the first minimum is a few steps away, however large C or the rows are.
 /// Starting at 1 took three times the steps on a wide table of unscaled columns.
-fn first_sharpness<M>(problem: &Problem<M>) -> f64 {
+fn first_sharpness<M>(problem: &HingeProblem<M>) -> f64 {
     let pairs = problem.labels.iter().zip(&problem.rows.squared_norms);
     let mean =
         pairs.map(|(label, norm)| label.cost * norm).sum::<f64>() / problem.rows.len() as f64;
@@ -66,7 +66,7 @@ fn first_sharpness<M>(problem: &Problem<M>) -> f64 {
 
 /// The smooth problem around one anchor.
 struct Stage<'a, M> {
-    problem: &'a Problem<'a, M>,
+    problem: &'a HingeProblem<'a, M>,
     /// The reciprocal of the width of the corner, in units of the margin.
     sharpness: f64,
     anchor: Vec<f64>,
@@ -78,7 +78,7 @@ struct Stage<'a, M> {
 
 impl<'a, M: Margin> Stage<'a, M> {
     /// Anchors at the multipliers of `at`, and moves them to those that its scores then ask for.
-    fn new(problem: &'a Problem<'a, M>, at: &mut Iterate, sharpness: f64) -> Result<Self> {
+    fn new(problem: &'a HingeProblem<'a, M>, at: &mut Iterate, sharpness: f64) -> Result<Self> {
         let (margin, anchor) = (&problem.margin, at.multipliers.clone());
         // A large C multiplies the rounding of a margin of 1. Aiming a hair beyond it avoids that,
         // and costs at most a quarter of the tolerance.
@@ -97,7 +97,7 @@ impl<'a, M: Margin> Stage<'a, M> {
 
     /// Takes one Newton step, and returns the slope down which it set off.
     fn step(&mut self, at: &mut Iterate, solver: &mut StepSolver) -> Result<f64> {
-        let Problem { rows, labels, margin, context, .. } = self.problem;
+        let HingeProblem { rows, labels, margin, context, .. } = self.problem;
         let (count, mut curvature) = (margin.scores(), Curvature::new(rows, margin.scores()));
         for (row, (&label, own)) in
             labels.iter().zip(at.multipliers.chunks_exact(count)).enumerate()

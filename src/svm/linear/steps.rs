@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::problem::{Rows, check_now_and_then};
+use super::problem::{PaddedRows, check_now_and_then};
 use crate::error::Result;
 use crate::linalg::{Cholesky, Precision, add_gram, add_scaled, dot};
 use crate::matrix::{Matrix, Sparse, in_runs};
@@ -18,14 +18,14 @@ const RESIDUAL_SHARE: f64 = 0.01;
 
 /// Z. Each of its rows is a row of the data, repeated with a factor for each of some scores.
 pub(super) struct Curvature<'a> {
-    rows: &'a Rows<'a>,
+    rows: &'a PaddedRows<'a>,
     width: usize,
     directions: Vec<(usize, Range<usize>)>,
     factors: Vec<(usize, f64)>,
 }
 
 impl<'a> Curvature<'a> {
-    pub fn new(rows: &'a Rows<'a>, scores: usize) -> Self {
+    pub fn new(rows: &'a PaddedRows<'a>, scores: usize) -> Self {
         Self { rows, width: scores * rows.width(), directions: Vec::new(), factors: Vec::new() }
     }
 
