@@ -76,10 +76,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         # A fit replaces this dictionary whole, so all that is read from it belongs to one model.
         state = self.__dict__
         try:
-            model, reader = derived(self, state, _build)
-            if (cells := reader.read(X)) is None:
-                cells = self._converted(X, state, reader)
-            answer = model.respond(cells, response)
+            kept = derived(self, state, _build)
+            if (cells := kept.reader.read(X)) is None:
+                cells = self._converted(X, state, kept.reader)
+            answer = kept.model.respond(cells, response)
         except ValueError as error:
             name_column(error, state.get("feature_names_in_"))
             raise
@@ -93,10 +93,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """What each cell adds to each class's score, shaped (rows, classes, columns)."""
         state = self.__dict__
         try:
-            model, reader = derived(self, state, _build)
-            if (cells := reader.read(X)) is None:
-                cells = self._converted(X, state, reader)
-            terms = model.explain(cells)
+            kept = derived(self, state, _build)
+            if (cells := kept.reader.read(X)) is None:
+                cells = self._converted(X, state, kept.reader)
+            terms = kept.model.explain(cells)
         except ValueError as error:
             name_column(error, state.get("feature_names_in_"))
             raise

@@ -11,7 +11,8 @@ import functools
 import sys
 import weakref
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -22,7 +23,8 @@ State: TypeAlias = dict[str, Any]
 _Estimator = TypeVar("_Estimator")
 
 
-class Derived(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Derived:
     model: _ferrofit.Model
     reader: _ferrofit.Reader
 
@@ -97,6 +99,8 @@ def derived(estimator: Any, state: State, build: Callable[[Any], Derived]) -> De
     ):
         entry = _Entry(estimator, state, build)
         _keep(estimator, entry)
+        # Reads are counted only from here, so look once now, and spare the next call that cost.
+        entry.is_unedited(state)
     return entry.derived
 
 

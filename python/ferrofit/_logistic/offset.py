@@ -66,7 +66,8 @@ class OffsetClassifier(LogisticClassifier):
     def _ask(self, X: Any, response: Response, offset: Any = None) -> NDArray[Any]:
         state = self.__dict__
         if offset is None and not state.get("_has_offset"):
-            return super()._ask(X, response)
+            # `super()` would be a noticeable part of the time of one row.
+            return LogisticClassifier._ask(self, X, response)
         if offset is None:
             warnings.warn(
                 "This model was fitted with an offset, but is asked to predict without one, so the "
