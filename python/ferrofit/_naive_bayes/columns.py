@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
@@ -154,7 +155,7 @@ def _is_gap(value: Any) -> bool:
 
 def read_columns(estimator: Any, X: Any, *, reset: bool) -> list[Column]:
     """Split a frame, an array or a list of dicts, and record (if `reset`) or check its columns."""
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not sparse.issparse(X):
         raise TypeError("X is one dict, but it must be a list of rows; pass [X].")
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return _from_dicts(estimator, X, reset=reset)
