@@ -38,7 +38,7 @@ fn tidiness(family: CountFamily) -> Tidiness {
     if is_linear { Tidiness::AsStored } else { Tidiness::Distinct }
 }
 
-/// Python's `CountTables`.
+/// Python's `Tables`.
 #[derive(FromPyObject, IntoPyObject)]
 pub struct CountTables<'py> {
     by_slot: Bound<'py, PyArrayDyn<f64>>,
