@@ -77,7 +77,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         state = self.__dict__
         try:
             kept = derived(self, state, _build)
-            if (cells := kept.reader.read(X)) is None:
+            cells: Matrix | None = kept.reader.read(X)
+            if cells is None:
                 cells = self._converted(X, state, kept.reader)
             answer = kept.model.respond(cells, response)
         except ValueError as error:
@@ -94,7 +95,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         state = self.__dict__
         try:
             kept = derived(self, state, _build)
-            if (cells := kept.reader.read(X)) is None:
+            cells: Matrix | None = kept.reader.read(X)
+            if cells is None:
                 cells = self._converted(X, state, kept.reader)
             terms = kept.model.explain(cells)
         except ValueError as error:
