@@ -56,7 +56,6 @@ ROWS = [
     Row("GaussianNB", "banana", BOTH, SKLEARN, 10, 25),
     Row("GaussianNB", "tall", "fit", SKLEARN, 15, 30),
     Row("GaussianNB", "tall", "predict_proba", SKLEARN, 15, 30),
-    Row("GaussianNB", "banana", "one row", SKLEARN, 20, 50),
     Row("KernelNB", "banana", BOTH, ["KDEpy"], 5, 15),
     Row("KernelNB", "banana", BOTH, ["SciPy"], 150, 500),
     Row("KernelNB", "banana", BOTH, ["SciPy"], 10, 25, "ferrofit rtol=0"),
@@ -68,7 +67,6 @@ ROWS = [
     Row(LOGISTIC, "mnist", "fit", ["newton-cg", "intelex"], 2, 5),
     Row(LOGISTIC, "text", "fit", ["newton-cg", "lbfgs", "snapml"], 2, 5),
     Row(LOGISTIC, "text", "fit", ["skglm", "snapml L1"], 2, 5, "ferrofit L1"),
-    Row(LOGISTIC, "banana", "one row", SKLEARN, 20, 50),
     Row("LogisticRegressionCV", "tall/10", "fit", ["newton-cholesky"], 5, 15),
     Row("SVC", "banana", "fit", SVMS, 4, 10),
     Row("SVC", "banana", "fit", [f"{peer} Platt" for peer in SVMS], 5, 15, "ferrofit Platt"),
@@ -245,7 +243,7 @@ def measure(row: Row, scratch: Path) -> publish.Measurement | None:
         must=row.must,
         goal=row.goal,
         memory=worker.ask("memory"),
-        limit=None if row.work == "one row" else least_seconds(row, data, ours),
+        limit=least_seconds(row, data, ours),
         accuracy=accuracy(row, data, ours, peer, scratch),
     )
     for entry in (ours, *peers):

@@ -21,7 +21,7 @@ class Measurement(NamedTuple):
     must: float
     goal: float
     memory: float
-    limit: float | None
+    limit: float
     accuracy: str
 
     def ratio(self) -> float:
@@ -79,7 +79,7 @@ def table(
             f"{m.must:g} / {m.goal:g}",
             m.accuracy,
             f"{m.memory / 1e6:.1f} MB",
-            "" if m.limit is None else f"{median(m.ours) / m.limit:.1f}",
+            f"{median(m.ours) / m.limit:.1f}",
         ]
         lines.append(f"| {' | '.join(cells)} |")
     if growth is not None:

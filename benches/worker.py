@@ -50,7 +50,6 @@ class Runner:
         X, y, queries = workloads.load(data, scratch)
         if name == "skglm":
             X = X.tocsc()
-        queries = queries[:1] if work.startswith("one row") else queries
         method = "predict" if model == "SVC" else "predict_proba"
 
         def fit() -> Any:
