@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import (
 
 
 def exemptions(estimator):
-    """scikit-learn exempts its own SVC, LinearSVC and LogisticRegression from these two checks."""
+    # scikit-learn exempts its own SVC, LinearSVC and LogisticRegression from these two checks.
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     if isinstance(estimator, ferrofit.SVC):
         return dict.fromkeys(checks, "weights are not repeats in gamma='scale'")
@@ -29,6 +29,8 @@ def exemptions(estimator):
         return dict.fromkeys(checks, "it asks for seven digits, and the two fits agree to tol")
     if getattr(estimator, "solver", None) == "liblinear" and sklearn.__version__.startswith("1.6"):
         return dict.fromkeys(checks, "the check gives a two-class model's two fits other labels")
+    if isinstance(estimator, ferrofit.CategoricalNB) and sklearn.__version__ == "1.6.0":
+        return {"check_positive_only_tag_during_fit": "the check crashes on its own integer table"}
     return {}
 
 
