@@ -198,3 +198,16 @@ def test_a_prediction_during_a_refit_is_of_one_model(model):
         refits.join()
         sys.setswitchinterval(interval)
     assert model.predict(X).tolist() == expected[1]
+
+
+@pytest.mark.parametrize("kind", ["LogisticRegression", "SGDLogisticRegression", "LinearSVC"])
+@pytest.mark.parametrize("table", [list, np.array, sparse.csr_array])
+def test_a_linear_model_put_together_from_known_coefficients(kind, table):
+    model = getattr(ferrofit, kind)()
+    model.classes_, model.coef_, model.intercept_ = ["no", "yes"], table([[1.0, 2.0]]), [-4.0]
+    rows = [[1.0, 2.0], [1.0, 0.0]]
+    for X in (rows, np.array(rows), sparse.csr_array(rows)):
+        assert model.decision_function(X).tolist() == [1, -3]
+        assert model.predict(X).tolist() == ["yes", "no"]
+    with pytest.raises(ValueError, match="features"):
+        model.predict([[1.0, 2.0, 3.0]])

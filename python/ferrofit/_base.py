@@ -51,7 +51,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _reader(self) -> _ferrofit.Reader:
         """Build what reads the ordinary forms of `X` without `_checked`."""
-        return _ferrofit.Reader(self.n_features_in_, self._names())
+        return _ferrofit.Reader(self._width(), self._names())
+
+    def _width(self) -> int:
+        """The number of columns that a prediction needs."""
+        return self.n_features_in_
 
     def _checked(self, X: Any) -> Matrix:
         """Any `X` as the model reads it, with every warning and error that it deserves."""

@@ -8,7 +8,7 @@ from scipy import sparse
 from ferrofit import _ferrofit
 from ferrofit._base import Classifier, Layout, Table
 from ferrofit._derived import Watched
-from ferrofit._validation import Floats, as_floats, compress, sparse_container
+from ferrofit._validation import Floats, Matrix, as_floats, compress, sparse_container
 
 
 class Weights(NamedTuple):
@@ -59,8 +59,20 @@ class LinearClassifier(Classifier):
     def _set_weights(self, coefficients: Floats, intercepts: Floats) -> None:
         self.coef_, self.intercept_ = coefficients.reshape(len(intercepts), -1), intercepts
 
+    def _width(self) -> int:
+        # A model that was put together from known coefficients has no `n_features_in_`.
+        return int(getattr(self, "n_features_in_", None) or np.shape(self.coef_)[-1])
+
+    def _checked(self, X: Any) -> Matrix:
+        cells = super()._checked(X)
+        if cells.shape[1] != self._width():
+            raise ValueError(
+                f"coef_ has the shape {np.shape(self.coef_)}, but X has {cells.shape[1]} features."
+            )
+        return cells
+
     def _model(self) -> _ferrofit.Model:
-        return _ferrofit.linear_model(*self._weights(self.n_features_in_))
+        return _ferrofit.linear_model(*self._weights(self._width()))
 
     def _layout(self) -> Layout:
         scores = score_count(len(self.classes_))
