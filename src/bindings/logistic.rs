@@ -119,7 +119,7 @@ pub fn logistic_fit<'py>(
     verbose: bool,
 ) -> PyResult<Fitted<'py>> {
     let mut holder = None;
-    let data = with_offsets(data.view(&mut holder)?, offsets.as_ref())?;
+    let data = with_offsets(data.view_as(&mut holder, Tidiness::Distinct)?, offsets.as_ref())?;
     let (params, columns) = (settings.params(), settings.columns()?);
     let start = start.as_ref().map(Weights::view).transpose()?;
     let fit = run_reporting(py, verbose, |context, _| {
@@ -153,7 +153,7 @@ pub fn logistic_paths<'py>(
     verbose: bool,
 ) -> PyResult<Vec<Vec<ScoredFit<'py>>>> {
     let mut holder = None;
-    let data = with_offsets(data.view(&mut holder)?, offsets.as_ref())?;
+    let data = with_offsets(data.view_as(&mut holder, Tidiness::Distinct)?, offsets.as_ref())?;
     let columns = settings.first().map(FitSettings::columns).transpose()?.unwrap_or_default();
     let scoring = data.with_weights(flat(&test_weights)?)?;
     let folds = folds

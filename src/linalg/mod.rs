@@ -3,6 +3,7 @@
 mod cholesky;
 mod cross_products;
 mod gram;
+mod long_rows;
 mod moments;
 mod products;
 mod row;
@@ -12,6 +13,7 @@ mod sparse;
 pub(crate) use cholesky::Cholesky;
 pub(crate) use cross_products::add_cross_products;
 pub(crate) use gram::{Precision, add_gram};
+pub(crate) use long_rows::LongRows;
 pub(crate) use moments::{Moment, Moments};
 pub(crate) use products::{distances, products};
 pub(crate) use row::Row;

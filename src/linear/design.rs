@@ -6,7 +6,8 @@
 use super::model::LinearModel;
 use crate::linalg::{add_scaled, dot};
 use crate::matrix::{Matrix, Sparse};
-use crate::simd::Scaling;
+use crate::runtime::spans;
+use crate::simd::*;
 
 /// Any centre and scale of about the right size will do, so a few rows are enough.
 const SAMPLED_ROWS: usize = 15;
@@ -39,14 +40,17 @@ impl Design {
         Self { scaling, intercept, scores, is_sparse: x.thinly_filled().is_some() }
     }
 
-    /// The design for `x`, with a copy of its storage to read instead if that had to be centred.
+    /// The design for `x`, with a copy of its storage to read instead if that had to be centred or sorted.
     pub fn of<'a>(
         x: &Matrix<'a>,
         scores: usize,
         intercept: Intercept,
     ) -> (Self, Option<Sparse<'a>>) {
         let Some(sparse) = x.thinly_filled() else {
-            return (Self::dense(x, scores, intercept), None);
+            // Dense columns are looked up cell by cell, which needs sorted rows.
+            let sorted = x.sparse().and_then(Sparse::sorted_copy);
+            let read = sorted.as_ref().map_or(*x, |sorted| x.with_sparse(sorted));
+            return (Self::dense(&read, scores, intercept), sorted);
         };
         let mut design = Self::unscaled(x, scores, intercept);
         let offsets = sparse.offsets_of((0..x.rows()).map(|row| x.stored_row(row)));
@@ -64,15 +68,24 @@ impl Design {
         let (mut rng, stride) = (fastrand::Rng::with_seed(0), x.rows() / count);
         let rows: Vec<usize> =
             (0..count).map(|i| i * x.rows() / count + rng.usize(..stride)).collect();
-        let mut cells = vec![0.0; count];
-        let place = |column| {
-            cells.iter_mut().zip(&rows).for_each(|(cell, &row)| *cell = x.get(row, column));
-            // Only a free intercept can take up a shift without changing the objective.
-            let centre = if intercept == Intercept::Free { centre_of(&mut cells) } else { 0.0 };
-            (centre, scale_of(&mut cells, centre))
-        };
-        let (centres, scales) = (0..x.columns()).map(place).unzip();
-        Self { scaling: Scaling { centres, scales }, intercept, scores, is_sparse: false }
+        let mut scaling = Scaling { centres: Vec::new(), scales: Vec::new() };
+        let mut sample = vec![Lanes::default(); count];
+        for columns in spans(0..x.columns(), LANES) {
+            for (cells, &row) in sample.iter_mut().zip(&rows) {
+                cells.0.iter_mut().zip(columns.clone()).for_each(|(out, j)| *out = x.get(row, j));
+            }
+            let medians = medians(&mut sample);
+            for lane in 0..columns.len() {
+                let cells = sample.iter().map(|cells| cells.0[lane]);
+                // Only a free intercept can take up a shift without changing the objective.
+                let is_centred =
+                    intercept == Intercept::Free && !is_far_code(medians.0[lane], cells.clone());
+                let centre = if is_centred { medians.0[lane] } else { 0.0 };
+                scaling.centres.push(centre);
+                scaling.scales.push(scale_of(cells, centre));
+            }
+        }
+        Self { scaling, intercept, scores, is_sparse: false }
     }
 
     pub fn features(&self) -> usize {
@@ -134,20 +147,34 @@ impl Design {
     }
 }
 
-/// The median, which a far cell cannot drag away from the others.
-///
-/// If most cells hold a far code, centring on it would round the real values away. Zero rounds nothing.
-fn centre_of(cells: &mut [f64]) -> f64 {
-    let median = *cells.select_nth_unstable_by(cells.len() / 2, f64::total_cmp).1;
-    let mut tiny = cells.iter().filter(|cell| cell.abs() < 1e-6 * median.abs());
-    let has_variety = tiny.next().is_some_and(|first| tiny.any(|other| other != first));
-    if has_variety { 0.0 } else { median }
+/// The median of each lane, which a far cell cannot drag away from the others. Reorders `cells`.
+fn medians(cells: &mut [Lanes]) -> Lanes {
+    let middle = cells.len() / 2;
+    // Exchanges that never branch make this much quicker than selecting in each column.
+    vectorized!(simd => {
+        for top in (middle..cells.len()).rev() {
+            let mut largest = cells[top].get(simd);
+            for cell in &mut cells[..top] {
+                let (value, is_larger) = (cell.get(simd), cell.get(simd).simd_gt(largest));
+                cell.set(is_larger.select(largest, value));
+                largest = is_larger.select(value, largest);
+            }
+            cells[top].set(largest);
+        }
+    });
+    cells[middle]
+}
+
+/// If most cells hold a far code, centring on it would round the real values away.
+fn is_far_code(median: f64, cells: impl Iterator<Item = f64>) -> bool {
+    let mut tiny = cells.filter(|cell| cell.abs() < 1e-6 * median.abs());
+    tiny.next().is_some_and(|first| tiny.any(|other| other != first))
 }
 
 /// A power of two, by which scaling is exact, that brings the usual distance from `centre` near one.
-fn scale_of(cells: &mut [f64], centre: f64) -> f64 {
+fn scale_of(cells: impl Iterator<Item = f64>, centre: f64) -> f64 {
     let (mut exponents, mut count, mut largest) = (0, 0, i32::MIN);
-    for distance in cells.iter().map(|cell| cell - centre).filter(|distance| distance.is_normal()) {
+    for distance in cells.map(|cell| cell - centre).filter(|distance| distance.is_normal()) {
         let exponent = libm::ilogb(distance);
         (exponents, count, largest) = (exponents + exponent, count + 1, largest.max(exponent));
     }

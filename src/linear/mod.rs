@@ -5,7 +5,7 @@
 //! | module | job |
 //! |---|---|
 //! | [`problem`] | prepares the data once; for each penalty, picks a start and calls the optimiser |
-//! | [`start`] | smaller problems with the same optimum, for wide data |
+//! | [`start`] | smaller problems with the same optimum, and the dual problem, for wide data |
 //! | [`settings`] | turns `C`, `l1_ratio` and the like into the optimiser's penalty |
 //! | [`objective`] | the loss as the optimiser sees it, which finds each Newton step |
 //! | [`method`], [`preconditioner`], [`separation`] | which curvature pays; help for conjugate gradients; the test for an optimum at infinity |
@@ -34,3 +34,4 @@ pub(crate) use design::Design;
 pub(crate) use loss::RowLoss;
 pub(crate) use problem::{Fit, Problem};
 pub(crate) use settings::Settings;
+pub(crate) use start::RowProducts;

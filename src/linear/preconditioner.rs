@@ -87,9 +87,7 @@ impl Preconditioner {
             _ if !self.blocks.is_empty() => 2.0,
             _ => f64::INFINITY,
         };
-        costs
-            .blocks()
-            .is_some_and(|(_, cost)| self.products_since_blocks as f64 >= patience * cost * 1.0)
+        costs.blocks().is_some_and(|(_, cost)| self.products_since_blocks as f64 >= patience * cost)
     }
 
     fn set_diagonal(

@@ -8,7 +8,7 @@ use super::objective::Objective;
 use super::offsets::{loss_of_constants, usual_offset};
 use super::rows::{LocalRows, Rows};
 use super::settings::Settings;
-use super::start::{Reductions, Screening};
+use super::start::{DualStart, Reductions, RowProducts, Screening};
 use crate::error::{Error, Result};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::memory::ensure_memory;
@@ -54,13 +54,25 @@ pub(crate) struct Problem<'a> {
     resume: Option<Vec<f64>>,
     /// The rows, if they are in memory and not yet a smaller problem.
     data: Option<Dataset<'a>>,
-    reductions: Reductions,
+    reductions: Reductions<'a>,
 }
 
 impl<'a> Problem<'a> {
     /// Prepares rows in memory, and hands the problem to `work`.
     pub fn with_data<T>(
         data: &Dataset,
+        loss: &dyn RowLoss,
+        intercept: Intercept,
+        context: &Context,
+        work: impl FnOnce(&mut Problem) -> Result<T>,
+    ) -> Result<T> {
+        Self::with_fold(data, None, loss, intercept, context, work)
+    }
+
+    /// The same for a selection of rows, with the `row_products` that all selections share.
+    pub fn with_fold<T>(
+        data: &Dataset,
+        row_products: Option<&RowProducts>,
         loss: &dyn RowLoss,
         intercept: Intercept,
         context: &Context,
@@ -83,7 +95,8 @@ impl<'a> Problem<'a> {
         let centred = centred.as_ref().map(Matrix::from_sparse).transpose()?;
         let read = centred.map_or(counted, |centred| counted.with_values(centred));
         let rows = LocalRows::new(read, &design, loss, context);
-        let problem = Problem::new(&rows, &design, loss, counted.class_totals(), context);
+        let mut problem = Problem::new(&rows, &design, loss, counted.class_totals(), context);
+        problem.reductions.row_products = row_products;
         let offset_data = read.offsets().and(Some(read));
         let result = work(&mut Problem { data: Some(counted), offset_data, ..problem });
         // Rows without weight are never read, and a bad cell in any other shows only as an overflow.
@@ -145,7 +158,7 @@ impl<'a> Problem<'a> {
         };
         let mut earlier_steps = 0;
         let smaller = takes_shortcuts
-            .then(|| self.fit_smaller(settings, &penalty, &start, &mut earlier_steps));
+            .then(|| self.fit_smaller(settings, &penalty, [&start, &null], &mut earlier_steps));
         match smaller.transpose() {
             Ok(Some(Some(model))) => start = self.start_from(&model, &penalty, &null)?,
             Err(Error::Interrupted) => return Err(Error::Interrupted),
@@ -247,12 +260,12 @@ impl<'a> Problem<'a> {
         point
     }
 
-    /// The optimum by way of smaller problems, if the shape offers any. Counts their `steps`.
+    /// The optimum by way of other problems, if the shape offers any. Counts their `steps`.
     fn fit_smaller(
         &mut self,
         settings: &Settings,
         penalty: &Penalty,
-        start: &[f64],
+        [start, null]: [&[f64]; 2],
         steps: &mut usize,
     ) -> Result<Option<LinearModel<'static>>> {
         const MOST_SCREENINGS: usize = 10;
@@ -260,6 +273,13 @@ impl<'a> Problem<'a> {
             return Ok(None);
         };
         let (design, loss, context) = (*design, *loss, *context);
+        let dual = DualStart { data: &data, design, loss, settings, context };
+        if dual.suits() && !self.reductions.has_dual_crawled {
+            let (model, is_done) = dual.solve(&design.to_model(null).intercepts)?;
+            // Finished sweeps count as one step. Unfinished ones only beat having no start at all.
+            (*steps, self.reductions.has_dual_crawled) = (usize::from(is_done), !is_done);
+            return Ok((is_done || start == null).then_some(model));
+        }
         let mut fit = |data: &Dataset, settings: &Settings, start: Option<&LinearModel>| {
             let fit = Problem::with_data(data, loss, design.intercept, context, |smaller| {
                 smaller.data = None;

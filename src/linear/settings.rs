@@ -23,6 +23,11 @@ pub(crate) struct Settings<'a> {
 }
 
 impl Settings<'_> {
+    /// Whether there is a penalty, the same for every feature, and no bound.
+    pub(super) fn is_plain(&self) -> bool {
+        self.c.is_finite() && self.factors.is_empty() && self.bounds.is_empty()
+    }
+
     /// The penalty in the coordinates of `design`, divided by `c`.
     pub(super) fn penalty(&self, design: &Design) -> Result<Penalty> {
         self.check(design.features())?;

@@ -5,7 +5,7 @@ use super::log_loss;
 use super::params::{LogisticParams, PerColumn};
 use crate::error::{Error, Result};
 use crate::linear::rows::LocalRows;
-use crate::linear::{Design, Problem};
+use crate::linear::{Design, Problem, RowProducts};
 use crate::matrix::Dataset;
 use crate::runtime::Context;
 
@@ -49,10 +49,16 @@ pub(crate) fn cross_validate(
     }
     let intercept = settings.first().copied().unwrap_or_default().intercept;
     let (quiet, loss) = (context.quiet(), log_loss(training.n_classes()));
+    let needs_products =
+        |params: &LogisticParams| RowProducts::suit(&training.x, &params.settings(columns));
+    let products =
+        settings.iter().any(needs_products).then(|| RowProducts::of(&training.x, context));
+    let products = products.transpose()?;
     context.map(true, folds.iter().enumerate(), |(number, fold)| {
         let test = scoring.select(fold.test);
         let test_weight: f64 = test.class_totals().iter().sum();
-        Problem::with_data(&training.select(fold.train), &*loss, intercept, &quiet, |problem| {
+        let train = training.select(fold.train);
+        Problem::with_fold(&train, products.as_ref(), &*loss, intercept, &quiet, |problem| {
             // The test rows are not in the copy in which a sparse matrix was centred.
             let design = match problem.design {
                 design if design.is_sparse => &Design::unscaled(&test.x, design.scores, intercept),
@@ -66,8 +72,9 @@ pub(crate) fn cross_validate(
             let points: Vec<Vec<f64>> =
                 fits.iter().map(|fit| design.to_point(&fit.model)).collect();
             let losses = LocalRows::new(test, design, &*loss, context).losses(&points)?;
+            // Columns without a coefficient may not have been read.
+            test.x.ensure_finite(0..test.rows(), false)?;
             if !losses.iter().all(|loss| loss.is_finite()) {
-                test.x.ensure_finite(0..test.rows(), false)?;
                 return Err(Error::Overflow { what: "the loss on a test fold" });
             }
             let score = |((fit, loss), params): ((_, f64), &LogisticParams)| {

@@ -166,6 +166,14 @@ impl<'a> Matrix<'a> {
         Matrix { selection: Some(stored_rows), ..*self }
     }
 
+    /// The same rows of `sparse`, which has the shape of this view's storage.
+    pub(crate) fn with_sparse<'b>(&self, sparse: &'b Sparse<'b>) -> Matrix<'b>
+    where
+        'a: 'b,
+    {
+        Matrix { storage: Storage::Sparse(sparse), ..*self }
+    }
+
     /// The values that a row holds on average, which is what a pass over it costs.
     pub(crate) fn values_per_row(&self) -> usize {
         self.sparse().map_or(self.columns, |sparse| sparse.values().len() / self.stored_rows + 1)

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use crate::error::{Error, Result};
 use crate::memory::{ensure_memory, zeros};
 
@@ -14,10 +16,6 @@ pub(crate) enum Tidiness {
     /// Any order, and a column may repeat. This is enough for whatever is linear in the cells.
     AsStored,
     /// Any order, with each column at most once.
-    #[cfg_attr(
-        not(any(feature = "python", test)),
-        expect(dead_code, reason = "only Python asks for it")
-    )]
     Distinct,
     /// Columns rise.
     Sorted,
@@ -109,12 +107,13 @@ impl<'a> Sparse<'a> {
         })
     }
 
-    /// The matrix with its rows sorted, which is itself if they are.
-    pub(crate) fn sorted(&self) -> Cow<'_, Self> {
-        match self.tidiness {
-            Tidiness::Sorted => Cow::Borrowed(self),
-            _ => Cow::Owned(self.canonical()),
-        }
+    pub(crate) fn is_sorted(&self) -> bool {
+        self.tidiness == Tidiness::Sorted
+    }
+
+    /// A copy with its rows sorted, unless they are.
+    pub(crate) fn sorted_copy(&self) -> Option<Sparse<'static>> {
+        (!self.is_sorted()).then(|| self.canonical())
     }
 
     /// The cells of a row-major table that are not zero.
@@ -181,6 +180,16 @@ impl<'a> Sparse<'a> {
         Self { offsets, indices, values, columns, tidiness: Tidiness::Sorted }
     }
 
+    /// Takes sound arrays whose rows have each column at most once, in any order.
+    pub(crate) fn unsorted(
+        offsets: Vec<usize>,
+        indices: Vec<u32>,
+        values: Vec<f64>,
+        columns: usize,
+    ) -> Self {
+        Self { tidiness: Tidiness::Distinct, ..Self::owned(offsets, indices, values, columns) }
+    }
+
     /// The same matrix, known to be no tidier than `other`.
     pub(crate) fn no_tidier_than(self, other: &Sparse) -> Self {
         Self { tidiness: self.tidiness.min(other.tidiness), ..self }
@@ -219,14 +228,24 @@ impl<'a> Sparse<'a> {
     ///
     /// Centring would fill a sparse matrix. But only a column without zeros can have an offset that
     /// is large beside its spread, and such a column can be shifted in place.
-    pub(crate) fn offsets_of(
-        &self,
-        rows: impl Iterator<Item = usize> + Clone,
-    ) -> Vec<(usize, f64)> {
-        let stays_near = |&(column, value): &(usize, f64)| {
-            rows.clone().all(|row| (self.get(row, column) - value).abs() < 0.5 * value.abs())
-        };
-        rows.clone().take(1).flat_map(|first| self.entries(first)).filter(stays_near).collect()
+    pub(crate) fn offsets_of(&self, rows: impl Iterator<Item = usize>) -> Vec<(usize, f64)> {
+        let mut rows = rows.map(|row| self.entries(row));
+        let mut near: FxHashMap<usize, f64> = rows.next().into_iter().flatten().collect();
+        let mut kept = Vec::from_iter(near.clone());
+        for entries in rows {
+            kept.clear();
+            kept.extend(entries.filter_map(|(column, value)| {
+                let &first = near.get(&column)?;
+                ((value - first).abs() < 0.5 * first.abs()).then_some((column, first))
+            }));
+            if kept.is_empty() {
+                break;
+            } else if kept.len() < near.len() {
+                near = kept.iter().copied().collect();
+            }
+        }
+        kept.sort_unstable_by_key(|entry| entry.0);
+        kept
     }
 
     /// Swaps rows and columns. Read CSC arrays with [`Sparse::from_rows`], then call this.
@@ -298,7 +317,7 @@ impl<'a> Sparse<'a> {
             }
             offsets.push(values.len());
         }
-        Sparse::owned(offsets, indices, values, columns)
+        Sparse::owned(offsets, indices, values, columns).no_tidier_than(self)
     }
 
     /// The same pattern of entries, each replaced by `map(column, value)`.

@@ -44,7 +44,7 @@ pub(super) fn certify(
     let sizes = if is_thorough { loss.gradient_sizes(&here.point)? } else { Vec::new() };
     let mut dual = Dual { penalty, here, sizes, is_solved: vec![false; here.point.len()] };
     let room = (FIRST_SOLVED << (2 * failures.saturating_sub(1).min(4))).min(MOST_SOLVED);
-    let solved = dual.choose_solved(allowed, room);
+    let solved = dual.choose_solved(allowed, room, failures == 0);
     // A step in the solved coordinates may mend the others, but seldom does.
     if !is_thorough && dual.gap_of_unsolved(&here.gradient) > allowed {
         return Ok(false);
@@ -91,6 +91,7 @@ impl Dual<'_> {
     /// if each had this residual beside its lasso. Either is a bound.
     ///
     /// The second holds because neither this point nor the minimum has an L1 part above the objective.
+    #[inline]
     fn gains(&self, i: usize, slope: f64) -> (f64, f64) {
         let rounding = self.sizes.get(i).map_or(0.0, |size| ROUNDING * size);
         match self.residual(i, slope).abs() - rounding {
@@ -105,7 +106,9 @@ impl Dual<'_> {
 
     fn gap_of_unsolved(&self, gradient: &[f64]) -> f64 {
         let (mut sum, mut largest, count) = (0.0, 0.0, gradient.len() as f64);
-        for i in (0..gradient.len()).filter(|&i| !self.is_solved[i]) {
+        // Hashed text leaves most columns empty.
+        let is_idle = |i: usize| gradient[i] == 0.0 && self.here.point[i] == 0.0;
+        for i in (0..gradient.len()).filter(|&i| !self.is_solved[i] && !is_idle(i)) {
             match self.gains(i, gradient[i]) {
                 (alone, shared) if count * alone <= shared => sum += alone,
                 (_, shared) => largest = shared.max(largest),
@@ -114,14 +117,24 @@ impl Dual<'_> {
         sum + largest
     }
 
-    /// All free coordinates if there is `room`, and otherwise those that need it most.
-    fn choose_solved(&mut self, allowed: f64, room: usize) -> Vec<usize> {
+    /// All free coordinates if there is `room`, and otherwise those that need it most. At the
+    /// `first` attempt those are the ones without a penalty, if the rest leave almost no gap.
+    fn choose_solved(&mut self, allowed: f64, room: usize, first: bool) -> Vec<usize> {
         let (Position { point, gradient, .. }, penalty) = (self.here, self.penalty);
         let is_free = |&i: &usize| penalty.corners(i).is_free(point[i]);
         let mut solved: Vec<usize> = (0..point.len()).filter(is_free).collect();
+        let is_unpenalised = |i: usize| penalty.ridge[i] + penalty.lasso[i] == 0.0;
+        if solved.len() > room && first {
+            let unpenalised = Vec::from_iter(solved.iter().copied().filter(|&i| is_unpenalised(i)));
+            unpenalised.iter().take(room).for_each(|&i| self.is_solved[i] = true);
+            if self.gap_of_unsolved(gradient) <= 0.1 * allowed {
+                return unpenalised.into_iter().take(room).collect();
+            }
+            self.is_solved.fill(false);
+        }
         if solved.len() > room {
             let need = |i: usize| match self.gains(i, gradient[i]) {
-                _ if penalty.ridge[i] + penalty.lasso[i] == 0.0 => f64::INFINITY,
+                _ if is_unpenalised(i) => f64::INFINITY,
                 (alone, shared) => shared.min(point.len() as f64 * alone),
             };
             let mut needy: Vec<(f64, usize)> = solved.iter().map(|&i| (need(i), i)).collect();

@@ -12,7 +12,6 @@ use super::smooth::{Care, Smooth, Step, StepKind};
 use crate::error::Result;
 use crate::runtime::Context;
 
-const SWEEPS_PER_ROUND: usize = 12;
 const MOST_ROUNDS: usize = 30;
 
 pub(super) fn step(
@@ -77,7 +76,7 @@ fn working_set(penalty: &Penalty, here: &Position, rank: usize) -> (Vec<usize>, 
         }
     }
     // Too many newcomers make the model singular, and too few cost a step for each doubling.
-    let room = (working.len() / 2).max((violators.len()).min(rank / 16)).max(30);
+    let room = (working.len() / 2).max(violators.len().min(rank / 16)).max(30);
     let has_all = violators.len() <= room;
     if !has_all {
         violators.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0));
@@ -98,9 +97,10 @@ fn minimize_model(
     // A fixed order is far slower when all columns are correlated with one another.
     let mut rng = fastrand::Rng::with_seed(0);
     let (mut total_gain, mut has_stalled) = (0.0, false);
+    let budget = sweeps_worth_a_face(coordinates.len());
     for round in 0..MOST_ROUNDS {
         let mut last_gain = f64::INFINITY;
-        for sweep in 0..SWEEPS_PER_ROUND {
+        for sweep in 0..budget {
             rng.shuffle(&mut order);
             let mut gain = 0.0;
             for indices in order.chunks(64) {
@@ -112,7 +112,9 @@ fn minimize_model(
             if !(accuracy * total_gain..).contains(&gain) || gain == 0.0 {
                 return Ok(true);
             }
-            if sweep >= 3 && gain > 0.6 * last_gain {
+            // At this rate, would the rest of the budget come near the accuracy?
+            let hoped = gain * (gain / last_gain).powi((budget - sweep) as i32);
+            if sweep >= 3 && hoped > 10.0 * accuracy * total_gain {
                 break;
             }
             last_gain = gain;
@@ -121,6 +123,11 @@ fn minimize_model(
         total_gain += face::descend(hessian, coordinates, accuracy, &mut has_stalled, context)?;
     }
     Ok(false)
+}
+
+/// A factorisation grows faster than a sweep, until conjugate gradients take its place.
+fn sweeps_worth_a_face(size: usize) -> usize {
+    (8 + size / 12).min(60)
 }
 
 /// Minimises along one coordinate, and returns roughly what that gained.

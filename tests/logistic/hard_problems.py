@@ -16,7 +16,7 @@ from scipy import sparse
 #: Between them they take every route through the solver.
 SHAPES = {
     (12, 2, 1, 4): 0.1,
-    (60, 5, 1, 4): 0.26,
+    (60, 5, 1, 4): 0.25,
     (150, 12, 1, 4): 0.15,
     (20, 40, 1, 4): 0.15,
     (4000, 2, 1, 4): 0.05,
@@ -25,7 +25,14 @@ SHAPES = {
     (25, 200, 1, 3): 0.04,
     (15, 500, 1, 2): 0.03,
     (25, 300, 0.02, 2): 0.04,
+    (90, 260, 1, 2): 0.01,
 }
+
+
+def unsorted(X):
+    """Sparse rows whose columns fall, as a vectoriser may leave them."""
+    turned = sparse.csr_array(X[:, ::-1])
+    return sparse.csr_array((turned.data, X.shape[1] - 1 - turned.indices, turned.indptr), X.shape)
 
 
 def draw(seed):
@@ -61,7 +68,7 @@ def draw(seed):
         l1_ratio=rng.choice([0, 0, 0.5, 1, 1]),
         fit_intercept=not happens(0.1),
     )
-    return model, sparse.csr_array(X) if is_sparse else X, y, weights
+    return model, (unsorted if seed % 2 else sparse.csr_array)(X) if is_sparse else X, y, weights
 
 
 def outcome(model, X, y, weights):

@@ -49,6 +49,30 @@ pub(crate) fn diagonal(curvature: &[Lanes], out: &mut Panels) {
     });
 }
 
+/// Each row's sum over its `scores`.
+pub(crate) fn totals(curvature: &[Lanes], scores: usize) -> Vec<Lanes> {
+    let mut totals = vec![Lanes::default(); curvature.len() / scores];
+    vectorized!(simd => {
+        for (total, shares) in totals.iter_mut().zip(curvature.chunks_exact(scores)) {
+            shares.iter().for_each(|share| total.add(share.get(simd)));
+        }
+    });
+    totals
+}
+
+/// One score's entry of the diagonal, without reading the others. Tiny entries lose their digits.
+pub(crate) fn rough_diagonal(curvature: &[Lanes], totals: &[Lanes], score: usize) -> Vec<Lanes> {
+    let scores = curvature.len() / totals.len();
+    let mut entries = Vec::from_iter(curvature[score..].iter().step_by(scores).copied());
+    vectorized!(simd => {
+        for (entry, total) in entries.iter_mut().zip(totals).filter(|_| scores > 1) {
+            let (share, total) = (entry.get(simd), total.get(simd));
+            entry.set(share * ((total - share) / total.max(f64::MIN_POSITIVE)));
+        }
+    });
+    entries
+}
+
 /// Multiplies changes of the scores by the Hessian.
 pub(crate) fn multiply(curvature: &[Lanes], changes: &mut Panels) {
     let count = changes.columns();
@@ -75,6 +99,27 @@ pub(crate) fn multiply(curvature: &[Lanes], changes: &mut Panels) {
             }
         }
     });
+}
+
+/// Solves `(1 + stiffness · Hessian) · x = changes` in place, for one group.
+#[inline(always)]
+pub(crate) fn solve_shifted<S: Simd>(
+    simd: S,
+    shares: &[Lanes],
+    stiffness: Vector<S>,
+    changes: &mut [Lanes],
+) {
+    let (mut total, mut mean) = (splat(simd, f64::MIN_POSITIVE), splat(simd, 0.0));
+    if shares.len() > 1 {
+        for (change, share) in changes.iter().zip(shares) {
+            let part = share.get(simd) / share.get(simd).mul_add(stiffness, 1.0);
+            (total, mean) = (total + part, change.get(simd).mul_add(part, mean));
+        }
+        mean /= total;
+    }
+    for (change, share) in changes.iter_mut().zip(shares) {
+        change.set(mean + (change.get(simd) - mean) / share.get(simd).mul_add(stiffness, 1.0));
+    }
 }
 
 /// Sets `parts`, which has its shape, and `factors`, so that the entry between two different scores

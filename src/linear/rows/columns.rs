@@ -41,8 +41,8 @@ impl<'a> Columns<'a> {
             Ok((columns.start, sparse.transpose_part(rows, columns)))
         };
         let threaded = is_worth_threads(8 * sparse.values().len());
-        let bands =
-            context.map(threaded, bands(sparse, thread_limit().min(4)).into_iter(), transpose)?;
+        let count = if sparse.is_sorted() { thread_limit().min(4) } else { 1 };
+        let bands = context.map(threaded, bands(sparse, count).into_iter(), transpose)?;
         Ok(Self { x, design, bands, dense: vec![OnceLock::new()] })
     }
 

@@ -36,6 +36,8 @@ struct Kept {
     caution: f64,
     lanes: Vec<Lanes>,
     packed: OnceLock<PackedCurvature>,
+    /// Each row's curvature, summed over its scores.
+    totals: OnceLock<Vec<Lanes>>,
 }
 
 impl<'a> LocalRows<'a> {
@@ -172,6 +174,7 @@ impl<'a> LocalRows<'a> {
                 caution: query.caution,
                 lanes: kept,
                 packed: OnceLock::new(),
+                totals: OnceLock::new(),
             };
             *lock(&self.kept) = Some(Arc::new(kept));
         }
@@ -190,12 +193,9 @@ impl<'a> LocalRows<'a> {
     fn block(&self, query: &Query) -> Result<Vec<f64>> {
         let (kept, scores) = (self.curvature(query)?, self.design.scores);
         let score = query.coordinates.first().map_or(0, |first| first / self.design.width());
-        let (mut group, mut diagonal) = (Panels::default(), Vec::new());
-        group.reshape(LANES, scores);
-        for shares in kept.lanes.chunks_exact(scores) {
-            curvature::diagonal(shares, &mut group);
-            diagonal.extend(group.at(0, score).0);
-        }
+        let totals = kept.totals.get_or_init(|| curvature::totals(&kept.lanes, scores));
+        let diagonal = curvature::rough_diagonal(&kept.lanes, totals, score);
+        let diagonal: &[f64] = bytemuck::cast_slice(&diagonal);
         let quota = diagonal.iter().sum::<f64>() * query.thinning as f64 / diagonal.len() as f64;
         let (mut chosen, mut factors, mut credit) = (Vec::new(), Vec::new(), 0.5);
         for (row, &value) in diagonal.iter().enumerate().filter(|&(_, &value)| value > 0.0) {

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::tile::{Buffers, Tile};
 use crate::error::Result;
+use crate::linalg::LongRows;
 use crate::linear::design::Design;
 use crate::linear::loss::{Labels, RowLoss, curvature};
 use crate::linear::offsets::add_offsets;
@@ -57,13 +58,21 @@ impl<'a> Pass<'a> {
         mut visit: impl FnMut(&mut Tile, &mut TileState),
     ) -> Result<()> {
         let (mut buffers, mut state) = lock(&self.idle_buffers).pop().unwrap_or_default();
+        let is_in_place = self.reads_in_place(data, load);
         for rows in spans(rows, self.tile_rows(data, load)) {
             self.context.check()?;
             state.rows = rows.clone();
-            visit(&mut Tile::load(data.x, rows, self.design, &mut buffers), &mut state);
+            let mut tile = Tile::load(data.x, rows, self.design, is_in_place, &mut buffers);
+            visit(&mut tile, &mut state);
         }
         lock(&self.idle_buffers).push((buffers, state));
         Ok(())
+    }
+
+    /// Loading a tile pays only if its cells are then used many times.
+    fn reads_in_place(&self, data: &Dataset, load: Load) -> bool {
+        let has_small_gram = 8 * load.gram_len.isqrt() < self.design.width();
+        self.design.scores == 1 && has_small_gram && LongRows::suits(&data.x)
     }
 
     fn tile_rows(&self, data: &Dataset, load: Load) -> usize {

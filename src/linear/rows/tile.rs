@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::linalg::{Precision, SparseRows, add_cross_products, add_gram, products};
+use crate::linalg::{LongRows, Precision, SparseRows, add_cross_products, add_gram, products};
 use crate::linear::design::Design;
 use crate::matrix::Matrix;
 use crate::simd::*;
@@ -12,6 +12,8 @@ use crate::simd::*;
 pub(crate) struct Tile<'a> {
     design: &'a Design,
     sparse: Option<SparseRows<'a>>,
+    /// Dense rows that have not been loaded into the buffers, and may never need to be.
+    long: Option<LongRows<'a>>,
     buffers: &'a mut Buffers,
 }
 
@@ -66,20 +68,34 @@ impl<'a> Tile<'a> {
         x: Matrix<'a>,
         rows: Range<usize>,
         design: &'a Design,
+        is_read_in_place: bool,
         buffers: &'a mut Buffers,
     ) -> Self {
-        let sparse = x.sparse().filter(|_| design.is_sparse);
-        if sparse.is_none() {
-            buffers.dense.load_scaled(&x, rows.clone(), &design.scaling, design.has_intercept());
+        if let Some(sparse) = x.sparse().filter(|_| design.is_sparse) {
+            let sparse = Some(SparseRows { x, sparse, rows });
+            return Self { design, sparse, long: None, buffers };
         }
-        Self { design, sparse: sparse.map(|sparse| SparseRows { x, sparse, rows }), buffers }
+        let long = Some(LongRows { x, scaling: &design.scaling, rows });
+        let mut tile = Self { design, sparse: None, long, buffers };
+        if !is_read_in_place {
+            tile.loaded();
+        }
+        tile
+    }
+
+    fn loaded(&mut self) -> &mut Buffers {
+        if let Some(LongRows { x, scaling, rows }) = self.long.take() {
+            self.buffers.dense.load_scaled(&x, rows, scaling, self.design.has_intercept());
+        }
+        self.buffers
     }
 
     pub fn scores(&self, parameters: &[f64], out: &mut Panels) {
+        let (table, intercepts) = parameters.split_at(self.design.features() * self.design.scores);
         if let Some(rows) = &self.sparse {
-            let (table, intercepts) =
-                parameters.split_at(self.design.features() * self.design.scores);
             return rows.multiply(table, self.design.scores, intercepts, out);
+        } else if let Some(rows) = &self.long {
+            return rows.dot(table, intercepts.iter().sum(), out);
         }
         let vectors: Vec<&[f64]> = parameters.chunks_exact(self.design.width()).collect();
         products(&self.buffers.dense, &vectors, out);
@@ -87,21 +103,27 @@ impl<'a> Tile<'a> {
 
     /// Adds to `out` the rows weighted by each column of `factors`.
     pub fn add_weighted_rows(&mut self, cells: Cells, factors: &Panels, out: &mut [f64]) {
-        if let Some(rows) = &self.sparse {
-            let (table, intercepts) = out.split_at_mut(self.design.features() * factors.columns());
-            match cells {
-                Cells::Plain => rows.add_transposed(|x| x, factors, table),
-                Cells::Squared => rows.add_transposed(|x| x * x, factors, table),
-                Cells::Absolute => rows.add_transposed(f64::abs, factors, table),
-            }
-            for (score, intercept) in intercepts.iter_mut().enumerate() {
-                let totals =
-                    factors.padded_groups().map(|group| group[score].0.iter().sum::<f64>());
-                *intercept += totals.sum::<f64>();
-            }
-            return;
+        if self.sparse.is_none() && self.long.is_none() {
+            return add_cross_products(factors, self.buffers.read_as(cells), out);
         }
-        add_cross_products(factors, self.buffers.read_as(cells), out);
+        let (table, intercepts) = out.split_at_mut(self.design.features() * factors.columns());
+        match cells {
+            Cells::Plain => self.add_in_place(|x| x, factors, table),
+            Cells::Squared => self.add_in_place(|x| x * x, factors, table),
+            Cells::Absolute => self.add_in_place(f64::abs, factors, table),
+        }
+        for (score, intercept) in intercepts.iter_mut().enumerate() {
+            let totals = factors.padded_groups().map(|group| group[score].0.iter().sum::<f64>());
+            *intercept += totals.sum::<f64>();
+        }
+    }
+
+    fn add_in_place(&self, power: impl Fn(f64) -> f64, factors: &Panels, table: &mut [f64]) {
+        if let Some(rows) = &self.sparse {
+            rows.add_transposed(power, factors, table);
+        } else if let Some(rows) = &self.long {
+            rows.add_transposed(power, factors, table);
+        }
     }
 
     /// Each row's cells, taken as positive, times `vector`.
@@ -118,19 +140,19 @@ impl<'a> Tile<'a> {
             return rows.iter().map(|(_, row)| score(row) + intercept).collect();
         }
         let mut out = Panels::default();
-        products(self.buffers.read_as(Cells::Absolute), &[vector], &mut out);
+        products(self.loaded().read_as(Cells::Absolute), &[vector], &mut out);
         (0..out.rows()).map(|row| out.cell(row, 0)).collect()
     }
 
     /// Visits the column and value of each cell of one row, apart from zeros that are not stored.
     #[inline]
-    pub fn for_each_cell(&self, lane: usize, mut visit: impl FnMut(usize, f64)) {
+    pub fn for_each_cell(&mut self, lane: usize, mut visit: impl FnMut(usize, f64)) {
         if let Some(SparseRows { x, sparse, rows }) = &self.sparse {
             let ones = (self.design.features()..self.design.width()).map(|column| (column, 1.0));
             let cells = sparse.entries(x.stored_row(rows.start + lane)).chain(ones);
             return cells.for_each(|(column, x)| visit(column, x));
         }
-        let cells = self.buffers.dense.group(lane / LANES).iter();
+        let cells = self.loaded().dense.group(lane / LANES).iter();
         cells.enumerate().for_each(|(column, x)| visit(column, x.0[lane % LANES]));
     }
 
@@ -141,14 +163,15 @@ impl<'a> Tile<'a> {
             out.reshape(rows.len(), 1);
             out.fill(0.0);
             for lane in 0..rows.len() {
-                let sum = out.cell_mut(lane, 0);
-                self.for_each_cell(lane, |i, a| {
-                    self.for_each_cell(lane, |j, b| *sum += a * lines[i][j] * b);
-                });
+                let (sum, mut cells) = (out.cell_mut(lane, 0), Vec::new());
+                self.for_each_cell(lane, |column, x| cells.push((column, x)));
+                for &(i, a) in &cells {
+                    cells.iter().for_each(|&(j, b)| *sum += a * lines[i][j] * b);
+                }
             }
             return;
         }
-        let Buffers { dense, scratch, .. } = &mut *self.buffers;
+        let Buffers { dense, scratch, .. } = self.loaded();
         products(dense, &lines, scratch);
         out.reshape(dense.rows(), 1);
         vectorized!(simd => {
@@ -163,16 +186,17 @@ impl<'a> Tile<'a> {
     }
 
     /// At least the sum of the rows' lengths to the fourth power, whose root bounds the longest.
-    pub fn fourth_powers(&self) -> f64 {
+    pub fn fourth_powers(&mut self) -> f64 {
         if let Some(rows) = &self.sparse {
             let square = |values| 1.0 + crate::linalg::dot(values, values);
             return rows.iter().map(|(_, (_, values))| square(values).powi(2)).sum();
         }
+        let dense = &self.loaded().dense;
         vectorized!(simd => {
             let mut sum = splat(simd, 0.0);
-            for group in 0..self.buffers.dense.groups() {
+            for group in 0..dense.groups() {
                 let mut square = splat(simd, 0.0);
-                for x in self.buffers.dense.group(group) {
+                for x in dense.group(group) {
                     square = x.get(simd).mul_add(x.get(simd), square);
                 }
                 sum = square.mul_add(square, sum);
@@ -189,9 +213,15 @@ impl<'a> Tile<'a> {
         precision: Precision,
         out: &mut [f64],
     ) {
+        if terms.multipliers.is_some() {
+            self.loaded();
+        }
         let (Buffers { dense, scratch, packed }, places) = (&mut *self.buffers, terms.places);
         if let Some(rows) = &self.sparse {
             return add_sparse_gram(rows, self.design, terms, factors, out);
+        } else if let Some(rows) = &self.long {
+            rows.gather(places.iter().map(|place| place.1), scratch);
+            return add_gram(scratch, factors, precision, packed, out);
         } else if terms.multipliers.is_none() && places.len() == dense.columns() {
             return add_gram(dense, factors, precision, packed, out);
         }
@@ -235,6 +265,9 @@ fn add_sparse_gram(
                     entries.push((slots[column] as usize - terms.first, multiplier * value));
                 }
             }
+        }
+        if !entries.is_sorted_by_key(|entry| entry.0) {
+            entries.sort_unstable_by_key(|entry| entry.0);
         }
         for (count, &(row, value)) in entries.iter().enumerate() {
             let (out, factor) =

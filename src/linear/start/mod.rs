@@ -1,13 +1,17 @@
-//! Starts from a smaller problem with the same optimum.
+//! Starts from another problem with the same optimum: a smaller one, or the dual.
 //!
 //! They change the speed alone: the whole problem still needs its own certificate, and if rounding
 //! has spoiled the start, Newton steps go on from it.
 
 mod copies;
+mod dual;
 mod row_space;
 mod screening;
+mod shared_columns;
 
 use copies::Copies;
+pub(super) use dual::DualStart;
+pub(crate) use row_space::RowProducts;
 use row_space::RowSpace;
 pub(super) use screening::Screening;
 
@@ -23,12 +27,16 @@ pub(super) type FitSmaller<'a> =
 
 /// The smaller problems of some data, each prepared when it is first needed.
 #[derive(Default)]
-pub(super) struct Reductions {
+pub(super) struct Reductions<'a> {
+    /// Those of the stored rows, if other problems on them need these too.
+    pub row_products: Option<&'a RowProducts>,
+    /// Whether a dual start has been too slow, as it would be again with a weaker penalty.
+    pub has_dual_crawled: bool,
     row_space: Option<RowSpace>,
     copies: Option<Option<Copies>>,
 }
 
-impl Reductions {
+impl Reductions<'_> {
     /// The optimum by way of a smaller problem, if the shape of `data` offers one.
     pub fn solve(
         &mut self,
@@ -37,12 +45,17 @@ impl Reductions {
         fit: &mut FitSmaller,
         context: &Context,
     ) -> Result<Option<LinearModel<'static>>> {
-        if !(settings.factors.is_empty() && settings.bounds.is_empty() && settings.c.is_finite()) {
+        if !settings.is_plain() {
             return Ok(None);
         }
-        if settings.l1_ratio == 0.0 && RowSpace::suits(&data.x) {
-            let space =
-                self.row_space.take().map_or_else(|| RowSpace::new(&data.x, context), Ok)?;
+        if RowProducts::suit(&data.x, settings) {
+            let space = match (self.row_space.take(), self.row_products) {
+                (Some(space), _) => space,
+                (None, Some(products)) => RowSpace::new(&data.x, products, context)?,
+                (None, None) => {
+                    RowSpace::new(&data.x, &RowProducts::of(&data.x, context)?, context)?
+                }
+            };
             return self.row_space.insert(space).solve(data, settings, fit, context).map(Some);
         }
         let copies = self.copies.get_or_insert_with(|| Copies::find(&data.x));

@@ -14,23 +14,18 @@ use crate::simd::*;
 /// The columns of `X` in one tile.
 const TILE: usize = 256;
 
-pub(super) struct RowSpace {
-    factor: Cholesky,
-    /// `L`, with a row for each stored row.
-    rotated: Vec<f64>,
-    last: Option<LinearModel<'static>>,
-}
+/// The lower triangle of `X Xᵀ` for all stored rows, which serves any selection of them.
+pub(crate) struct RowProducts(Vec<f64>);
 
-impl RowSpace {
-    /// The Gram matrix costs about a pass for every thirty rows, and a fit about fifty passes.
-    pub fn suits(x: &Matrix) -> bool {
-        x.sparse().is_none()
-            && x.stored_rows() <= 1000
-            && x.columns() >= (3 * x.stored_rows()).max(200)
+impl RowProducts {
+    /// They cost about a pass for every thirty rows, and a fit about fifty passes.
+    pub fn suit(x: &Matrix, settings: &Settings) -> bool {
+        let is_wide = x.stored_rows() <= 1000 && x.columns() >= (3 * x.stored_rows()).max(200);
+        is_wide && x.sparse().is_none() && settings.is_plain() && settings.l1_ratio == 0.0
     }
 
-    pub fn new(x: &Matrix, context: &Context) -> Result<Self> {
-        let (columns, stored, rows) = (x.stored_transposed(), x.stored_rows(), x.rows());
+    pub fn of(x: &Matrix, context: &Context) -> Result<Self> {
+        let (columns, stored) = (x.stored_transposed(), x.stored_rows());
         let blocks = Blocks::new(columns.rows(), stored * (1 + stored / 14), stored * stored);
         let gram = context.sum(blocks.iter(), stored * stored, |block, sums| {
             let (mut tile, mut scratch) = (Panels::default(), Vec::new());
@@ -45,6 +40,20 @@ impl RowSpace {
             }
             Ok(())
         })?;
+        Ok(Self(gram))
+    }
+}
+
+pub(super) struct RowSpace {
+    factor: Cholesky,
+    /// `L`, with a row for each stored row.
+    rotated: Vec<f64>,
+    last: Option<LinearModel<'static>>,
+}
+
+impl RowSpace {
+    pub fn new(x: &Matrix, RowProducts(gram): &RowProducts, context: &Context) -> Result<Self> {
+        let (stored, rows) = (x.stored_rows(), x.rows());
         let entry = |a: usize, b: usize| gram[a.max(b) * stored + a.min(b)];
         let own = (0..rows * rows).map(|i| entry(x.stored_row(i / rows), x.stored_row(i % rows)));
         let factor = Cholesky::new(own.collect(), rows, Precision::Double.least_pivot(), context)?;

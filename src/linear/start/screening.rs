@@ -19,9 +19,8 @@ pub(in crate::linear) struct Screening<'a> {
 
 impl Screening<'_> {
     pub fn suits(&self) -> bool {
-        let (x, Settings { l1_ratio, factors, bounds, c, .. }) = (&self.data.x, self.settings);
-        let is_plain_lasso =
-            *l1_ratio > 0.0 && c.is_finite() && factors.is_empty() && bounds.is_empty();
+        let (x, settings) = (&self.data.x, self.settings);
+        let is_plain_lasso = settings.l1_ratio > 0.0 && settings.is_plain();
         is_plain_lasso && !self.design.is_sparse && x.columns() >= 10 * x.stored_rows().max(50)
     }
 

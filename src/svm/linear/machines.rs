@@ -127,9 +127,6 @@ impl LinearTrainer<'_> {
         if weights.iter().any(|&weight| weight != 1.0) {
             data = data.with_weights(&weights)?;
         }
-        let sorted = self.data.x.sparse().map(|sparse| sparse.sorted());
-        let sorted = sorted.as_deref().map(Matrix::from_sparse).transpose()?;
-        let data = sorted.map_or(data, |sorted| data.with_values(sorted));
 
         let l1_ratio = if kind == LinearSvcKind::SquaredHingeL1 { 1.0 } else { 0.0 };
         let settings = Settings { c, l1_ratio, factors: &[], bounds: &[], tol, max_iter };
