@@ -6,39 +6,69 @@ from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
+from glmnet import Glmnet
 from scipy import special, stats
 
-#: Takes the number of rows, and a tolerance if the solver has one.
-Factory = Callable[[int, float], Any]
+
+def make(model: str, name: str, rows: int, tol: float | None, **params: Any) -> Any:
+    """The peer `name` for one of our models. Without `tol`, it stops where it does by default."""
+    threads = int(os.environ["OMP_NUM_THREADS"])
+    match name:
+        case "ferrofit":
+            return getattr(import_module("ferrofit"), model)(**params)
+        case "glmnet":
+            return Glmnet(tol, **params)
+        case "KDEpy" | "SciPy":
+            return PeerKernelNB(name)
+        case "EBM":
+            boosting = import_module("interpret.glassbox").ExplainableBoostingClassifier
+            return boosting(interactions=0, n_jobs=threads)
+        case "LinearSVC":
+            return make("LinearSVC", "liblinear", rows, tol, loss="hinge")
+        case "lbfgs on float64":
+            return OnFloat64(make(model, "lbfgs", rows, tol, **params))
+        case "ferroml" if model == "GaussianNB":
+            return Ferroml("naive_bayes", model)
+        case "ferroml":
+            return Ferroml("linear", model, l2_penalty=1, tol=tol)
+        case "glum":
+            glm = import_module("glum").GeneralizedLinearRegressor
+            return glm(family="binomial", alpha=1 / rows, l1_ratio=0, gradient_tol=tol)
+        case "skglm":
+            lasso = import_module("skglm").SparseLogisticRegression
+            return lasso(alpha=1 / rows, tol=(tol or 1e-2) / 100)
+        case "snapml":
+            own = {"penalty": "l1", "dual": False} if params.get("l1_ratio") else {}
+            snap = import_module("snapml").LogisticRegression
+            return snap(fit_intercept=True, tol=tol, max_iter=100, n_jobs=threads, **own)
+    return _sklearn(model, name, tol, params)
 
 
-def _plain(module: str, name: str, **params: Any) -> Factory:
-    return lambda rows, tol: getattr(import_module(module), name)(**params)
+def _sklearn(model: str, name: str, tol: float | None, params: dict[str, Any]) -> Any:
+    """scikit-learn's estimator or Intel's, where a logistic peer's `name` is that of its solver."""
+    package = "sklearnex" if name == "intelex" else "sklearn"
+    module = "linear_model" if "Logistic" in model else "svm" if "SVC" in model else "naive_bayes"
+    own: dict[str, Any] = {} if tol is None else {"tol": tol, "max_iter": 10_000}
+    if "Logistic" in model:
+        own["solver"] = "newton-cg" if name == "intelex" else name
+    if model == "LogisticRegressionCV":
+        own |= {"scoring": "neg_log_loss", "l1_ratios": (0.0,), "use_legacy_attributes": False}
+    if name == "liblinear":
+        own["random_state"] = 0
+    if name == "liblinear" and "Logistic" in model and "solver" not in params and tol:
+        # A large constant leaves the intercept almost unpenalised, as the others' is.
+        own["intercept_scaling"] = 1e4
+    return getattr(import_module(f"{package}.{module}"), model)(**own | params)
 
 
-def _logistic(module: str, **params: Any) -> Factory:
-    def make(rows: int, tol: float) -> Any:
-        return import_module(module).LogisticRegression(tol=tol, max_iter=3000, **params)
+class OnFloat64:
+    """Rounding can stop a solver short on float32, so this converts the rows first."""
 
-    return make
+    def __init__(self, model: Any) -> None:
+        self.model = model
 
-
-def _glum(rows: int, tol: float) -> Any:
-    glm = import_module("glum").GeneralizedLinearRegressor
-    return glm(family="binomial", alpha=1 / rows, l1_ratio=0, gradient_tol=tol)
-
-
-def _skglm(rows: int, tol: float) -> Any:
-    return import_module("skglm").SparseLogisticRegression(alpha=1 / rows, tol=tol / 100)
-
-
-def _snapml(**params: Any) -> Factory:
-    def make(rows: int, tol: float) -> Any:
-        threads = int(os.environ["OMP_NUM_THREADS"])
-        model = import_module("snapml").LogisticRegression
-        return model(fit_intercept=True, tol=tol, max_iter=100, n_jobs=threads, **params)
-
-    return make
+    def fit(self, X: Any, y: Any) -> Any:
+        return self.model.fit(X.astype(float), y)
 
 
 class Ferroml:
@@ -67,7 +97,7 @@ class PeerKernelNB:
         deviation = values.std(ddof=1)
         low, high = np.percentile(values, [25, 75])
         bandwidth = 0.9 * min(deviation, (high - low) / 1.34) * len(values) ** -0.2
-        if self.library == "scipy":
+        if self.library == "SciPy":
             return stats.gaussian_kde(values, bandwidth / deviation)
         grid, density = import_module("KDEpy").FFTKDE(bw=bandwidth).fit(values).evaluate(1024)
         return lambda points: np.interp(points, grid, density)
@@ -79,81 +109,3 @@ class PeerKernelNB:
     def predict_proba(self, X: Any) -> Any:
         joint = [sum(np.log(f(x)) for f, x in zip(own, X.T, strict=True)) for own in self.densities]
         return special.softmax(np.transpose(joint) + self.log_priors, axis=1)
-
-
-_LINEAR = "sklearn.linear_model"
-
-#: For each model, its implementations by name.
-CONTENDERS: dict[str, dict[str, Factory]] = {
-    "GaussianNB": {
-        "ferrofit": _plain("ferrofit", "GaussianNB"),
-        "scikit-learn": _plain("sklearn.naive_bayes", "GaussianNB"),
-        "ferroml": lambda rows, tol: Ferroml("naive_bayes", "GaussianNB"),
-    },
-    "KernelNB": {
-        "ferrofit": _plain("ferrofit", "KernelNB"),
-        "ferrofit rtol=0": _plain("ferrofit", "KernelNB", rtol=0),
-        "KDEpy": lambda rows, tol: PeerKernelNB("KDEpy"),
-        "SciPy": lambda rows, tol: PeerKernelNB("scipy"),
-    },
-    "LogisticRegression": {
-        "ferrofit": _plain("ferrofit", "LogisticRegression"),
-        "ferrofit L1": _plain("ferrofit", "LogisticRegression", l1_ratio=1),
-        "scikit-learn": _plain(_LINEAR, "LogisticRegression"),
-        "lbfgs": _logistic(_LINEAR),
-        "newton-cholesky": _logistic(_LINEAR, solver="newton-cholesky"),
-        "newton-cg": _logistic(_LINEAR, solver="newton-cg"),
-        "intelex": _logistic("sklearnex.linear_model", solver="newton-cg"),
-        "ferrofit C=10": _plain("ferrofit", "LogisticRegression", C=10),
-        "lbfgs C=10": _logistic(_LINEAR, C=10),
-        "newton-cg C=10": _logistic(_LINEAR, C=10, solver="newton-cg"),
-        **{
-            f"ferrofit C={C} L1": _plain("ferrofit", "LogisticRegression", C=C, l1_ratio=1)
-            for C in (10, 100)
-        },
-        # A large constant leaves liblinear's intercept almost unpenalised, as the others' is.
-        **{
-            f"liblinear C={C} L1": _logistic(
-                _LINEAR, C=C, l1_ratio=1, solver="liblinear", intercept_scaling=1e4, random_state=0
-            )
-            for C in (10, 100)
-        },
-        "glum": _glum,
-        "skglm": _skglm,
-        "snapml": _snapml(),
-        "snapml L1": _snapml(penalty="l1", dual=False),
-        "ferroml": lambda rows, tol: Ferroml("linear", "LogisticRegression", l2_penalty=1, tol=tol),
-    },
-    "LogisticRegressionCV": {
-        "ferrofit": _plain("ferrofit", "LogisticRegressionCV"),
-        "newton-cholesky": _plain(
-            _LINEAR,
-            "LogisticRegressionCV",
-            solver="newton-cholesky",
-            scoring="neg_log_loss",
-            l1_ratios=(0.0,),
-            use_legacy_attributes=False,
-        ),
-    },
-    **{
-        name: {
-            "ferrofit": _plain("ferrofit", name),
-            "scikit-learn": _plain("sklearn.naive_bayes", name),
-        }
-        for name in ("MultinomialNB", "BernoulliNB", "CategoricalNB")
-    },
-    "LinearSVC": {
-        "ferrofit": _plain("ferrofit", "LinearSVC"),
-        "ferrofit hinge": _plain("ferrofit", "LinearSVC", loss="hinge"),
-        "liblinear": _plain("sklearn.svm", "LinearSVC", random_state=0),
-        "liblinear hinge": _plain("sklearn.svm", "LinearSVC", loss="hinge", random_state=0),
-    },
-    "SVC": {
-        "ferrofit": _plain("ferrofit", "SVC"),
-        "ferrofit Platt": _plain("ferrofit", "SVC", probability=True),
-        "scikit-learn": _plain("sklearn.svm", "SVC"),
-        "scikit-learn Platt": _plain("sklearn.svm", "SVC", probability=True),
-        "intelex": _plain("sklearnex.svm", "SVC"),
-        "intelex Platt": _plain("sklearnex.svm", "SVC", probability=True),
-    },
-}

@@ -1,22 +1,21 @@
 """Times the prediction of one row in each form that a service may have it in.
 
-    python benches/one_row.py banana_train.csv
-
 ferroml, and onnxruntime with skl2onnx, are timed too if they are installed.
 """
 
 import functools
-import sys
 import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import ferrofit
 import numpy as np
 import pandas as pd
 import polars as pl
+import workloads
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
@@ -43,13 +42,13 @@ def numeric(model: Any, frame: pd.DataFrame, y: Any) -> Timings:
 
 def peers(frame: pd.DataFrame, y: Any) -> Timings:
     X = np.ascontiguousarray(frame)
-    yield "to_numpy", microseconds(frame.iloc[:1].to_numpy)
+    yield "the pandas row's own `to_numpy()`", microseconds(frame.iloc[:1].to_numpy)
     with suppress(ImportError):
         from ferroml import linear, naive_bayes
 
         for model in (naive_bayes.GaussianNB(), linear.LogisticRegression()):
             model.fit(X, y.astype(float))
-            yield f"ferroml {type(model).__name__}", microseconds(model.predict, X[:1])
+            yield f"ferroml's `{type(model).__name__}`", microseconds(model.predict, X[:1])
     with suppress(ImportError):
         from onnxruntime import InferenceSession
         from skl2onnx import to_onnx
@@ -57,10 +56,13 @@ def peers(frame: pd.DataFrame, y: Any) -> Timings:
         row = X[:1].astype(np.float32)
         with warnings.catch_warnings(action="ignore"):
             graph = to_onnx(svm.SVC().fit(X, y), row).SerializeToString()
-        yield "onnxruntime SVC", microseconds(InferenceSession(graph).run, None, {"X": row})
+        yield (
+            "onnxruntime with scikit-learn's `SVC`",
+            microseconds(InferenceSession(graph).run, None, {"X": row}),
+        )
 
 
-def table(model: Any, categories: int) -> Timings:
+def mixed(model: Any, categories: int) -> Timings:
     """Seven columns of numbers and six of text."""
     rng = np.random.default_rng(0)
     numbers = {f"number {i}": rng.normal(size=5000) for i in range(7)}
@@ -73,28 +75,19 @@ def table(model: Any, categories: int) -> Timings:
     yield "dict", microseconds(model.predict, row.to_dict("records"))
 
 
-def report(title: str, timings: Timings) -> None:
-    print(f"{title:30}", ", ".join(f"{form} {time:.1f}" for form, time in timings))
-
-
-def main(path: str) -> None:
-    frame = pd.read_csv(path)
-    y = np.unique(frame.pop(frame.columns[-1]), return_inverse=True)[1]
-    print("Microseconds for `predict` on one row")
-    report("peers", peers(frame, y))
-    for name in (
-        "GaussianNB",
-        "LogisticRegression",
-        "SVC",
-        "KernelNB",
-        "WeightedNB",
-        "BernoulliNB",
-    ):
-        report(name, numeric(getattr(ferrofit, name)(), frame, y))
+def table(scratch: Path) -> str:
+    X, y, _ = workloads.load("banana", scratch)
+    # As `read_csv` makes it, with a block for each column.
+    frame = pd.concat([pd.Series(column, name=f"x{i}") for i, column in enumerate(X.T)], axis=1)
+    names = ("GaussianNB", "LogisticRegression", "SVC", "KernelNB", "WeightedNB")
+    rows = {f"`{name}`": dict(numeric(getattr(ferrofit, name)(), frame, y)) for name in names}
     for kind in (ferrofit.MixedNB, ferrofit.WeightedNB):
-        for categories in (4, 2000):
-            report(f"{kind.__name__}, {categories} categories", table(kind(), categories))
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
+        for count in (4, 2000):
+            rows[f"`{kind.__name__}`, mixed, {count:,} categories"] = dict(mixed(kind(), count))
+    forms = ["array", "list", "pandas", "polars", "sparse", "dict"]
+    lines = [f"| model | {' | '.join(forms)} |", "|---|" + "--:|" * len(forms)]
+    for title, times in rows.items():
+        cells = (f"{times[form]:.1f}" if form in times else "" for form in forms)
+        lines.append(f"| {title} | {' | '.join(cells)} |")
+    others = "; ".join(f"{name}, {time:.1f}" for name, time in peers(frame, y))
+    return "\n".join([*lines, "", f"For comparison: {others}."])

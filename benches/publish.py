@@ -1,16 +1,28 @@
-"""Turns measurements into the table and the chart of the performance page."""
+"""Turns measurements into the tables and the chart of the performance page."""
 
 import os
 import platform
 import re
+import subprocess
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+from race import NEWEST_PYTHON
+from worker import median_seconds
 from workloads import ROOT
 
-PEERS = ["scikit-learn-intelex", "glum", "skglm", "KDEpy", "ferroml", "snapml"]
+PAGE = ROOT / "docs/performance.md"
+PEERS = ["scikit-learn-intelex", "glum", "skglm", "KDEpy", "ferroml", "snapml", "interpret-core"]
+HEADER = [
+    "| work | ferrofit | fastest peer (threads) | ratio | accuracy | at defaults | memory |",
+    "|---|--:|---|--:|---|---|--:|",
+]
+#: These rows are not fits of real data, or race another kind of model.
+NOT_CHARTED = re.compile(", predict_proba|wide|probe|overlap|WeightedNB")
 
 
 class Measurement(NamedTuple):
@@ -18,14 +30,25 @@ class Measurement(NamedTuple):
     ours: list[float]
     peer_name: str
     peer: list[float]
-    must: float
-    goal: float
-    memory: float
-    limit: float
     accuracy: str
+    #: scikit-learn's time and accuracy at its defaults, if it is not at them as the peer.
+    usual: str
+    memory: float
 
     def ratio(self) -> float:
         return median(self.peer) / median(self.ours)
+
+    def line(self) -> str:
+        cells = [
+            self.label,
+            _timing(self.ours),
+            f"{self.peer_name} {_timing(self.peer)}",
+            f"**{times(self.ratio())}**",
+            self.accuracy,
+            self.usual,
+            f"{self.memory / 1e6:.1f} MB",
+        ]
+        return f"| {' | '.join(cells)} |"
 
 
 def duration(seconds: float) -> str:
@@ -33,98 +56,89 @@ def duration(seconds: float) -> str:
     return f"{float(f'{seconds / size:.3g}'):g} {unit}"
 
 
-def _timing(times: list[float]) -> str:
-    return f"{duration(median(times))} ±{(max(times) - min(times)) / 2 / median(times):.0%}"
-
-
-def _times(ratio: float) -> str:
+def times(ratio: float) -> str:
     return f"{ratio:.0f}×" if ratio >= 20 else f"{ratio:.1f}×"
 
 
-def _setting(limits: tuple[float, float]) -> str:
+def _timing(seconds: list[float]) -> str:
+    spread = f" ±{(max(seconds) - min(seconds)) / 2 / median(seconds):.0%}"
+    return duration(median(seconds)) + spread * (len(seconds) > 1)
+
+
+def machine() -> str:
     from ferrofit._runtime import environment
 
     info, cpu = Path("/proc/cpuinfo"), platform.processor()
     if info.exists() and (named := re.search(r"model name\s*: (.*)", info.read_text())):
         cpu = named[1]
+    values, square = np.ones(50_000_000), np.ones((2000, 2000))
+    reading = values.nbytes / min(median_seconds(lambda: values @ values) for _ in range(5))
+    multiplying = 2 * 2000**3 / min(median_seconds(lambda: square @ square) for _ in range(5))
     own = environment()
-    installed = {
-        distribution.name: distribution.version for distribution in metadata.distributions()
-    }
-    versions = [
-        f"{name} {own[name]}" for name in ("ferrofit", "python", "numpy", "scipy", "scikit-learn")
-    ]
-    versions += [f"{name} {installed[name]}" for name in PEERS if name in installed]
+    versions = [f"{name} {own[name]}" for name in ("python", "numpy", "scipy", "scikit-learn")]
+    for name in PEERS:
+        with suppress(metadata.PackageNotFoundError):
+            versions.append(f"{name} {metadata.version(name)}")
+    for name, *command in (
+        ("glmnet", "Rscript", "-e", "cat(format(packageVersion('glmnet')))"),
+        (
+            '"newest" is scikit-learn',
+            NEWEST_PYTHON,
+            "-c",
+            "import sklearn as s; print(s.__version__)",
+        ),
+    ):
+        with suppress(OSError, subprocess.CalledProcessError):
+            versions.append(f"{name} {subprocess.check_output(command, text=True).strip()}")
     return (
         f"Measured on {os.cpu_count()} cores of an {cpu} ({own['vector level']}, {own['system']}), "
-        f"which read {limits[0] / 1e9:.0f} GB/s and reached {limits[1] / 1e9:.0f} GFLOP/s.\n"
-        f"Versions: {', '.join(versions)}."
+        f"on which BLAS read {reading / 1e9:.0f} GB/s and reached {multiplying / 1e9:.0f} "
+        f"GFLOP/s.\nVersions: {', '.join(versions)}."
     )
 
 
-def table(
-    measurements: list[Measurement], growth: float | None, limits: tuple[float, float]
-) -> str:
-    lines = [
-        "| work | ferrofit | fastest peer (threads) | ratio | must / goal | accuracy | memory "
-        "| × limit |",
-        "|---|--:|---|--:|--:|---|--:|--:|",
-    ]
-    for m in measurements:
-        cells = [
-            m.label,
-            _timing(m.ours),
-            f"{m.peer_name} {_timing(m.peer)}",
-            f"**{_times(m.ratio())}**" + " (short)" * (m.ratio() < m.must),
-            f"{m.must:g} / {m.goal:g}",
-            m.accuracy,
-            f"{m.memory / 1e6:.1f} MB",
-            f"{median(m.ours) / m.limit:.1f}",
-        ]
-        lines.append(f"| {' | '.join(cells)} |")
-    if growth is not None:
-        lines += [
-            "",
-            f"`KernelNB` trained on 1,000,000 rows of tall-10 takes **{growth:.2f}×** as long to "
-            "predict 100,000 rows as when trained on 10,000 (must: at most 2).",
-        ]
-    return "\n".join([*lines, "", _setting(limits)])
+def _parts(section: str) -> tuple[str, str, str]:
+    """The page before a section's text, that text, and the page after it."""
+    pattern = rf"(.*<!-- {section}: written by benches/\w+\.py -->\n)(.*?)(<!-- end -->.*)"
+    found = re.fullmatch(pattern, PAGE.read_text(encoding="utf-8"), re.DOTALL)
+    assert found, f"{PAGE} has no section {section}"
+    return found[1], found[2], found[3]
 
 
-def _rows(text: str) -> dict[tuple[str, str], str]:
-    """The lines of a table, header included, by their work and their targets."""
-    lines = [line for line in text.splitlines() if line.startswith("|")]
-    return {(line.split("|")[1], line.split("|")[5]): line for line in lines}
+def write(section: str, text: str) -> None:
+    before, _, after = _parts(section)
+    PAGE.write_text(f"{before}\n{text}\n\n{after}", encoding="utf-8")
 
 
-def write(name: str, text: str, is_whole: bool) -> None:
-    page = ROOT / "docs/performance.md"
-    start, end = f"<!-- {name}: written by benches/compare.py -->\n", "\n<!-- end -->"
-    before, rest = page.read_text(encoding="utf-8").split(start)
-    old, after = rest.split(end, 1)
-    if not is_whole:
-        text = "\n".join((_rows(old) | _rows(text)).values()) + old[old.index("\n\n") :]
-    page.write_text(f"{before}{start}{text}{end}{after}", encoding="utf-8")
-    cells = [line.strip("| ").split(" | ") for line in _rows(text).values()]
-    if name == "real":
-        _chart([row for row in cells[2:] if "fit" in row[0]])
+def write_row(section: str, measurement: Measurement, labels: list[str]) -> None:
+    """Put one row into the table whose rows are `labels`."""
+    lines = [*_parts(section)[1].splitlines(), measurement.line()]
+    by_label = {line.split("|")[1].strip(): line for line in lines if line.startswith("|")}
+    lines = [by_label[label] for label in labels if label in by_label]
+    write(section, "\n".join(HEADER + lines))
+    if section == "real":
+        rows = [line.strip("| ").split(" | ") for line in lines]
+        _chart([row for row in rows if not NOT_CHARTED.search(row[0])])
 
 
 def _chart(rows: list[list[str]]) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8.5, 4.8), layout="constrained")
+    figure = Figure(figsize=(8.5, 4.2), layout="constrained")
     ax = figure.subplots()
-    works, ratios = [row[0] for row in rows], [row[3].split("**")[1] for row in rows]
+    works, ratios = (
+        [row[0].replace(", fit", "") for row in rows],
+        [row[3].strip("*") for row in rows],
+    )
     families = [work.split(":")[0] for work in works]
     colours = [f"C{list(dict.fromkeys(families)).index(family)}" for family in families]
     bars = ax.barh(works, [float(ratio[:-1]) for ratio in ratios], color=colours)
-    labels = [f"{ratio} {row[2].split()[0]}" for ratio, row in zip(ratios, rows, strict=True)]
-    ax.bar_label(bars, labels, padding=3, fontsize=8)
+    peers = [re.split(r",| \(", row[2])[0] for row in rows]
+    ax.bar_label(bars, list(map(" ".join, zip(ratios, peers, strict=True))), padding=3, fontsize=8)
     ax.axvline(1, color="0.2", linewidth=0.8)
     ax.invert_yaxis()
     ax.margins(x=0.22, y=0.01)
     ax.tick_params(labelsize=8)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_xlabel("times as fast as the named peer")
+    ax.set_xlabel("fitting real data: times as fast as the fastest peer")
     figure.savefig(ROOT / "docs/speed.png", dpi=110)

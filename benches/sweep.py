@@ -1,149 +1,159 @@
-"""Shapes beyond the speed table, beside scikit-learn: a search for cliffs. Also checks growth.
+"""Many shapes beside scikit-learn, in search of those on which it is faster. Also checks growth.
 
-Usage: python benches/sweep.py [GaussianNB | LogisticRegression | L1 | SVC | growth]
+Usage: python benches/sweep.py [--only TEXT] [--write]
 """
 
+import argparse
 import functools
-import sys
-import time
-import warnings
-from collections.abc import Callable
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import ferrofit
 import numpy as np
-import pandas as pd
-from publish import duration
-from scipy import sparse
-from sklearn import linear_model, naive_bayes, svm
-from threadpoolctl import threadpool_limits
+import publish
+import workloads
+from race import CORES, PEER_GAP, TOLERANCES, Entry, Race, note
+from rows import LOGISTIC, Row
 from worker import median_seconds, peak_bytes
 
-SHAPES = [
-    (100, 2, 2),
-    (100, 50, 3),
-    (100, 5000, 2),
-    (1000, 20, 100),
-    (2000, 2000, 2),
-    (1000, 5000, 10),
-    (5000, 10, 10),
-    (5000, 300, 30),
-    (20_000, 100, 100),
-    (100_000, 3, 2),
-    (100_000, 2, 5),
-    (100_000, 500, 2),
-    (1_000_000, 10, 10),
-    (10_000_000, 2, 2),
+#: A peer is cut short once it has taken this many times as long as we did.
+FAR_BEHIND = 3
+
+SMALL = ["100 × 2 in 2", "100 × 50 in 3", "1,000 × 20 in 100", "5,000 × 10 in 10"]
+WIDE = ["100 × 5,000 in 2", "2,000 × 2,000 in 2", "1,000 × 5,000 in 10", "wide", "genes"]
+LARGE = ["5,000 × 300 in 30", "100,000 × 3 in 2", "100,000 × 500 in 2", "1,000,000 × 10 in 10"]
+FORMS = [f"200,000 × 30 in 3, {form}" for form in workloads.FORMS]
+TEXT = ["words", "chars", "word counts", "hashed words"]
+TOPICS = ["docstrings", "docstring counts"]
+TWO_CLASSES = [*TEXT, *WIDE[:2], *WIDE[3:], "cancer", "100,000 × 30 in 2, sparse"]
+L1 = {"l1_ratio": 1, "solver": "liblinear"}
+
+
+def _rows(model: str, data: list[str], peers: list[str], **params: Any) -> list[Row]:
+    variant = ", ".join(f"{k}={v}" for k, v in params.items() if k != "solver")
+    return [Row(model, name, "fit", peers, params=params, variant=variant) for name in data]
+
+
+SOLVERS, SKLEARN = ["lbfgs", "newton-cg"], ["scikit-learn"]
+ROWS = [
+    *_rows("GaussianNB", [*SMALL, *WIDE[:3], *LARGE, *FORMS[:3]], SKLEARN),
+    *_rows("MultinomialNB", TEXT + TOPICS, SKLEARN),
+    *_rows("BernoulliNB", TEXT + TOPICS, SKLEARN),
+    *_rows(LOGISTIC, [*SMALL, *WIDE, *LARGE, *FORMS, *TEXT, *TOPICS], SOLVERS),
+    *_rows(LOGISTIC, [*WIDE, *TEXT, *TOPICS, "letter"], SOLVERS, C=1000),
+    *(row for C in (1, 100) for row in _rows(LOGISTIC, TWO_CLASSES, ["liblinear"], C=C, **L1)),
+    *(
+        row
+        for C in (1, 100)
+        for row in _rows("LinearSVC", [*WIDE, *TEXT, *TOPICS], ["liblinear"], C=C)
+    ),
+    *_rows("LinearSVC", ["words", "wide", "cancer"], ["liblinear"], penalty="l1"),
+    *_rows("SVC", [*SMALL, *WIDE[:2], "genes", "word counts"], SKLEARN),
+    *_rows("SVC", ["overlap", "banana", "digits"], SKLEARN, C=1000),
+    *_rows(
+        "SVC", ["overlap", "cancer", "digits", "genes", "words"], SKLEARN, kernel="linear", C=100
+    ),
 ]
-FORMS = {
-    "float32": lambda X, y: (X.astype(np.float32), y),
-    "Fortran": lambda X, y: (np.asfortranarray(X), y),
-    "frame, text labels": lambda X, y: (pd.DataFrame(X).add_prefix("x"), pd.Series(y).astype(str)),
-    "sparse, 5 % full": lambda X, y: (_widened(X), y),
-    "1 thread": lambda X, y: (X, y),
-}
 
 
-class Model(NamedTuple):
-    ours: Callable[[], Any]
-    theirs: Callable[[], Any]
-    #: Whether scikit-learn finishes this shape within a minute or so, if it fits it at all.
-    takes: Callable[[int, int, int], bool] = lambda rows, features, classes: True
-    form_shape: tuple[int, int, int] = (200_000, 30, 3)
+class Outcome(NamedTuple):
+    """scikit-learn's times over ours. Infinity means cut short, or never as accurate."""
 
+    row: Row
+    ours: float
+    at_equal_accuracy: float
+    at_defaults: float
+    default_gap: float
+    predicting: float | None
 
-_L1 = {"l1_ratio": 1, "solver": "liblinear"}
-MODELS = {
-    "GaussianNB": Model(ferrofit.GaussianNB, naive_bayes.GaussianNB),
-    "LogisticRegression": Model(ferrofit.LogisticRegression, linear_model.LogisticRegression),
-    "L1": Model(
-        functools.partial(ferrofit.LogisticRegression, **_L1),
-        functools.partial(linear_model.LogisticRegression, **_L1),
-        lambda rows, features, classes: classes == 2,
-        (100_000, 30, 2),
-    ),
-    "SVC": Model(
-        ferrofit.SVC,
-        svm.SVC,
-        lambda rows, features, _: rows <= 5000,
-        (4000, 30, 3),
-    ),
-}
+    def label(self) -> str:
+        return self.row.label().replace(", fit", "")
 
-
-def make_data(rows: int, features: int, classes: int) -> tuple[Any, Any]:
-    """Overlapping classes, with correlated columns."""
-    rng = np.random.default_rng(0)
-    y = rng.permutation(np.arange(rows) % classes)
-    X = rng.normal(size=(rows, features))
-    X[:, 1:] += 0.5 * X[:, :-1]
-    X += rng.normal(0, 2 / features**0.5, (classes, features))[y]
-    return X, y
-
-
-def _widened(X: Any) -> Any:
-    """Each cell moved to one of twenty columns of its own."""
-    columns = 20 * np.arange(X.shape[1]) + np.random.default_rng(0).integers(20, size=X.shape)
-    return sparse.csr_matrix((X.ravel(), columns.ravel(), np.arange(len(X) + 1) * X.shape[1]))
-
-
-def objective(model: Any, X: Any, y: Any) -> float:
-    own = model.predict_log_proba(X)[np.arange(len(y)), np.searchsorted(model.classes_, y)]
-    weights = model.coef_.astype(float)
-    # liblinear penalises the intercept too.
-    penalty = np.abs(np.c_[weights, model.intercept_]) if model.l1_ratio else weights**2 / 2
-    return float(penalty.sum() - own.sum(dtype=float))
-
-
-def race(name: str, X: Any, y: Any, label: str) -> None:
-    ours, theirs = MODELS[name].ours(), MODELS[name].theirs()
-    note = ""
-    ours.fit(X, y)
-    if isinstance(ours, ferrofit.LogisticRegression):
-        # The fair peer has the loosest tolerance that comes within 1e-6 of our objective.
-        for tol in (1e-4, 1e-5, 1e-6, 1e-8):
-            gap = objective(theirs.set_params(tol=tol, max_iter=2000).fit(X, y), X, y)
-            if (gap := gap / objective(ours, X, y) - 1) <= 1e-6:
-                break
-        note = f"peer's gap {gap:.0e}"
-    cells = []
-    for method, arguments in (
-        ("fit", (X, y)),
-        ("predict", (X[:100_000],)),
-    ):
-        times = []
-        for model in (ours, theirs):
-            time.sleep(0.15)
-            times.append(median_seconds(functools.partial(getattr(model, method), *arguments)))
-        cells.append(f"{method} {duration(times[0]):>9} {times[1] / times[0]:6.1f}x")
-    print(f"{name:19}{label:36}", *cells, note, sep="  ", flush=True)
-
-
-def growth() -> None:
-    for make in (ferrofit.GaussianNB, ferrofit.KernelNB, ferrofit.LogisticRegression):
-        fits = [functools.partial(make().fit, *make_data(rows, 20, 2)) for rows in (10**6, 10**7)]
-        small, large = (peak_bytes(fit) for fit in fits)
-        # The sizes take turns, so that a change in the machine's speed reaches both.
-        times = np.median([[median_seconds(fit, 1) for fit in fits] for _ in range(5)], axis=0)
-        print(
-            f"{make.__name__} at ten times the rows: "
-            f"{times[1] / times[0]:.1f}x time, {large / small:.1f}x memory"
+    def __str__(self) -> str:
+        ratios = (self.at_equal_accuracy, self.at_defaults, self.predicting or np.inf)
+        equal, usual, predicting = (publish.times(r) if r < np.inf else "-" for r in ratios)
+        return (
+            f"{self.label():68}{publish.duration(self.ours):>9}  equal {equal:>6}  "
+            f"default {usual:>6} (gap {self.default_gap:6.0e})  predict {predicting:>6}"
         )
 
 
-def main() -> None:
-    warnings.simplefilter("ignore")
-    for name, model in MODELS.items():
-        if name not in (sys.argv[1:] or MODELS):
+def outcome(row: Row, scratch: Path) -> Outcome:
+    with Race(row, scratch, CORES) as race:
+        race.take_turns([race.ours], 1, 1)
+        limit = FAR_BEHIND * race.ours.seconds()
+        usuals = race.peer(row.peers[0], [None], limit)
+        usual = min(usuals, key=Entry.seconds, default=None)
+        gap = race.gap(usual) if usual else np.nan
+        equals = usuals if gap <= PEER_GAP else []
+        if race.objective and not equals:
+            # What is cut short at its defaults would take longer still.
+            names = row.peers if usual else row.peers[1:]
+            equals = [peer for name in names for peer in race.peer(name, TOLERANCES[1:], limit)]
+        rivals = [
+            peer
+            for peer in {id(p): p for p in usuals + equals}.values()
+            if peer.warm_up < 2 * limit
+        ]
+        race.take_turns([race.ours, *rivals], 3 if limit < 1 and rivals else bool(rivals), 1)
+        ours, predicting = race.ours.seconds(), None
+        if usual:
+            predicting = usual.worker.ask("time", "predict") / race.ours.worker.ask(
+                "time", "predict"
+            )
+        equal, default = (min(map(Entry.seconds, own), default=np.inf) for own in (equals, usuals))
+        return Outcome(row, ours, equal / ours, default / ours, gap, predicting)
+
+
+def summary(outcomes: list[Outcome]) -> Iterator[str]:
+    lists = {
+        "At equal accuracy": [(o, o.at_equal_accuracy) for o in outcomes],
+        "At scikit-learn's defaults": [(o, o.at_defaults) for o in outcomes],
+        "In `predict`": [(o, o.predicting or np.inf) for o in outcomes],
+    }
+    for title, ratios in lists.items():
+        losses = sorted((pair for pair in ratios if pair[1] < 1), key=lambda pair: pair[1])
+        yield f"**{title}, we are slower on {len(losses) or 'none'} of {len(outcomes)}.**"
+        if not losses:
+            closest, ratio = min(ratios, key=lambda pair: pair[1])
+            yield f"The closest is {closest.label()}, at {publish.times(ratio)}.\n"
             continue
-        for shape in (shape for shape in SHAPES if model.takes(*shape)):
-            race(name, *make_data(*shape), "{:,} x {:,}, {} classes".format(*shape))
-        for form, convert in FORMS.items():
-            if name != "GaussianNB" or "sparse" not in form:
-                with threadpool_limits(1 if form == "1 thread" else None):
-                    race(name, *convert(*make_data(*model.form_shape)), form)
-    if sys.argv[1:] in ([], ["growth"]):
-        growth()
+        yield "\n| shape | our fit | ratio | scikit-learn's gap at its defaults |"
+        yield "|---|--:|--:|--:|"
+        for lost, ratio in losses:
+            label, ours = lost.label(), publish.duration(lost.ours)
+            yield f"| {label} | {ours} | {ratio:.2f}× | {max(lost.default_gap, 0):.0e} |"
+        yield ""
+
+
+def growth() -> Iterator[str]:
+    yield "| from 1,000,000 to 10,000,000 rows of 20 features | time to fit | memory |"
+    yield "|---|--:|--:|"
+    tables = [workloads.generated(f"{rows} × 20 in 2")[:2] for rows in (10**6, 10**7)]
+    for make in (ferrofit.GaussianNB, ferrofit.KernelNB, ferrofit.LogisticRegression):
+        fits = [functools.partial(make().fit, *table) for table in tables]
+        small, large = (peak_bytes(fit) for fit in fits)
+        # The sizes take turns, so that a change in the machine's speed reaches both.
+        times = np.median([[median_seconds(fit) for fit in fits] for _ in range(5)], axis=0)
+        yield f"| `{make.__name__}` | {times[1] / times[0]:.1f}× | {large / small:.1f}× |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="the rows whose label has this; or growth")
+    parser.add_argument("--write", action="store_true", help="put a whole run into the docs")
+    options = parser.parse_args()
+    outcomes = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for row in (row for row in ROWS if options.only in row.label()):
+            outcomes.append(outcome(row, Path(scratch)))
+            note(str(outcomes[-1]))
+    lines = [*summary(outcomes)] if outcomes else []
+    print(text := "\n".join(lines + ([*growth()] if options.only in ("", "growth") else [])))
+    if options.write and not options.only:
+        publish.write("sweep", text)
 
 
 if __name__ == "__main__":

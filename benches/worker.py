@@ -2,19 +2,25 @@
 
 import contextlib
 import ctypes
-import multiprocessing
 import os
+import pickle
+import select
+import signal
 import statistics
+import subprocess
+import sys
 import time
 import warnings
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import contenders
 import numpy as np
 import workloads
-from contenders import CONTENDERS
+from rows import Row
+
+_THREADED = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 
 def median_seconds(call: Callable[[], Any], duration: float = 0.15) -> float:
@@ -43,72 +49,102 @@ def peak_bytes(call: Callable[[], Any]) -> float:
 
 
 class Runner:
-    def prepare(
-        self, model: str, name: str, data: str, work: str, tol: float, scratch: Path
-    ) -> Any:
-        """Set up a call and warm it up. Returns what its accuracy is judged by."""
-        X, y, queries = workloads.load(data, scratch)
+    """What a worker can be asked to do."""
+
+    def load(self, row: Row, name: str, scratch: Path) -> None:
+        """Read the data and import the library, neither of which should count."""
+        self.row, self.name, self.data = row, name, workloads.load(row.data, scratch)
         if name == "skglm":
-            X = X.tocsc()
-        method = "predict" if model == "SVC" else "predict_proba"
+            self.data = self.data._replace(X=self.data.X.tocsc())
+        self.make(1e-3 if name == "glum" else None)
 
-        def fit() -> Any:
-            return CONTENDERS[model][name](len(y), tol).fit(X, y)
+    def make(self, tol: float | None) -> Any:
+        return contenders.make(self.row.model, self.name, len(self.data.y), tol, **self.row.params)
 
-        fitted = fit()
-        if work.startswith("fit +"):
-            self.call = lambda: getattr(fit(), method)(queries)
-        else:
-            self.call = fit if work.startswith("fit") else lambda: getattr(fitted, method)(queries)
+    def fit(self, tol: float | None) -> float:
+        """Fit once, which also warms up. Returns the time."""
+        start = time.perf_counter()
+        self.tol, self.fitted = tol, self.make(tol).fit(self.data.X, self.data.y)
+        return time.perf_counter() - start
+
+    def evidence(self) -> Any:
+        """What the last fit's accuracy is judged by."""
+        model, fitted, (_, y, queries) = self.row.model, self.fitted, self.data
         if model == "KernelNB":
             return fitted.feature_log_likelihood(queries[:: max(1, len(y) // 64 * (len(y) > 1e5))])
-        if model == "SVC":
-            return fitted.predict(queries), len(fitted.support_)
         if model == "LogisticRegressionCV":
-            return fitted.scores_
-        if work == "fit" and model in ("LogisticRegression", "LinearSVC"):
+            scores = fitted.scores_
+            scores = next(iter(scores.values())) if isinstance(scores, dict) else scores
+            return np.reshape(scores, (-1, self.row.params.get("Cs", 10))).mean(axis=0)
+        if model in ("LogisticRegression", "LinearSVC") and self.row.work == "fit":
             return np.atleast_2d(fitted.coef_), np.ravel(fitted.intercept_)
+        if model == "SVC":
+            return fitted.predict(queries)
         return fitted.predict_proba(queries[:10_000])
 
-    def time(self) -> float:
-        return median_seconds(self.call)
+    def _call(self, work: str) -> Callable[[], Any]:
+        fits, method = work.startswith("fit"), work.split()[-1]
 
-    def memory(self) -> float:
-        return peak_bytes(self.call)
+        def call() -> Any:
+            model = self.make(self.tol).fit(self.data.X, self.data.y) if fits else self.fitted
+            return model if method == "fit" else getattr(model, method)(self.data.queries)
+
+        return call
+
+    def time(self, work: str) -> float:
+        return median_seconds(self._call(work))
+
+    def memory(self, work: str) -> float:
+        return peak_bytes(self._call(work))
 
     def release(self) -> None:
-        self.call = bool
+        vars(self).clear()
 
 
-def _serve(connection: Connection) -> None:
+def _serve() -> None:
     warnings.simplefilter("ignore")
-    runner = Runner()
-    while True:
-        method, arguments = connection.recv()
+    runner, answers = Runner(), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a library prints must not mix with the answers.
+    while sys.stdin.buffer.peek():
+        method, arguments = pickle.load(sys.stdin.buffer)
         try:
-            connection.send(getattr(runner, method)(*arguments))
+            answer = getattr(runner, method)(*arguments)
         except Exception as error:
-            connection.send(RuntimeError(f"{type(error).__name__}: {error}"))
+            answer = RuntimeError(f"{type(error).__name__}: {error}")
+        pickle.dump(answer, answers)
+        answers.flush()
 
 
 class Worker:
-    def __init__(self, threads: int) -> None:
-        context, before = multiprocessing.get_context("spawn"), dict(os.environ)
-        self._connection, theirs = context.Pipe()
-        for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
-            os.environ[f"{library}_NUM_THREADS"] = str(threads)
-        process = context.Process(target=_serve, args=(theirs,), daemon=True)
-        process.start()
-        theirs.close()
-        os.environ.clear()
-        os.environ.update(before)
-        if hasattr(os, "sched_setaffinity") and process.pid:
+    def __init__(self, python: str, threads: int) -> None:
+        limits = {f"{name}_NUM_THREADS": str(threads) for name in _THREADED}
+        self._process = subprocess.Popen(
+            [python, __file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | limits,
+            process_group=0,
+        )
+        if hasattr(os, "sched_setaffinity"):
             # Some libraries read no variable, but count the cores that they may use.
-            os.sched_setaffinity(process.pid, sorted(os.sched_getaffinity(0))[:threads])
+            os.sched_setaffinity(self._process.pid, sorted(os.sched_getaffinity(0))[:threads])
 
-    def ask(self, method: str, *arguments: Any) -> Any:
-        self._connection.send((method, arguments))
-        answer = self._connection.recv()
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, method: str, *arguments: Any, seconds: float | None = None) -> Any:
+        """Call a `Runner`'s method. If that takes over `seconds`, the worker is ended."""
+        pickle.dump((method, arguments), self._process.stdin)
+        self._process.stdin.flush()
+        if not select.select([self._process.stdout], [], [], seconds)[0]:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+            raise TimeoutError
+        answer = pickle.load(self._process.stdout)
         if isinstance(answer, RuntimeError):
             raise answer
         return answer
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,99 @@
+"""The rows of the speed tables, with the project's targets for each."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+BOTH, LOGISTIC = "fit + predict_proba", "LogisticRegression"
+#: A peer whose name ends in this runs on the newest scikit-learn, in another Python.
+NEWEST = ", newest"
+
+
+class Row(NamedTuple):
+    model: str
+    data: str
+    work: str
+    #: The likeliest to be fastest comes first, so that hopeless ones can be cut short.
+    peers: list[str]
+    #: The ratio to the fastest peer that the row must reach, and the one that we aim for.
+    must: float = 1
+    goal: float = 1
+    #: In scikit-learn's spelling.
+    params: Mapping[str, Any] = {}
+    #: What tells this row from others of its model and data, if the parameters do not.
+    variant: str = ""
+
+    def label(self) -> str:
+        variant = self.variant or ", ".join(f"{k}={v}" for k, v in self.params.items())
+        return f"{self.model}: {self.data}, {self.work}" + f", {variant}" * bool(variant)
+
+
+def _and_newest(*solvers: str) -> list[str]:
+    return [*solvers, *(solver + NEWEST for solver in solvers)]
+
+
+SKLEARN, SVMS = _and_newest("scikit-learn"), ["intelex", "scikit-learn"]
+BINARY = ["newton-cholesky", "newton-cg", "glum"]
+DENSE = [*_and_newest("newton-cg", "lbfgs"), "intelex"]
+TEXT = [*_and_newest("newton-cg", "lbfgs"), "newton-cd" + NEWEST]
+LASSO = ["liblinear", "glmnet", "liblinear" + NEWEST, "newton-cd" + NEWEST]
+LIBLINEAR, LINEAR = _and_newest("liblinear"), {"kernel": "linear"}
+PATH = {"Cs": 50, "cv": 10, "l1_ratios": (1.0,)}
+
+REAL = [
+    Row(LOGISTIC, "letter", "fit", [*DENSE, "newton-cholesky", "newton-cd-gram" + NEWEST], 4, 10),
+    Row(LOGISTIC, "bengali", "fit", DENSE, 4, 10),
+    Row(LOGISTIC, "probe", "fit", [*DENSE, "lbfgs on float64"], 3.5, 10, {"C": 10}),
+    Row(LOGISTIC, "wide", "fit", [*DENSE, "newton-cd" + NEWEST], 5, 12),
+    Row(LOGISTIC, "words", "fit", TEXT, 3, 8, {"C": 10}),
+    Row(LOGISTIC, "chars", "fit", TEXT, 3, 8, {"C": 10}),
+    Row(LOGISTIC, "words", "fit", LASSO, 2, 6, {"C": 10, "l1_ratio": 1}, "L1, C=10"),
+    Row(LOGISTIC, "words", "fit", LASSO, 10, 40, {"C": 100, "l1_ratio": 1}, "L1, C=100"),
+    Row("LogisticRegressionCV", "wide", "fit", ["glmnet"], 3, 8, PATH, "L1, 50 Cs, 10 folds"),
+    Row("LinearSVC", "words", "fit", LIBLINEAR, 1.5, 4),
+    Row("LinearSVC", "chars", "fit", LIBLINEAR, 1.5, 4),
+    Row("LinearSVC", "chars", "fit", LIBLINEAR, 2, 8, {"loss": "hinge"}, "hinge"),
+    Row("LinearSVC", "letter", "fit", LIBLINEAR, 8, 25),
+    Row("SVC", "words", "fit", ["LinearSVC"], 1, 3, LINEAR, "linear"),
+    Row("SVC", "overlap", "fit", SKLEARN, 2, 10, LINEAR | {"C": 100}, "linear, C=100"),
+    Row("MultinomialNB", "chars", "fit", SKLEARN, 4, 10),
+    Row("MultinomialNB", "chars", "predict_proba", SKLEARN, 4, 8),
+    Row("BernoulliNB", "chars", "fit", SKLEARN, 4, 10),
+    Row("BernoulliNB", "chars", "predict_proba", SKLEARN, 4, 8),
+    Row("CategoricalNB", "letter's integers", BOTH, SKLEARN, 10, 30),
+    Row("WeightedNB", "banana", "fit", ["EBM"], 200, 2000),
+    Row("WeightedNB", "churn", "fit", ["EBM"], 200, 2000),
+]
+
+SHAPES = [
+    Row("GaussianNB", "banana", BOTH, ["scikit-learn"], 10, 25),
+    Row("GaussianNB", "tall", "fit", ["scikit-learn"], 15, 30),
+    Row("GaussianNB", "tall", "predict_proba", ["scikit-learn"], 15, 30),
+    Row("KernelNB", "banana", BOTH, ["KDEpy"], 5, 15),
+    Row("KernelNB", "banana", BOTH, ["SciPy"], 150, 500, variant="against SciPy"),
+    Row("KernelNB", "banana", BOTH, ["SciPy"], 10, 25, {"rtol": 0}),
+    Row("KernelNB", "tall-10", BOTH, ["KDEpy"], 5, 12),
+    Row(LOGISTIC, "banana", "fit", [*BINARY, "lbfgs"], 8, 15),
+    Row(LOGISTIC, "cancer", "fit", BINARY, 5, 12),
+    Row(LOGISTIC, "digits", "fit", ["newton-cholesky", "newton-cg"], 3, 10),
+    Row(LOGISTIC, "tall", "fit", ["glum", "newton-cholesky"], 5, 12),
+    Row(LOGISTIC, "mnist", "fit", ["newton-cg", "intelex"], 2, 5),
+    Row(LOGISTIC, "text", "fit", ["newton-cg", "lbfgs", "snapml"], 2, 5),
+    Row(LOGISTIC, "text", "fit", ["skglm", "snapml"], 2, 5, {"l1_ratio": 1}, "L1"),
+    Row("LogisticRegressionCV", "tall/10", "fit", ["newton-cholesky"], 5, 15),
+    Row("SVC", "banana", "fit", SVMS, 4, 10),
+    Row("SVC", "banana", "fit", SVMS, 5, 15, {"probability": True}, "Platt"),
+    Row("SVC", "banana", "predict", SVMS, 3, 6),
+    Row("SVC", "mid", "fit", SVMS, 2, 5),
+    Row("SVC", "mid", "predict", SVMS, 2, 4),
+    Row("SVC", "mnist", "fit", SVMS, 2, 4),
+    Row("SVC", "mnist", "predict", SVMS, 2.5, 5),
+]
+# ferroml, also in Rust, is the fastest peer on small data. It gets rows of its own, so that the
+# ratios to the libraries that people switch from stay visible.
+SHAPES += [
+    row._replace(peers=["ferroml"], variant="against ferroml")
+    for row in SHAPES
+    if row.data in ("banana", "cancer") and row.model in ("GaussianNB", LOGISTIC)
+]
+
+TABLES = {"real": REAL, "shapes": SHAPES}
