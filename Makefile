@@ -19,7 +19,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # Install, and print the parity report. Pass options as ARGS="data.csv --target label".
 parity: $(BIN)/python
-	$(BIN)/pip install --quiet ".[cli]"
+	@echo "Installing into .venv. The first build of the Rust code takes a few minutes."
+	$(BIN)/pip install --quiet --disable-pip-version-check ".[cli]"
 	$(BIN)/ferrofit parity $(ARGS)
 
 test: lint-python test-rust

@@ -26,6 +26,7 @@ def test_with_no_arguments():
     assert result.returncode == 0
     assert result.stdout.count("agree: 0 differing") == 5
     assert "[5/5]" in result.stderr
+    assert "warn" not in (result.stdout + result.stderr).lower()
 
 
 def test_the_published_tables(parity, data_file, tmp_path):

@@ -40,7 +40,9 @@ class Table:
 def bundled_table() -> Table:
     data = load_breast_cancer(as_frame=True)
     labels = pd.Series(data.target_names[data.target], name="diagnosis", dtype=object)
-    return Table("scikit-learn's breast cancer data", data.data, labels)
+    # In the published units, Gaussian naive Bayes' smoothing would drown the smallest columns.
+    features = (data.data - data.data.mean()) / data.data.std()
+    return Table("scikit-learn's breast cancer data, standardised", features, labels)
 
 
 def find_name(wanted: str, names: Iterable[Any], flag: str, hint: str = "") -> Any:
