@@ -131,3 +131,14 @@ pub(crate) fn lanes_in(mut bits: u64) -> impl Iterator<Item = usize> {
         lane
     })
 }
+
+#[cfg(all(test, target_arch = "aarch64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kernels_run_on_neon() {
+        assert!(vectorized!(simd => simd.level()).as_neon().is_some());
+        assert_eq!(vector_level(), "neon");
+    }
+}
