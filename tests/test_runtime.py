@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -60,6 +61,17 @@ def test_the_baseline_agrees_with_the_wide_path(run_python, tmp_path):
     assert "vector level: baseline" in level or "vector level: neon" in level
     run_python(script, "wide", FERROFIT_SIMD="")
     assert_allclose(np.load(tmp_path / "narrow.npy"), np.load(tmp_path / "wide.npy"), atol=1e-7)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="the lock is always on")
+def test_a_free_threaded_python_turns_its_lock_on(run_python):
+    script = """
+        import sys, pytest
+        with pytest.warns(RuntimeWarning, match="enabled to load module 'ferrofit._ferrofit'"):
+            import ferrofit
+        print(sys._is_gil_enabled())
+    """
+    assert run_python(script, PYTHON_GIL="").strip() == "True"
 
 
 def test_threadpoolctl_sees_and_limits_the_pool():

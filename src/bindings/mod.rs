@@ -22,7 +22,9 @@ mod weighted;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+// A free-threaded Python turns its lock on for this module. `_derived.py` relies on the lock: it
+// tells from reference counts and a plain counter that no other thread can have edited an array.
+#[pymodule(gil_used = true)]
 mod _ferrofit {
     #[pymodule_export]
     use super::{
