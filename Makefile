@@ -80,6 +80,46 @@ build/python/bin/python:
 		{ echo "Name a Python, as in: make newest PYTHON=python3.14"; exit 1; }
 	micromamba create --yes --quiet --prefix "$(CURDIR)/build/python" --channel conda-forge python
 
+# conda-forge has the standard library of each of these targets for this version of Rust.
+CROSS_RUST := 1.94.0
+ARM := aarch64-unknown-linux-gnu
+OTHER_SYSTEMS := x86_64-pc-windows-msvc x86_64-apple-darwin aarch64-apple-darwin
+OLDEST_RUST := $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+# Runs the cargo of build/$(1), with a target folder of its own. An abi3 extension needs no Python.
+cargo-of = PATH="$(CURDIR)/build/$(1)/bin:$$PATH" CARGO_TARGET_DIR=target/$(1) \
+	PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo
+.PHONY: arm cross oldest-rust
+
+# The Rust tests on emulated 64-bit Arm. They are optimised, because emulation is slow.
+arm: build/cross/bin/cargo
+	@command -v qemu-aarch64 >/dev/null && command -v aarch64-linux-gnu-gcc >/dev/null || { \
+		echo "This needs an emulator and a linker for Arm. On Debian or Ubuntu:"; \
+		echo "  sudo apt-get install qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"; exit 1; }
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+		CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
+		$(call cargo-of,cross) test --locked --release --no-fail-fast --target $(ARM)
+
+# Type-checks and lints the crate and its bindings for Windows and macOS. Nothing is linked or run.
+cross: build/cross/bin/cargo
+	$(call cargo-of,cross) clippy --locked --features python $(OTHER_SYSTEMS:%=--target %) -- -D warnings
+
+# Type-checks the same with the oldest Rust that Cargo.toml allows.
+oldest-rust: build/rust-$(OLDEST_RUST)/bin/cargo
+	$(call cargo-of,rust-$(OLDEST_RUST)) check --locked --features python
+
+build/cross/bin/cargo:
+	$(call from-conda-forge,cross,rust=$(CROSS_RUST) $(addprefix rust-std-,$(ARM) $(OTHER_SYSTEMS)))
+
+build/rust-%/bin/cargo:
+	$(call from-conda-forge,rust-$*,rust=$*)
+
+# Installs the packages $(2) into build/$(1).
+define from-conda-forge
+@command -v micromamba >/dev/null || \
+	{ echo "This needs micromamba, to fetch Rust from conda-forge: see mamba.readthedocs.io"; exit 1; }
+micromamba create --yes --quiet --prefix "$(CURDIR)/build/$(1)" --channel conda-forge $(2)
+endef
+
 # The MLflow and SHAP recipes of docs/deploying.md, whose libraries are too large for `make test`.
 recipes: develop
 	$(PYTHON) -m venv build/recipes
