@@ -130,6 +130,7 @@ recipes: develop
 
 # The wheel, the sdist and the git URL, each installed and run outside the checkout.
 packages: .venv/dev-installed
+	$(BIN)/pip install --quiet --no-compile --group packages
 	PYTHON=$(PYTHON) bash .ci/packages
 
 bench: develop
