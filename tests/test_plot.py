@@ -49,6 +49,14 @@ def test_a_narrow_class_is_drawn_whole(model):
         assert integrate.trapezoid(density, grid) == pytest.approx(1, abs=0.01)
 
 
+def test_panels_that_share_an_axis_cut_off_no_peak():
+    axes = pyplot.subplots(1, 2, sharey=True)[1]
+    plot.densities(ferrofit.GaussianNB().fit(ARRAY[:, :2] * [10, 1], Y), ax=axes)
+    bottom, top = axes[0].get_ylim()
+    assert bottom == 0
+    assert top > max(line.get_ydata().max() for line in axes[1].lines)
+
+
 def test_one_feature_by_name_and_labels_in_a_column():
     model = ferrofit.GaussianNB().fit(X, Y)
     [panel] = plot.densities(model, X, pd.DataFrame({"y": Y}), features="_hidden")
@@ -178,6 +186,7 @@ def test_coefficients_in_small_units_and_on_other_scales():
     assert ax.containers[0].lines[0].get_xdata() == pytest.approx([3])
     assert ax.get_xscale() == "log"
     assert ax.get_xlabel().startswith("odds ratio per SD")
+    assert (ax.get_title(), ax.get_legend()) == ("Effects on the odds of 1", None)
     with pytest.raises(ValueError, match="model's columns"):
         plot.coefficients(summary, per_sd=table.rename(columns={"pence": "pounds"}))
 

@@ -89,10 +89,18 @@ def densities(
         panel.set_ylabel("probability" if is_discrete else "density")
         panel.set_xlabel(literal(names[position]))
         if panel.get_yscale() == "linear":
-            panel.set_ylim(bottom=0)
+            _start_at_zero(panel)
         if panel is axes[0]:
             add_legend(panel, handles, list(model.classes_), fontsize="small")
     return axes
+
+
+def _start_at_zero(ax: Axes) -> None:
+    """Unlike `set_ylim`, this leaves the top free to grow for a panel that shares the axis."""
+    for line in ax.lines:
+        line.sticky_edges.y[:] = [0]
+    ax.update_datalim([(0, 0)], updatex=False)
+    ax.autoscale_view(scalex=False)
 
 
 class _Feature:

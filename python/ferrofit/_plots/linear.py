@@ -79,8 +79,11 @@ def coefficients(
         style: dict[str, Any] = {"color": f"C{number}", "markersize": 5}
         handles.append(ax.errorbar(middle, own, xerr=margins, fmt="o", capsize=3, **style))
         ax.plot(middle[unclear], own[unclear], "o", markerfacecolor="white", zorder=3, **style)
-    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
-    add_legend(ax, handles, classes, ncols=min(len(classes), 3), **above)
+    if len(classes) == 1:
+        ax.set_title(literal(f"Effects on the odds of {classes[0]}"))
+    else:
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
+        add_legend(ax, handles, classes, ncols=min(len(classes), 3), **above)
     label_rows(ax, names, baseline=float(odds_ratio))
     figures = ax.secondary_yaxis("right")
     figures.set_ticks(rows.ravel(), [_interval(*each) for each in estimates.reshape(-1, 3)])
@@ -237,7 +240,7 @@ def weights_image(
     shape = shape or (math.isqrt(features), math.isqrt(features))
     if math.prod(shape) != features:
         raise ValueError(f"{features} features do not fill {shape}; pass shape=(rows, columns).")
-    weights, ax = model._weights(features)[0][score].reshape(shape), one_axes(ax)
+    weights, ax = model._weights(features)[0][score].reshape(shape), one_axes(ax, width=4.8)
     limit = np.abs(weights).max() or 1.0
     ax.figure.colorbar(ax.imshow(weights, cmap="RdBu_r", vmin=-limit, vmax=limit), ax=ax)
     ax.set(title=literal(f"Weights for {owner}"), xticks=[], yticks=[])
