@@ -22,7 +22,9 @@ from sklearn.feature_extraction.text import (
 from sklearn.preprocessing import scale
 
 ROOT = Path(__file__).resolve().parent.parent
-DATA = Path(os.environ.get("FERROFIT_DATA", ROOT / "../shared/data"))
+# Several checkouts can share one folder beside them.
+FOLDER = next(filter(Path.is_dir, [ROOT / "data", ROOT / "../shared/data"]), ROOT / "data")
+DATA = Path(os.environ.get("FERROFIT_DATA", FOLDER))
 
 
 class Workload(NamedTuple):

@@ -1,7 +1,7 @@
 """Reproduce the banana report of Ostendorp, Anker and Heinrich: published beside reproduced.
 
-Usage: python examples/banana_report.py banana_quality.csv
-The data is at kaggle.com/datasets/l3llff/banana. This needs pandas, from the "cli" extra.
+Usage: python examples/banana_report.py data/banana_quality.csv
+docs/data.md says where to download the file. This needs pandas, from the "cli" extra.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def main() -> None:
         table = pd.read_csv(parser.parse_args().csv).dropna(how="all")
         y, X = table["Quality"].to_numpy(), table.loc[:, "Size":"Acidity"].to_numpy(float)
     except (OSError, KeyError, ValueError) as error:
-        parser.error(f"that is not Kaggle's banana_quality.csv: {error!r}")
+        parser.error(f"that is not Kaggle's banana_quality.csv: {error!r}; see docs/data.md")
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=42, stratify=y)
 
     def outcome(model: Any) -> str:

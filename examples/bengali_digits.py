@@ -1,9 +1,8 @@
 """The tutorial's last exercise: recognise handwritten Bengali digits.
 
-Usage: python examples/bengali_digits.py FOLDER [PICTURE.png]
-FOLDER holds the training and the test archive of CMATERdb 3.1.1, which are at
-github.com/prabhuomkar/CMATERdb, in datasets/bangla-numerals.
-This needs matplotlib, from the "plot" extra.
+Usage: python examples/bengali_digits.py data [PICTURE.png]
+The folder holds the training and the test archive of CMATERdb 3.1.1; docs/data.md says where to
+download them. This needs matplotlib, from the "plot" extra.
 """
 
 import argparse

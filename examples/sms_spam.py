@@ -1,7 +1,7 @@
 """The usual comparison of text classifiers, on the SMS Spam Collection.
 
-Usage: python examples/sms_spam.py sms.tsv
-The file has a label and a message on each line, as the UCI repository publishes it.
+Usage: python examples/sms_spam.py data/sms.tsv
+The file has a label and a message on each line. docs/data.md says where to download it.
 """
 
 import argparse
@@ -28,7 +28,10 @@ def read(path: Path) -> tuple[list[str], np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    messages, labels = read(parser.parse_args().file)
+    try:
+        messages, labels = read(parser.parse_args().file)
+    except OSError as error:
+        parser.error(f"{error}; docs/data.md says where to download the file")
     if len(labels) <= TRAINING_ROWS:
         parser.error(f"the file has {len(labels)} messages, and the collection has 5,574")
     y, y_test = labels[:TRAINING_ROWS], labels[TRAINING_ROWS:]

@@ -17,8 +17,7 @@ fn counts(model: &dyn Classifier, test: &Table) -> [usize; 4] {
 #[test]
 fn the_published_counts() -> ferrofit::Result<()> {
     let Some((train, test)) = Table::banana("train").zip(Table::banana("test")) else {
-        let advice = "the banana split is not in FERROFIT_DATA; download \
-            kaggle.com/datasets/l3llff/banana and see docs/parity.md";
+        let advice = "the banana split is missing; docs/data.md says where to download it";
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{advice}");
         eprintln!("skipped: {advice}");
         return Ok(());

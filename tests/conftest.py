@@ -18,11 +18,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
-DATA = Path(os.environ.get("FERROFIT_DATA", ROOT / "../shared/data")).resolve()
-SOURCES = {
-    "sms.tsv": "the UCI repository's SMS Spam Collection",
-    "bengali_digits_train.npz": "github.com/prabhuomkar/CMATERdb, datasets/bangla-numerals",
-}
+# Several checkouts can share one folder beside them.
+FOLDER = next(filter(Path.is_dir, [ROOT / "data", ROOT / "../shared/data"]), ROOT / "data")
+DATA = Path(os.environ.get("FERROFIT_DATA", FOLDER)).resolve()
 
 
 @pytest.fixture
@@ -32,35 +30,23 @@ def model(request):
 
 
 @pytest.fixture(scope="session")
-def data_file():
-    """Find a file of the banana data, which is not part of the project."""
+def public_file():
+    """Find a file of docs/data.md, which is not part of the project, by any of its names."""
 
-    def find(name):
-        for path in (DATA / f"banana_{name}.csv", DATA / f"{name}.csv"):
-            if path.exists():
+    def find(*names):
+        for name in names:
+            if (path := DATA / name).exists():
                 return path
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        return give_up(
-            f"banana_{name}.csv is not in FERROFIT_DATA ({DATA}). Download "
-            "kaggle.com/datasets/l3llff/banana; docs/parity.md says how to make the split."
-        )
+        return give_up(f"{names[0]} is not in {DATA}. docs/data.md says where to download it.")
 
     return find
 
 
 @pytest.fixture(scope="session")
-def public_file():
-    """Find a file of the other data sets of docs/reproductions.md."""
-
-    def find(name):
-        if (path := DATA / name).exists():
-            return path
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        return give_up(
-            f"{name} is not in FERROFIT_DATA ({DATA}). Download it from {SOURCES[name]}."
-        )
-
-    return find
+def data_file(public_file):
+    """Find a file of the banana data."""
+    return lambda part: public_file(f"banana_{part}.csv", f"{part}.csv")
 
 
 @pytest.fixture(scope="session")

@@ -15,8 +15,10 @@ pub struct Table {
 impl Table {
     /// `part` is "train" or "test".
     pub fn banana(part: &str) -> Option<Self> {
-        let default = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
-        let folder = std::env::var_os("FERROFIT_DATA").map_or_else(default, PathBuf::from);
+        let root = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
+        // Several checkouts can share one folder beside them.
+        let default = if root.join("data").is_dir() { "data" } else { "../shared/data" };
+        let folder = std::env::var_os("FERROFIT_DATA").map_or(root.join(default), PathBuf::from);
         let read =
             |prefix| std::fs::read_to_string(folder.join(format!("{prefix}{part}.csv"))).ok();
         let text = read("banana_").or_else(|| read(""))?;
