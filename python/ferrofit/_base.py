@@ -129,7 +129,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows to classify.
+            The rows to classify, in any form that `fit` takes.
 
         Returns
         -------
@@ -168,7 +168,7 @@ class ProbabilisticClassifier(Classifier):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows to classify.
+            The rows to classify, in any form that `fit` takes.
 
         Returns
         -------
@@ -183,7 +183,7 @@ class ProbabilisticClassifier(Classifier):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows to classify.
+            The rows to classify, in any form that `fit` takes.
 
         Returns
         -------

@@ -1,5 +1,9 @@
 """After this import, `skl2onnx.to_onnx` converts every ferrofit estimator, alone or in a pipeline.
 
+It needs the "onnx" extra.
+
+Examples
+--------
 >>> import numpy as np, onnxruntime, skl2onnx
 >>> import ferrofit.onnx
 >>> X = np.array([[0.0], [1], [4], [5]])

@@ -1,7 +1,7 @@
 """Pictures of fitted models. Each function takes `ax=`, and returns the axes that it drew on.
 
-For confusion matrices, ROC curves, calibration and decision boundaries, scikit-learn's displays
-work on every ferrofit estimator.
+It needs the "plot" extra, and `import ferrofit.plot`. For confusion matrices, ROC curves,
+calibration and decision boundaries, scikit-learn's displays work on every ferrofit estimator.
 """
 
 from ferrofit._plots.densities import densities

@@ -54,7 +54,8 @@ class LogisticRegressionCV(LogisticBase):
     """Logistic regression with `C` and `l1_ratio` chosen by cross-validation.
 
     Each fold follows a warm-started path, and folds run in parallel without copying `X`. The
-    attributes are shaped as in scikit-learn 1.10, and the default scoring is that of 1.11.
+    attributes are shaped as in scikit-learn 1.10, and the default scoring is that of 1.11. So
+    `score` gives the negated log loss, and not the accuracy, unless you set `scoring`.
 
     Parameters
     ----------

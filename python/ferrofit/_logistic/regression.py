@@ -187,7 +187,7 @@ class LogisticRegression(LogisticBase):
     ----------
     penalty : {"l1", "l2", "elasticnet", None}, optional
         The older spelling of `l1_ratio` and ``C=np.inf``. If given, it decides, and a setting
-        that it overrules gives a warning.
+        that it overrules gives a warning. The default, "deprecated", means that it is not given.
     alpha : float, default=1.0
         The penalty's strength, which is ``1 / C``. Set one or the other.
     C : float, default=1.0

@@ -57,8 +57,10 @@ def logistic_summary(
     ----------
     model : LogisticRegression or Pipeline
         A model fitted with ``C=np.inf`` or ``firth=True``, or a pipeline that ends in one.
-    X, y, sample_weight, offset
-        The data that it was fitted on. Sample weights count as repeated rows.
+    X, y : array-like
+        The rows and the labels that it was fitted on.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weights that it was fitted with. They count as repeated rows.
     alpha : float, default=0.05
         The intervals have the confidence level ``1 - alpha``.
     robust : bool, default=False
@@ -66,6 +68,8 @@ def logistic_summary(
         model with unequal class weights always gets them, because those add no rows.
     reference : label, default=None
         The class against which the others are measured. By default, ``model.classes_[0]``.
+    offset : float or array-like, default=None
+        The offset that it was fitted with.
     clusters : array-like of shape (n_samples,), default=None
         A label for each row, such as its patient. The errors then allow for any dependence among
         rows with the same label.
