@@ -10,6 +10,8 @@ import sklearn
 from helpers import X4, Y4, blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import linear_model
+from sklearn.multiclass import OneVsRestClassifier
 
 TESTS = Path(__file__).parent
 
@@ -32,6 +34,17 @@ def test_solver_settings_change_nothing():
     X, y = blobs()
     model = ferrofit.LogisticRegression(solver="sag", dual=True, random_state=5).fit(X, y)
     assert_array_equal(model.coef_, ferrofit.LogisticRegression().fit(X, y).coef_)
+
+
+def test_one_vs_rest_takes_the_place_of_multi_class():
+    with pytest.raises(TypeError, match="multi_class"):
+        ferrofit.LogisticRegression(multi_class="ovr")
+    X, y = blobs(300, 4, 3)
+    ours, theirs = (
+        OneVsRestClassifier(library.LogisticRegression(solver="newton-cg", tol=1e-8)).fit(X, y)
+        for library in (ferrofit, linear_model)
+    )
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
 
 def test_the_solver_starts_from_the_class_shares():

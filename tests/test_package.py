@@ -1,6 +1,5 @@
-"""The package as a whole: its imports, its stubs, and the examples in its documentation."""
+"""The package as a whole: its imports, its stubs, and the examples in its docstrings."""
 
-import doctest
 import inspect
 import os
 import re
@@ -14,12 +13,10 @@ import ferrofit.dask
 import ferrofit.plot
 import pytest
 from ferrofit._extras import needs_extra
-from matplotlib import pyplot
+from pages import run_examples
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = [getattr(m, name) for m in (ferrofit, ferrofit.plot, ferrofit.dask) for name in m.__all__]
-# export/test_recipes.py runs the page that is left out, a section at a time.
-PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if page.name != "deploying.md"]
 WITHOUT_EXTRAS = """
     import sys
     class Absent:
@@ -32,30 +29,13 @@ WITHOUT_EXTRAS = """
 """
 
 
-def check_examples(text, name):
-    test = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
-    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    failed, attempted = doctest.DocTestRunner(optionflags=flags).run(test)
-    pyplot.close("all")
-    assert not failed
-    return attempted
-
-
 @pytest.mark.parametrize("thing", PUBLIC, ids=lambda thing: thing.__name__)
 def test_docstring_examples(thing, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert check_examples(inspect.getdoc(thing), thing.__name__) > 0
+    assert run_examples(inspect.getdoc(thing), thing.__name__, tmp_path) > 0
     section = re.search(r"Parameters\n-+\n(.*?)\n\n\w+\n-+\n", inspect.getdoc(thing), re.DOTALL)
     entries = re.findall(r"^\w[\w, ]*", section[1], re.MULTILINE) if section else []
     assert set(re.findall(r"\w+", " ".join(entries))) == set(inspect.signature(thing).parameters)
-
-
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda p: p.name)
-def test_manual_examples(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text = page.read_text(encoding="utf-8")
-    assert "```python" not in text, "write examples as pycon, so that they are run"
-    assert check_examples(text.replace("```", "\n"), page.name) >= text.count("```pycon")
 
 
 def test_the_stubs_match_the_extension(tmp_path):
