@@ -19,7 +19,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # Install, and print the parity report. Pass options as ARGS="data.csv --target label".
 parity: $(BIN)/python
-	@echo "Installing into .venv. The first build of the Rust code takes a few minutes."
+	@echo "Installing into .venv. The first build of the Rust code can take a few minutes."
 	$(BIN)/pip install --quiet --disable-pip-version-check ".[cli]"
 	$(BIN)/ferrofit parity $(ARGS)
 
@@ -137,6 +137,19 @@ bench: develop
 	$(BIN)/pip install --quiet --group bench
 	cargo bench --locked
 	$(BIN)/python benches/compare.py $(ARGS)
+
+.PHONY: docs pictures
+
+# The manual and the API reference, as a site in build/site. It reads the source, and compiles nothing.
+docs:
+	$(PYTHON) -m venv build/docs
+	build/docs/bin/pip install --quiet --upgrade "pip>=25.1"
+	build/docs/bin/pip install --quiet --no-compile --group docs
+	PATH="$(CURDIR)/build/docs/bin:$$PATH" mkdocs build --strict
+
+# Redraw docs/images from the examples of the manual.
+pictures: develop
+	$(BIN)/python tests/pages.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
