@@ -19,10 +19,10 @@ jobs:
           - { os: macos-latest, python: "3.13", targets: test }
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
       # The banana data is not in the repository, and with CI=true its absence would be a failure.

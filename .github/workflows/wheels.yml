@@ -22,21 +22,23 @@ jobs:
           - windows-11-arm
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - uses: PyO3/maturin-action@v1
-        with:
-          args: --release --locked --out dist
-          manylinux: auto
+      - name: Build the wheel
+        shell: bash
+        run: |
+          python -m pip install "pip>=25.1"
+          pip install --group packages
+          bash .ci/wheel dist
       - name: Run the parity report from the wheel
         shell: bash
         run: |
           wheels=(dist/*.whl)
           pip install "${wheels[0]}[cli]"
           ferrofit parity
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.os }}
           path: dist
@@ -44,12 +46,9 @@ jobs:
   sdist:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: PyO3/maturin-action@v1
-        with:
-          command: sdist
-          args: --out dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/checkout@v6
+      - run: pipx run "maturin>=1.9.4,<2" sdist --out dist
+      - uses: actions/upload-artifact@v7
         with:
           name: sdist
           path: dist
