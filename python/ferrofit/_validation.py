@@ -119,7 +119,7 @@ def _name_unreadable_column(error: Exception, X: Any) -> None:
             if cells.dtype.kind in "Mm" or not _is_number_or_gap(value):
                 error.args = (
                     f"Column {label!r} holds {str(value)!r}, which is not a number. Encode or "
-                    f"drop it; MixedNB takes text as it is. ({error})",
+                    f"drop it; WeightedNB and MixedNB take text as it is. ({error})",
                 )
                 return
 

@@ -42,10 +42,7 @@ impl LongRows<'_> {
     pub fn dot(&self, vector: &[f64], offset: f64, out: &mut Panels) {
         out.reshape(self.rows.len(), 1);
         out.fill(0.0);
-        // Fetching a lone cell costs about as much as streaming thirty-two.
-        let few = vector.len() / 32;
-        let used = Vec::from_iter((0..vector.len()).filter(|&j| vector[j] != 0.0).take(few));
-        if used.len() < few {
+        if let Some(used) = few_nonzeros(vector) {
             for (lane, row) in self.rows.clone().enumerate() {
                 let terms = used.iter().map(|&j| self.cell(row, j) * vector[j]);
                 *out.cell_mut(lane, 0) = terms.sum::<f64>() + offset;
@@ -135,6 +132,21 @@ impl LongRows<'_> {
     }
 }
 
+/// Where `vector` is not zero, if fetching those cells alone is quicker than streaming whole rows.
+fn few_nonzeros(vector: &[f64]) -> Option<Vec<usize>> {
+    let (few, mut used) = (vector.len() / 32, Vec::new());
+    for (run, first) in vector.chunks(16).zip((0..).step_by(16)) {
+        // A fold has no early exit, so it vectorises.
+        if run.iter().fold(0, |bits, entry| bits | entry.to_bits()) != 0 {
+            used.extend((first..first + run.len()).filter(|&j| vector[j] != 0.0));
+        }
+        if used.len() > few {
+            return None;
+        }
+    }
+    Some(used)
+}
+
 trait Widening: Copy + Into<f64> {
     fn widen<S: Simd>(simd: S, values: &[Self; LANES]) -> Vector<S>;
 }
@@ -162,7 +174,10 @@ mod tests {
     #[test]
     fn products_equal_their_definitions_in_either_precision() {
         for (count, columns) in (1..12).zip(45..) {
-            let (cells, vector) = (integers(count + 2, columns).0, integers(1, columns).0);
+            let (cells, mut vector) = (integers(count + 2, columns).0, integers(1, columns).0);
+            if count % 3 == 0 {
+                vector[..columns - 1].fill(0.0);
+            }
             let narrow = Vec::from_iter(cells.iter().map(|&cell| cell as f32));
             let scales = Vec::from_iter((0..columns).map(|j| 0.5f64.powi(j as i32 % 3)));
             let scaling = Scaling { centres: integers(2, columns).0[..columns].to_vec(), scales };

@@ -113,7 +113,8 @@ class LogisticBase(OffsetClassifier):
         if is_liblinear and len(self.classes_) > 2:
             raise ValueError(
                 "The 'liblinear' solver does not support multiclass classification (n_classes "
-                ">= 3). Only binary classification is supported; leave solver out for a softmax."
+                ">= 3). Only binary classification is supported; leave solver out for a softmax, "
+                "or wrap the model in OneVsRestClassifier."
             )
         constant = 1.0 if self.intercept_scaling == LEFT_OUT else self.intercept_scaling
         scaling = constant if is_liblinear else None
