@@ -106,15 +106,7 @@ class CategoricalNB(CountNB):
         return Tables(as_floats(np.concatenate(tables, axis=1)), self._per_class(by_class), sizes)
 
     def _added_to_earlier(self, counts: Tables) -> Tables:
-        earlier = self._joined("category_count_", "class_count_")
-        sizes = np.maximum(earlier.sizes, counts.sizes)
-        table = np.zeros((len(self.classes_), sizes.sum()))
-        for part in (earlier, counts):
-            # Each feature moves right by the categories that those before it gain.
-            gains = sizes - part.sizes
-            shifts = np.repeat(gains.cumsum() - gains, part.sizes)
-            table[:, np.arange(len(shifts)) + shifts] += part.by_slot
-        return Tables(table, earlier.by_class + counts.by_class, sizes.tolist())
+        return self._joined("category_count_", "class_count_").plus(counts)
 
     def _set_tables(self, counts: Tables, logs: Floats) -> None:
         slots = [slice(*ends) for ends in pairwise(accumulate(counts.sizes, initial=0))]

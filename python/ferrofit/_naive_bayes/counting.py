@@ -32,6 +32,20 @@ class Tables(NamedTuple):
     #: The number of categories of each feature, in a categorical model alone.
     sizes: list[int]
 
+    def plus(self, other: "Tables") -> "Tables":
+        """The counts of both, which have the same classes but may differ in their categories."""
+        by_class = self.by_class + other.by_class
+        if self.sizes == other.sizes:
+            return Tables(self.by_slot + other.by_slot, by_class, self.sizes)
+        sizes = np.maximum(self.sizes, other.sizes)
+        table = np.zeros((len(by_class), sizes.sum()))
+        for part in (self, other):
+            # Each feature moves right by the categories that those before it gain.
+            gains = sizes - part.sizes
+            shifts = np.repeat(gains.cumsum() - gains, part.sizes)
+            table[:, np.arange(len(shifts)) + shifts] += part.by_slot
+        return Tables(table, by_class, sizes.tolist())
+
 
 class CountNB(JointClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
@@ -111,8 +125,8 @@ class CountNB(JointClassifier):
         return Tables(**counts)._replace(by_slot=counts["by_slot"].reshape(data.n_classes, -1))
 
     def _added_to_earlier(self, counts: Tables) -> Tables:
-        table = counts.by_slot + self._table("feature_count_", counts.by_slot.shape)
-        return Tables(table, counts.by_class + self._per_class("class_count_"), [])
+        table = self._table("feature_count_", counts.by_slot.shape)
+        return counts.plus(Tables(table, self._per_class("class_count_"), []))
 
     def _adopt(self, counts: Tables) -> Self:
         logs = _ferrofit.smooth_counts(counts, self._family(), self._smoothing(), self._priors())

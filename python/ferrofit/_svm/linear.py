@@ -156,7 +156,9 @@ class LinearSVC(LinearClassifier):
             self.tol,
             self.max_iter,
         )
-        fitted = Fitted(**_ferrofit.linear_svc_fit(data, settings, bool(self.verbose)))
+        return self._adopt(Fitted(**_ferrofit.linear_svc_fit(data, settings, bool(self.verbose))))
+
+    def _adopt(self, fitted: Fitted) -> Self:
         self._set_weights(fitted.coefficients, fitted.intercepts)
         self.n_iter_ = fitted.steps
         if not self.fit_intercept:
@@ -183,7 +185,7 @@ class LinearSVC(LinearClassifier):
             else "Rounding keeps it from proving that this is the optimum. Centre and scale the "
             "columns, or lower C."
         )
-        warnings.warn(f"LinearSVC failed to converge. {cause}", ConvergenceWarning, stacklevel=4)
+        warnings.warn(f"LinearSVC failed to converge. {cause}", ConvergenceWarning, stacklevel=5)
 
     def _layout(self) -> Layout:
         layout = super()._layout() | {"n_iter_": int}
