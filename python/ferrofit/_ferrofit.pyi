@@ -13,6 +13,8 @@ __all__ = [
     "Reader",
     "Sources",
     "categorical_fit",
+    "check_class_totals",
+    "check_finite",
     "check_matrix",
     "class_moments",
     "class_priors",
@@ -22,19 +24,20 @@ __all__ = [
     "kde_fit",
     "kde_model",
     "linear_model",
-    "linear_scaling",
     "linear_svc_fit",
     "logistic_fit",
-    "logistic_fit_remote",
     "logistic_infer",
     "logistic_paths",
-    "logistic_sum",
     "merge_moments",
     "mixed_model",
     "number_items",
     "number_objects",
     "poisson_fit",
+    "remote_fit",
+    "remote_sum",
     "renumber",
+    "sample_columns",
+    "sample_fit",
     "scaled_gamma",
     "set_thread_limit",
     "sgd_fit",
@@ -115,15 +118,21 @@ def logistic_paths(
 def logistic_infer(
     data: _Record, offsets: _Floats | None, weights: _Record, question: _Record
 ) -> _Named: ...
-def linear_scaling(x: _Matrix, is_centred: bool) -> _Floats: ...
-def logistic_fit_remote(
+def check_class_totals(totals: Sequence[float]) -> None: ...
+def check_finite(x: _Matrix) -> None: ...
+def sample_columns(x: _Matrix, settings: _Record) -> _Named: ...
+def sample_fit(data: _Record, loss: str, settings: _Record) -> _Named: ...
+def remote_fit(
     ask: Callable[[_Named], _Floats],
     survey: _Named,
+    loss: str,
     settings: _Record,
     start: _Record | None,
     verbose: bool,
 ) -> _Named: ...
-def logistic_sum(data: _Record, message: _Named) -> _Floats: ...
+def remote_sum(
+    data: _Record, loss: str, scaling: tuple[_Floats, _Floats] | None, message: _Named
+) -> _Floats: ...
 def sgd_fit(data: _Record, schedule: _Record, start: _Record | None) -> _Named: ...
 def scaled_gamma(data: _Record) -> float: ...
 def svc_fit(data: _Record, kernel: _Record, settings: _Record, verbose: bool) -> _Named: ...

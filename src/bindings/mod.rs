@@ -38,7 +38,9 @@ mod _ferrofit {
         model::Model,
         naive_bayes::{categorical_fit, class_priors, mixed_model, poisson_fit},
         reader::Reader,
-        remote::{linear_scaling, logistic_fit_remote, logistic_sum},
+        remote::{
+            check_class_totals, check_finite, remote_fit, remote_sum, sample_columns, sample_fit,
+        },
         sources::Sources,
         svm::{scaled_gamma, svc_fit, svc_model},
         threads::{set_thread_limit, stop_workers, thread_limit, vector_level},

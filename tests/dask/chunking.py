@@ -1,0 +1,31 @@
+"""Ways to cut arrays into Dask blocks."""
+
+import dask.array as da
+import numpy as np
+
+
+def in_blocks(X, rows, form=np.asarray):
+    return da.from_array(X, (rows, -1), name=False).map_blocks(form, meta=form(X[:0]))
+
+
+def awkward_blocks(X, y, weights=None, form=None):
+    """Sorted by class, so that blocks lack classes; with empty blocks; each cut in its own way."""
+    order, rows = np.argsort(y), (0, 7, len(y) // 2, 0, len(y) - len(y) // 2 - 7)
+    columns = (X.shape[1] + 1) // 2
+    return (
+        in_blocks(X[order], rows, form) if form else da.from_array(X[order], (rows, columns)),
+        da.from_array(y[order], len(y) // 3),
+        None if weights is None else da.from_array(weights[order], len(y) // 2),
+    )
+
+
+def counting_reads(array, blocks):
+    """The array in blocks, and a function that tells how often the most read one was read."""
+    counts = [0] * blocks
+
+    def read(block, block_id):
+        counts[block_id[0]] += 1
+        return block
+
+    lazy = da.from_array(array, (len(array) // blocks, *array.shape[1:]), name=False)
+    return lazy.map_blocks(read, meta=array[:0]), lambda: max(counts)
