@@ -108,7 +108,9 @@ pub fn svc_fit<'py>(
         seed,
     };
     let mut holder = None;
-    let data = data.view(&mut holder)?;
+    let is_linear = kernel == Some(Kernel::Linear);
+    let tidiness = if is_linear { Tidiness::Distinct } else { Tidiness::Sorted };
+    let data = data.view_as(&mut holder, tidiness)?;
     let model = run_reporting(py, verbose, |context, _| Svc::fit(&data, &params, context))?;
     Ok(FittedArrays {
         support: to_array(py, model.support()),

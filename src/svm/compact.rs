@@ -16,7 +16,9 @@ pub(super) struct Compact {
 impl Compact {
     /// Offsets are removed only if the kernel `allows_shifts`.
     pub fn new(sparse: &Sparse, allows_shifts: bool) -> Self {
-        let origin = if allows_shifts { sparse.offsets_of(0..sparse.rows()) } else { Vec::new() };
+        let mut origin =
+            if allows_shifts { sparse.offsets_of(0..sparse.rows()) } else { Vec::new() };
+        origin.sort_unstable_by_key(|entry| entry.0);
         let (rows, used) = sparse.without_empty_columns();
         let mut compact = Self { rows, used, origin };
         if !compact.origin.is_empty() {

@@ -29,21 +29,13 @@ pub(super) struct Solution {
     pub converged: bool,
 }
 
-/// `rows` gives each row with its bound, signed by its label.
+/// Starts from `variables`, whose values sum to zero.
 pub(super) fn solve(
     points: &Points,
-    rows: impl Iterator<Item = (usize, f64)>,
+    mut variables: Vec<Variable>,
     settings: Controls,
     context: &Context,
 ) -> Result<Solution> {
-    let variable = |(row, bound): (usize, f64)| Variable {
-        row,
-        value: 0.0,
-        lower: bound.min(0.0),
-        upper: bound.max(0.0),
-        slope: bound.signum(),
-    };
-    let mut variables: Vec<Variable> = rows.map(variable).collect();
     let mut solver = Solver { points, settings, context, steps: 0 };
     solver.solve(&mut variables, settings.tolerance, context)?;
 
@@ -130,12 +122,12 @@ impl Solver<'_> {
                 self.solve_part(variables, is_in_play, tolerance.max(0.02 * gap))?;
             } else if fits_whole && (len <= 2 * size || rows_used >= len) {
                 // Working sets have cost as much as the whole kernel matrix would.
-                drop(cache);
+                cache = None;
                 let mut set = WorkingSet::new(variables.to_vec(), self.points, self.context)?;
-                self.steps +=
-                    set.optimise(tolerance, self.settings.max_steps - self.steps, self.context)?;
+                let limit =
+                    self.steps_between_shrinkings(len).min(self.settings.max_steps - self.steps);
+                self.steps += set.optimise(tolerance, limit, self.context)?;
                 variables.copy_from_slice(&set.variables);
-                return Ok(());
             } else {
                 let cache = match &mut cache {
                     Some(cache) => cache,
@@ -156,6 +148,11 @@ impl Solver<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// How long a whole problem runs before it may shrink again: long enough to repay its matrix.
+    fn steps_between_shrinkings(&self, len: usize) -> usize {
+        if self.settings.shrinking { 4 * len * self.points.cycles() } else { usize::MAX }
     }
 
     /// Optimises the working set, and brings all slopes up to date. Returns how many variables moved.
@@ -272,7 +269,9 @@ mod tests {
     ) -> Solution {
         let x = Matrix::new(cells, bounds.len(), columns, Order::RowMajor).unwrap();
         let points = Points::new(&x, kernel, None).unwrap();
-        solve(&points, bounds.iter().copied().enumerate(), controls, &Context::default()).unwrap()
+        let variables =
+            bounds.iter().enumerate().map(|(row, &bound)| Variable::at_zero(row, bound));
+        solve(&points, variables.collect(), controls, &Context::default()).unwrap()
     }
 
     const CONTROLS: Controls =

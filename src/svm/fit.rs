@@ -98,7 +98,7 @@ fn copy_rows(sparse: &Sparse, rows: &[usize]) -> Sparse<'static> {
         values.extend_from_slice(sparse.row(row).1);
         offsets.push(values.len());
     }
-    Sparse::owned(offsets, indices, values, sparse.columns())
+    Sparse::owned(offsets, indices, values, sparse.columns()).no_tidier_than(sparse)
 }
 
 impl Respond for Svc {

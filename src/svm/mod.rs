@@ -3,7 +3,8 @@
 //! For each pair of classes, with labels y = ±1 and β = y · α, it maximises
 //! `Σ y β - βᵀ K β / 2` subject to `Σ β = 0` and `0 ≤ y β ≤ C · weight`. [`smo`] solves a small
 //! working set exactly as Fan, Chen and Lin (2005) describe, and [`decomposition`] chooses those
-//! sets (Joachims 1999), so that kernel values are computed in blocks on all cores.
+//! sets (Joachims 1999), so that kernel values are computed in blocks on all cores. A linear
+//! kernel has a short cut through its [`plane`].
 
 mod cache;
 pub(crate) mod calibration;
@@ -15,6 +16,7 @@ pub(crate) mod kernel;
 pub(crate) mod linear;
 pub(crate) mod model;
 pub(crate) mod params;
+mod plane;
 mod points;
 mod smo;
 pub(crate) mod training;

@@ -20,6 +20,7 @@ pub struct SvcParams {
     /// Mebibytes for kernel values, over all threads.
     pub cache_size: f64,
     /// The most steps for one pair of classes. `None` is ten million, or 100 a row if that is more.
+    /// A step moves two rows, or with the linear kernel may move the whole plane.
     pub max_iter: Option<usize>,
     /// How to estimate probabilities, if at all.
     pub calibration: Option<Calibration>,

@@ -95,6 +95,15 @@ impl<'a> Points<'a> {
         Matrix::new(values, values.len() / self.columns, self.columns, Order::RowMajor).ok()
     }
 
+    /// The rows, dense or sparse, if the kernel is their dot product.
+    pub fn linear_rows(&self) -> Option<Matrix<'_>> {
+        match &self.store {
+            _ if self.kernel != Kernel::Linear => None,
+            Store::Sparse(compact) => Matrix::from_sparse(&compact.rows).ok(),
+            _ => self.dense(),
+        }
+    }
+
     /// Prepares for so many targets. Images and indicators are mostly zeros, which can be skipped.
     pub fn expecting(mut self, targets: usize) -> Self {
         /// Below this `gamma · ‖x‖²`, a distance from dot products costs a kernel under 1e-14.

@@ -24,6 +24,17 @@ pub(super) struct Variable {
 }
 
 impl Variable {
+    /// The variable of a row while all are zero. Its `bound` is signed by its label.
+    pub fn at_zero(row: usize, bound: f64) -> Self {
+        Self {
+            row,
+            value: 0.0,
+            lower: bound.min(0.0),
+            upper: bound.max(0.0),
+            slope: bound.signum(),
+        }
+    }
+
     pub fn can_rise(&self) -> bool {
         self.value < self.upper
     }

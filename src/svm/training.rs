@@ -8,11 +8,12 @@ use super::kernel::Kernel;
 use super::model::Machines;
 use super::params::SvcParams;
 use super::points::Points;
-use super::{orientation, pair_count, pairs};
+use super::smo::Variable;
+use super::{orientation, pair_count, pairs, plane};
 use crate::error::{
     Error, Result, ensure_non_negative, ensure_parameter, ensure_positive, ensure_size,
 };
-use crate::linalg::{Moments, dot};
+use crate::linalg::{Moments, add_scaled, dot};
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::runtime::{AtOnce, Blocks, Context};
@@ -105,6 +106,27 @@ pub(crate) fn train(data: &Dataset, params: &SvcParams, context: &Context) -> Re
     })
 }
 
+fn decisions(
+    points: &Points,
+    solution: &Solution,
+    rows: &[usize],
+    context: &Context,
+) -> Result<Vec<f64>> {
+    let mut decisions = vec![solution.intercept; rows.len()];
+    match points.linear_rows() {
+        _ if rows.is_empty() => {}
+        Some(x) => {
+            add_scaled(&mut decisions, 1.0, &plane::scores(x, &solution.support, rows, context)?)
+        }
+        None => {
+            let term = |&(source, weight)| KernelTerm { key: 0, source, weight };
+            let terms: Vec<KernelTerm> = solution.support.iter().map(term).collect();
+            KernelRows::new(points, rows, 0, context)?.add(&terms, &mut decisions, context)?;
+        }
+    }
+    Ok(decisions)
+}
+
 impl<'a> Trainer<'a> {
     fn new(data: &'a Dataset<'a>, params: &'a SvcParams) -> Result<Self> {
         ensure_parameter("C", "above zero", params.c, params.c > 0.0)?;
@@ -165,6 +187,7 @@ impl<'a> Trainer<'a> {
         let is_shared_enough = 4.0 * tasks.iter().map(square).sum::<f64>() >= 1.5 * gram_bytes;
         let gram = (is_shared_enough
             && points.is_worth_caching()
+            && points.linear_rows().is_none()
             && points.cycles() >= 16
             && gram_bytes <= 0.9 * budget)
             .then(|| points.with_gram(self.data.rows(), context))
@@ -205,8 +228,12 @@ impl<'a> Trainer<'a> {
             budget,
             max_steps,
         };
-        let solution =
-            solve(points, rows.clone().filter(|&(row, _)| !is_held_out(row)), settings, context)?;
+        let trained = rows.clone().filter(|&(row, _)| !is_held_out(row));
+        let variables = trained.map(|(row, bound)| Variable::at_zero(row, bound)).collect();
+        let solution = match points.linear_rows() {
+            Some(x) => plane::solve(points, x, variables, settings, context)?,
+            None => solve(points, variables, settings, context)?,
+        };
         context.progress(format_args!(
             "classes {first} and {second}{}: {} support vectors after {} steps",
             task.held_out.map_or(String::new(), |fold| format!(", fold {} of {folds}", fold + 1)),
@@ -217,13 +244,7 @@ impl<'a> Trainer<'a> {
         let calibrates =
             |&row: &usize| is_held_out(row) || (folds == 0 && self.params.calibration.is_some());
         let tested: Vec<usize> = rows.map(|(row, _)| row).filter(calibrates).collect();
-        let terms: Vec<KernelTerm> = solution
-            .support
-            .iter()
-            .map(|&(source, weight)| KernelTerm { key: 0, source, weight })
-            .collect();
-        let mut decisions = vec![solution.intercept; tested.len()];
-        KernelRows::new(points, &tested, 0, context)?.add(&terms, &mut decisions, context)?;
+        let decisions = decisions(points, &solution, &tested, context)?;
         let outcome = |(&row, decision)| Outcome {
             decision,
             is_first: self.data.class(row) == first,

@@ -149,6 +149,27 @@ def test_l1_meets_its_optimality_conditions_on_unscaled_columns(C):
     assert_allclose(pull[weights != 0], np.sign(weights[weights != 0]), atol=1e-3)
 
 
+@pytest.mark.parametrize(("rows", "C"), [(400, 0.1), (400, 2), (400, 100), (3000, 1)])
+@pytest.mark.parametrize("scaling", [None, 3])
+def test_l1_on_text_meets_its_optimality_conditions(rows, C, scaling):
+    X, y = texts(rows, 20 * rows)
+    X, weights = sparse.hstack([X, X], format="csr"), np.arange(rows) % 7
+    settings = {"fit_intercept": bool(scaling), "intercept_scaling": scaling or 1}
+    model = LinearSVC(penalty="l1", C=C, **settings).fit(X, y, weights)
+    signs, coefficients = 2 * y - 1, np.r_[model.coef_[0], model.intercept_]
+    slopes = 2 * C * weights * signs * np.maximum(1 - signs * model.decision_function(X), 0)
+    pull, used = np.r_[slopes @ X, slopes.sum() * (scaling or 0)], coefficients != 0
+    assert np.abs(pull).max() <= 1.001
+    assert_allclose(pull[used], np.sign(coefficients[used]), atol=1e-3)
+    assert np.abs(model.coef_).reshape(2, -1).min(axis=0).max() < 1e-9, "two copies are in use"
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_rows_that_nearly_repeat_need_few_steps(loss):
+    X, y = texts(2000, 20_000)
+    assert LinearSVC(loss=loss).fit(X, y).n_iter_ <= 8
+
+
 def test_the_joint_machine_finds_the_widest_margins_on_unscaled_columns():
     X, y = datasets.load_wine(return_X_y=True)
     model, rows = LinearSVC(multi_class="crammer_singer", C=1e4).fit(X, y), np.c_[X, y * 0 + 1]
@@ -205,8 +226,9 @@ def test_running_out_of_steps_warns(kind, max_iter):
 @each_kind
 @pytest.mark.parametrize("unit", [0, 1e-200, 1e-20, 1e20, 1e140, 1e200])
 @pytest.mark.parametrize("C", [1e-300, 1, 1e300])
-def test_extremes_give_a_finite_model_or_a_clear_error(kind, unit, C):
-    X, y = blobs(30, 3, 3)
+@pytest.mark.parametrize("table", [blobs(30, 3, 3), texts(50, 200)], ids=["dense", "text"])
+def test_extremes_give_a_finite_model_or_a_clear_error(kind, unit, C, table):
+    X, y = table
     try:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             outcome = LinearSVC(C=C, fit_intercept=bool(unit), **kind).fit(X * unit, y).coef_

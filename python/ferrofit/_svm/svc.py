@@ -119,6 +119,7 @@ class SVC(Classifier):
         Whether to print progress.
     max_iter : int, default=-1
         The most steps for a pair of classes. -1 is ten million, or 100 a row if that is more.
+        A step moves two rows, or with the linear kernel may move the whole plane.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         Whether `decision_function` has a column for each class, or for each pair.
     break_ties : bool, default=False

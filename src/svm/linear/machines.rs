@@ -1,9 +1,10 @@
 //! Which machines the settings call for, and which method fits each.
 
 use super::ascent::ascend;
+use super::descent::{Descent, PaddedColumns};
 use super::margins::{CrammerSinger, Hinge, Label, Margin, Squared};
 use super::params::{LinearSvcKind, LinearSvcParams};
-use super::problem::{HingeProblem, Iterate, PaddedRows};
+use super::problem::{FINEST_PROOF, Gap, Goal, HingeProblem, Iterate, PaddedRows};
 use super::proximal::finish;
 use crate::error::{Error, Result};
 use crate::linear::design::Intercept;
@@ -14,9 +15,6 @@ use crate::linear::{self, Fit, Settings};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::memory::ensure_memory;
 use crate::runtime::{Context, is_worth_threads};
-
-/// A gap this small counts as the optimum when rounding allows no smaller one.
-const FINEST_PROOF: f64 = 1e-8;
 
 pub(super) fn fit_machines(
     data: &Dataset,
@@ -35,11 +33,16 @@ pub(super) fn fit_machines(
         .as_ref()
         .map_or(Ok(data.x), |cells| Matrix::new(cells, rows, columns, Order::RowMajor))?;
     let rows = PaddedRows::new(x, params.intercept_scaling.unwrap_or(0.0), context)?;
+    let columns = (x.thinly_filled().filter(|_| suits_descent(&x, params.kind)))
+        .map(|sparse| PaddedColumns::new(sparse, &rows));
     let trainer = LinearTrainer { data, rows, params, context };
     let against_rest = |class, labels: Vec<Label>| match params.kind {
         LinearSvcKind::Hinge => trainer.by_multipliers(Hinge(class), &labels),
         _ if uses_multipliers => trainer.by_multipliers(Squared(Hinge(class)), &labels),
-        _ => trainer.by_newton(class, &labels),
+        _ => match &columns {
+            Some(columns) => trainer.by_descent(columns, class, &labels),
+            None => trainer.by_newton(class, &labels, params.max_iter),
+        },
     };
     match (params.kind, data.n_classes()) {
         // Two opposite sets of weights are one set at half the penalty.
@@ -63,6 +66,11 @@ pub(super) fn fit_machines(
 /// Whether the squared hinge is quicker on the rows near the margin than on a Hessian of all rows.
 fn suits_multipliers(x: &Matrix) -> bool {
     x.thinly_filled().is_some() || x.columns() > x.rows().isqrt()
+}
+
+/// Whether coordinate descent is worth a try. On tall text it took three times as long as Newton's.
+fn suits_descent(x: &Matrix, kind: LinearSvcKind) -> bool {
+    kind == LinearSvcKind::SquaredHingeL1 && x.columns() > x.rows()
 }
 
 /// Reaches C through rough fits at smaller ones. From zero, an L1 fit lets in more columns than there
@@ -101,26 +109,39 @@ impl LinearTrainer<'_> {
     }
 
     fn by_multipliers(&self, margin: impl Margin, labels: &[Label]) -> Result<Fit> {
-        let (tolerance, max_steps) = (self.params.tolerance(), self.params.max_iter);
+        let (goal, max_steps) = (Goal::Gap(self.params.tolerance()), self.params.max_iter);
         let problem = HingeProblem {
             rows: &self.rows,
             labels,
             margin,
-            tolerance,
+            goal,
             max_steps,
             context: self.context,
         };
         let mut at = problem.origin();
         let mut gap = ascend(&problem, &mut at)?;
-        if gap > problem.tolerance && at.steps < problem.max_steps {
+        if !gap.is_closed() && at.steps < problem.max_steps {
             gap = finish(&problem, &mut at)?;
         }
         Ok(self.fit_at(&at, gap))
     }
 
+    fn by_descent(&self, columns: &PaddedColumns, class: usize, labels: &[Label]) -> Result<Fit> {
+        let mut descent = Descent::new((&self.rows, columns), (class, labels), self.context);
+        let is_optimal = descent.run(self.params.tolerance(), self.params.max_iter / 2)?;
+        let iterations = descent.steps;
+        if is_optimal {
+            let convergence = Convergence::Reached;
+            return Ok(Fit { model: self.model_of(&descent.weights), iterations, convergence });
+        }
+        // An unfinished descent has too many columns in use, and is a worse start than none.
+        let fit = self.by_newton(class, labels, self.params.max_iter - iterations)?;
+        Ok(Fit { iterations: iterations + fit.iterations, ..fit })
+    }
+
     /// The squared hinge, by the method that logistic regression uses.
-    fn by_newton(&self, class: usize, labels: &[Label]) -> Result<Fit> {
-        let LinearSvcParams { kind, c, intercept_scaling, tol, max_iter, .. } = *self.params;
+    fn by_newton(&self, class: usize, labels: &[Label], max_iter: usize) -> Result<Fit> {
+        let LinearSvcParams { kind, c, intercept_scaling, tol, .. } = *self.params;
         let sides: Vec<u32> = labels.iter().map(|label| u32::from(label.class == class)).collect();
         let weights: Vec<f64> = labels.iter().map(|label| label.cost / c).collect();
         let mut data = Dataset::new(self.data.x, &sides, 2)?;
@@ -139,21 +160,24 @@ impl LinearTrainer<'_> {
         })
     }
 
-    fn fit_at(&self, at: &Iterate, gap: f64) -> Fit {
+    fn model_of(&self, weights: &[f64]) -> LinearModel<'static> {
         let (features, mut coefficients) = (self.data.n_features(), Vec::new());
-        let sets = at.weights.chunks_exact(features + 1);
+        let sets = weights.chunks_exact(features + 1);
         sets.clone().for_each(|set| coefficients.extend_from_slice(&set[..features]));
         let intercepts = sets.map(|set| self.rows.constant * set[features]).collect();
-        let convergence = if gap <= self.params.tolerance() {
+        LinearModel { coefficients: coefficients.into(), intercepts }
+    }
+
+    fn fit_at(&self, at: &Iterate, gap: Gap) -> Fit {
+        let convergence = if gap.is_closed() {
             Convergence::Reached
         } else if at.steps >= self.params.max_iter {
             Convergence::Unfinished
-        } else if gap <= FINEST_PROOF {
+        } else if gap.relative() <= FINEST_PROOF {
             Convergence::Reached
         } else {
             Convergence::Imprecise
         };
-        let model = LinearModel { coefficients: coefficients.into(), intercepts };
-        Fit { model, iterations: at.steps, convergence }
+        Fit { model: self.model_of(&at.weights), iterations: at.steps, convergence }
     }
 }

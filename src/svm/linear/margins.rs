@@ -15,6 +15,11 @@ pub(super) trait Margin: Sync {
     /// The slope of the gain at zero.
     fn target(&self, label: Label, score: usize) -> f64;
 
+    /// How sharply the gain bends, in a row of this `cost`.
+    fn softness(&self, _cost: f64) -> f64 {
+        0.0
+    }
+
     /// The loss, times the row's cost.
     fn loss(&self, label: Label, scores: &[f64]) -> f64;
 
@@ -91,6 +96,10 @@ impl Margin for Squared {
     #[inline(always)]
     fn target(&self, label: Label, score: usize) -> f64 {
         self.0.target(label, score)
+    }
+
+    fn softness(&self, cost: f64) -> f64 {
+        0.5 / cost
     }
 
     #[inline(always)]

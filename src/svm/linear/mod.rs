@@ -8,13 +8,22 @@
 //! Coordinate [`ascent`] on β is quickest on text. On unscaled columns or at a large C it crawls,
 //! and hands over to the [`proximal`] method, whose Newton [`steps`] do not mind scale. The squared
 //! hinge is smooth, so on tall tables, and with an L1 penalty, it goes instead to the objective that
-//! logistic regression uses. [`machines`] makes these choices.
+//! logistic regression uses. An L1 penalty on text tries coordinate [`descent`] before that.
+//! [`machines`] makes these choices.
+//!
+//! The same two methods serve the linear kernel of [`Svc`](crate::Svc), whose intercept is
+//! [`unpenalised`].
 
 mod ascent;
+mod descent;
 pub(crate) mod fit;
 mod machines;
 mod margins;
 pub(crate) mod params;
 mod problem;
 mod proximal;
+mod restless;
 mod steps;
+mod unpenalised;
+
+pub(super) use unpenalised::find_multipliers;

@@ -6,7 +6,7 @@
 //! The anchors converge to the exact solution while the corner is still round.
 
 use super::margins::Margin;
-use super::problem::{HingeProblem, Iterate};
+use super::problem::{Gap, Goal, HingeProblem, Iterate};
 use super::steps::{Curvature, StepSolver};
 use crate::error::Result;
 use crate::linalg::{add_scaled, dot};
@@ -20,15 +20,14 @@ const MOST_SHARPNESS: f64 = 1e7;
 /// have not halved the gap.
 const PATIENCE: usize = 12;
 
-/// Improves `at` until it is optimal, the steps run out or rounding stops it. Returns the
-/// relative gap.
-pub(super) fn finish<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> Result<f64> {
+/// Improves `at` until it is optimal, the steps run out or rounding stops it.
+pub(super) fn finish<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> Result<Gap> {
     let mut stage = Stage::new(problem, at, first_sharpness(problem))?;
     let (mut solver, mut to_beat, mut idle) = (StepSolver::default(), f64::INFINITY, 0);
     loop {
         let mut gap = problem.gap(at, &stage.gradient)?;
         let is_last = at.steps >= problem.max_steps || idle >= PATIENCE;
-        if gap.relative() <= problem.tolerance || is_last {
+        if gap.is_closed() || is_last {
             // Both were kept up by increments, which a proof cannot trust.
             problem.rows.score(&at.weights, &mut at.scores, problem.context)?;
             stage.gradient = problem.residual(at)?;
@@ -36,18 +35,18 @@ pub(super) fn finish<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> 
             idle += 1;
         }
         problem.report(at, "Newton", gap);
-        if gap.relative() <= problem.tolerance || is_last {
-            return Ok(gap.relative());
+        if gap.is_closed() || is_last {
+            return Ok(gap);
         }
-        if gap.relative() < to_beat {
-            (to_beat, idle) = (0.5 * gap.relative(), 0);
+        if gap.excess() < to_beat {
+            (to_beat, idle) = (0.5 * gap.excess(), 0);
         }
         let decrement = stage.step(at, &mut solver)?;
         at.steps += 1;
         let is_stuck = decrement <= f64::EPSILON.powi(2) * gap.objective;
         idle += usize::from(is_stuck);
         // Once the rows' part of the gap is small, only this stage's minimum is still missing.
-        let needs_new_anchor = gap.of_rows > 0.5 * problem.tolerance * gap.objective;
+        let needs_new_anchor = gap.excess_of_rows > 0.5;
         if needs_new_anchor && (is_stuck || stage.is_nearly_solved(at, decrement)) {
             idle += usize::from(stage.sharpness == MOST_SHARPNESS);
             stage = Stage::new(problem, at, (SHARPENING * stage.sharpness).min(MOST_SHARPNESS))?;
@@ -58,9 +57,9 @@ pub(super) fn finish<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> 
 /// A corner so round that the first minimum is a few steps away, however large C or the rows are.
 /// Starting at 1 took three times the steps on a wide table of unscaled columns.
 fn first_sharpness<M>(problem: &HingeProblem<M>) -> f64 {
-    let pairs = problem.labels.iter().zip(&problem.rows.squared_norms);
-    let mean =
-        pairs.map(|(label, norm)| label.cost * norm).sum::<f64>() / problem.rows.len() as f64;
+    let (rows, labels) = (problem.rows, problem.labels.iter().enumerate());
+    let mean = labels.map(|(row, label)| label.cost * rows.padded_norm(row)).sum::<f64>()
+        / rows.len() as f64;
     (100.0 / mean).clamp(1e-30, 1.0)
 }
 
@@ -82,7 +81,10 @@ impl<'a, M: Margin> Stage<'a, M> {
         let (margin, anchor) = (&problem.margin, at.multipliers.clone());
         // A large C multiplies the rounding of a margin of 1. Aiming a hair beyond it avoids that,
         // and costs at most a quarter of the tolerance.
-        let aim = 1.0 + problem.tolerance / 8.0;
+        let aim = match problem.goal {
+            Goal::Gap(share) => 1.0 + share / 8.0,
+            Goal::Slopes(_) => 1.0,
+        };
         let (count, mut pulls) = (margin.scores(), anchor.clone());
         for (row, &label) in problem.labels.iter().enumerate() {
             let (own, step) = (row * count..(row + 1) * count, sharpness * label.cost);
@@ -116,7 +118,8 @@ impl<'a, M: Margin> Stage<'a, M> {
 
         add_scaled(&mut at.weights, length, &direction);
         add_scaled(&mut at.scores, length, &shifts);
-        add_scaled(&mut self.gradient, length, &direction);
+        // On an intercept that is not penalised, the Hessian's identity has only damped the step.
+        add_scaled(&mut self.gradient, length, &direction[..self.problem.penalised()]);
         let mut moved = vec![0.0; count];
         for (row, &label) in labels.iter().enumerate() {
             self.multipliers_at(row, length, &shifts, &mut moved);

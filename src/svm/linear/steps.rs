@@ -48,7 +48,7 @@ impl<'a> Curvature<'a> {
         let squares = |own: &Range<usize>| {
             self.factors[own.clone()].iter().map(|entry| entry.1 * entry.1).sum::<f64>()
         };
-        self.directions.iter().map(|(row, own)| self.rows.squared_norms[*row] * squares(own)).sum()
+        self.directions.iter().map(|(row, own)| self.rows.padded_norm(*row) * squares(own)).sum()
     }
 
     /// Some rows of Z, written out.

@@ -1,0 +1,47 @@
+//! Extra sweeps for the few coordinates that keep moving.
+//!
+//! Rows or columns that nearly repeat one another pass their weight back and forth long after the
+//! rest have settled, and a sweep over them alone costs next to nothing.
+
+use crate::error::Result;
+
+/// A coordinate is restless while a visit gains this many times the mean of the last full sweep.
+const RESTLESS: f64 = 2.0;
+/// The work that restless coordinates may get, in full sweeps.
+const MOST_SWEEPS: usize = 3;
+
+/// A coordinate that is in play, with what its last visit gained.
+#[derive(Clone, Copy)]
+pub(super) struct Visit {
+    pub index: usize,
+    pub gain: f64,
+}
+
+impl Visit {
+    pub fn first(index: usize) -> Self {
+        Self { index, gain: 0.0 }
+    }
+}
+
+/// What a sweep cost, and how far from the optimum it found its coordinates.
+pub(super) struct Swept {
+    pub work: usize,
+    pub fault: f64,
+}
+
+/// Sweeps over the `active` coordinates once, and then over the restless ones.
+///
+/// `sweep` must keep only the coordinates that gain more than the floor that it is given.
+pub(super) fn sweep_with_revisits(
+    active: &mut Vec<Visit>,
+    mut sweep: impl FnMut(&mut Vec<Visit>, f64) -> Result<Swept>,
+) -> Result<Swept> {
+    let full = sweep(active, 0.0)?;
+    let floor = RESTLESS * active.iter().map(|visit| visit.gain).sum::<f64>() / active.len() as f64;
+    let mut restless = Vec::from_iter(active.iter().copied().filter(|visit| visit.gain > floor));
+    let mut work = 0;
+    while !restless.is_empty() && work < MOST_SWEEPS * full.work {
+        work += sweep(&mut restless, floor)?.work;
+    }
+    Ok(Swept { work: full.work + work, ..full })
+}
