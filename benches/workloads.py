@@ -196,7 +196,11 @@ def generated(name: str) -> tuple[Any, ...]:
     return (X, y, X[:100_000]) if len(y) > 100_000 else (X, y)
 
 
-_MAKERS = {
+def _with_wrong_labels(X: Any, y: Any) -> tuple[Any, Any]:
+    return X, y ^ (np.random.default_rng(0).random(len(y)) < 0.1)
+
+
+_MAKERS: dict[str, Any] = {
     "banana": _banana,
     "tall": lambda: _tall(1_000_000),
     "tall-10": lambda: _tall(1_000_000, 10),
@@ -211,11 +215,12 @@ _MAKERS = {
     "bengali": _bengali,
     "wide": _wide,
     "probe": _probe,
-    "overlap": lambda: datasets.make_classification(500, 10, flip_y=0.2, random_state=0),
+    "overlap": lambda: _overlapping(500, 10, 2),
     "churn": _churn,
     "genes": _genes,
     "words": lambda: _sms((50_502, 30), TfidfVectorizer(ngram_range=(1, 2))),
     "chars": lambda: _sms((151_377, 380), TfidfVectorizer(analyzer="char", ngram_range=(2, 5))),
+    "mislabelled words": lambda: _with_wrong_labels(*_MAKERS["words"]()),
     "word counts": lambda: _sms((8713, 15), CountVectorizer()),
     "hashed words": lambda: _sms(
         (2**20, 30), HashingVectorizer(ngram_range=(1, 2), alternate_sign=False)

@@ -8,7 +8,7 @@ use super::objective::Objective;
 use super::offsets::{loss_of_constants, usual_offset};
 use super::rows::{LocalRows, Rows};
 use super::settings::Settings;
-use super::start::{DualStart, Reductions, RowProducts, Screening};
+use super::start::{DualStart, Reductions, RowProducts, Screening, Swept};
 use crate::error::{Error, Result};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::memory::ensure_memory;
@@ -275,10 +275,16 @@ impl<'a> Problem<'a> {
         let (design, loss, context) = (*design, *loss, *context);
         let dual = DualStart { data: &data, design, loss, settings, context };
         if dual.suits() && !self.reductions.has_dual_crawled {
-            let (model, is_done) = dual.solve(&design.to_model(null).intercepts)?;
-            // Finished sweeps count as one step. Unfinished ones only beat having no start at all.
-            (*steps, self.reductions.has_dual_crawled) = (usize::from(is_done), !is_done);
-            return Ok((is_done || start == null).then_some(model));
+            let swept = dual.solve(&design.to_model(null).intercepts)?;
+            self.reductions.has_dual_crawled = !matches!(swept, Swept::Done(_));
+            match swept {
+                Swept::Done(model) => {
+                    *steps += 1;
+                    return Ok(Some(model));
+                }
+                Swept::Near(model) if start == null => return Ok(Some(model)),
+                _ => {}
+            }
         }
         let mut fit = |data: &Dataset, settings: &Settings, start: Option<&LinearModel>| {
             let fit = Problem::with_data(data, loss, design.intercept, context, |smaller| {

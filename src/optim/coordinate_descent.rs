@@ -98,6 +98,7 @@ fn minimize_model(
     let mut rng = fastrand::Rng::with_seed(0);
     let (mut total_gain, mut has_stalled) = (0.0, false);
     let budget = sweeps_worth_a_face(coordinates.len());
+    let is_rough = is_too_early_for_faces(coordinates.len(), accuracy);
     for round in 0..MOST_ROUNDS {
         let mut last_gain = f64::INFINITY;
         for sweep in 0..budget {
@@ -112,12 +113,16 @@ fn minimize_model(
             if !(accuracy * total_gain..).contains(&gain) || gain == 0.0 {
                 return Ok(true);
             }
-            // At this rate, would the rest of the budget come near the accuracy?
-            let hoped = gain * (gain / last_gain).powi((budget - sweep) as i32);
-            if sweep >= 3 && hoped > 10.0 * accuracy * total_gain {
+            let rate = gain / last_gain;
+            let at_the_end = gain * rate.powi((budget - sweep) as i32);
+            let is_hopeless = sweep >= 3 && rate > 0.6 && at_the_end > 10.0 * accuracy * total_gain;
+            if is_hopeless && !is_rough {
                 break;
             }
             last_gain = gain;
+        }
+        if is_rough {
+            break;
         }
         has_stalled |= round >= MOST_ROUNDS / 3;
         total_gain += face::descend(hessian, coordinates, accuracy, &mut has_stalled, context)?;
@@ -127,7 +132,12 @@ fn minimize_model(
 
 /// A factorisation grows faster than a sweep, until conjugate gradients take its place.
 fn sweeps_worth_a_face(size: usize) -> usize {
-    (8 + size / 12).min(60)
+    (8 + size / 12).clamp(12, 60)
+}
+
+/// Far from the optimum, a large face is nearly singular, and the next step will have another.
+fn is_too_early_for_faces(size: usize, accuracy: f64) -> bool {
+    size > 500 && accuracy >= 1e-3
 }
 
 /// Minimises along one coordinate, and returns roughly what that gained.

@@ -127,7 +127,7 @@ pub(crate) fn minimize(
     end(here, limits.max_iterations, Ending::OutOfIterations)
 }
 
-/// Whether a quick certificate shows that `point` is within the share `tolerance` of the minimum.
+/// Whether a certificate shows that `point` is within the share `tolerance` of the minimum.
 pub(crate) fn is_optimal(
     loss: &mut dyn Smooth,
     penalty: &Penalty,
@@ -136,7 +136,10 @@ pub(crate) fn is_optimal(
     context: &Context,
 ) -> Result<bool> {
     let here = Position::new(loss, penalty, point.to_vec())?;
-    certify(loss, penalty, &here, tolerance.max(FINEST_PROOF), 0, context)
+    let mut attempt =
+        |failures| certify(loss, penalty, &here, tolerance.max(FINEST_PROOF), failures, context);
+    // A needless step would leave specks where a lasso had zeros, so there a proof is worth more work.
+    Ok(attempt(0)? || (penalty.has_lasso() && attempt(MOST_DOUBTS)?))
 }
 
 /// The part of `direction` that the penalty would let go on for ever.

@@ -149,7 +149,7 @@ def test_l1_meets_its_optimality_conditions_on_unscaled_columns(C):
     assert_allclose(pull[weights != 0], np.sign(weights[weights != 0]), atol=1e-3)
 
 
-@pytest.mark.parametrize(("rows", "C"), [(400, 0.1), (400, 2), (400, 100), (3000, 1)])
+@pytest.mark.parametrize(("rows", "C"), [(400, 0.1), (400, 2), (400, 1000), (3000, 1)])
 @pytest.mark.parametrize("scaling", [None, 3])
 def test_l1_on_text_meets_its_optimality_conditions(rows, C, scaling):
     X, y = texts(rows, 20 * rows)
@@ -161,7 +161,7 @@ def test_l1_on_text_meets_its_optimality_conditions(rows, C, scaling):
     pull, used = np.r_[slopes @ X, slopes.sum() * (scaling or 0)], coefficients != 0
     assert np.abs(pull).max() <= 1.001
     assert_allclose(pull[used], np.sign(coefficients[used]), atol=1e-3)
-    assert np.abs(model.coef_).reshape(2, -1).min(axis=0).max() < 1e-9, "two copies are in use"
+    assert np.abs(model.coef_).reshape(2, -1).min(axis=0).max() == 0, "two copies are in use"
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])

@@ -207,7 +207,7 @@ class LogisticRegressionCV(LogisticBase):
             scores = self._score_paths(paths, rows, labels, offset, folds, score_params)
         is_weighted = np.array([test_weights[fold.test].any() for fold in folds])
         deciding, voters = deciding_scores(scores, log_scores, is_weighted)
-        self._choose(data, offset, paths[voters], deciding[voters])
+        self._choose(data, offset, paths, deciding, np.flatnonzero(voters))
         self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1].copy()
         self.scores_: Any = scores
         if self.use_legacy_attributes and not isinstance(self.use_legacy_attributes, str):
@@ -281,13 +281,19 @@ class LogisticRegressionCV(LogisticBase):
         return scores
 
     def _choose(
-        self, data: TrainingSet, offset: Floats | None, paths: Floats, scores: Floats
+        self,
+        data: TrainingSet,
+        offset: Floats | None,
+        paths: Floats,
+        scores: Floats,
+        folds: NDArray[np.intp],
     ) -> None:
+        scores = scores[folds]
         # Ties go to the first C, and then to the first ratio.
         deciding = np.broadcast_to(scores.sum(axis=0), scores.shape) if self.refit else scores
         best = deciding.transpose(0, 2, 1).reshape(len(scores), -1).argmax(axis=1)
         cs, ratios = np.unravel_index(best, scores.shape[:0:-1])
-        mean = paths[np.arange(len(scores)), ratios, cs].mean(axis=0)
+        mean = paths[folds, ratios, cs].mean(axis=0)
         weights = Weights(as_floats(mean[:, :-1]), as_floats(mean[:, -1]))
         voters = slice(1 if self.refit else None)
         C, alpha = self.Cs_[cs[voters]].mean(), self.alphas_[cs[voters]].mean()

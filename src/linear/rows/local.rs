@@ -1,5 +1,6 @@
 //! The answer to each query, for rows in memory.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::columns::{ColumnHessian, Columns};
@@ -53,7 +54,7 @@ impl<'a> LocalRows<'a> {
 
     /// The loss at each of several points, in one pass.
     pub fn losses(&self, points: &[Vec<f64>]) -> Result<Vec<f64>> {
-        let points: Vec<Vec<f64>> = points.iter().map(|point| self.for_tiles(point)).collect();
+        let points = Vec::from_iter(points.iter().map(|point| self.for_tiles(point)));
         self.pass.sum(&self.data, Load::of_vectors(points.len()), |tile, state, sums| {
             for (sum, point) in sums.iter_mut().zip(&points) {
                 *sum += state.differentiate((&self.data, self.loss), tile, point, 0.0);
@@ -91,10 +92,12 @@ impl<'a> LocalRows<'a> {
     }
 
     /// Lays out a table of parameters as tiles read it.
-    fn for_tiles(&self, table: &[f64]) -> Vec<f64> {
+    fn for_tiles<'b>(&self, table: &'b [f64]) -> Cow<'b, [f64]> {
         match self.design {
-            Design { is_sparse: true, scores: scores @ 2.., .. } => transposed(table, *scores),
-            _ => table.to_vec(),
+            Design { is_sparse: true, scores: scores @ 2.., .. } => {
+                transposed(table, *scores).into()
+            }
+            _ => table.into(),
         }
     }
 

@@ -29,6 +29,14 @@ const REVISITS: usize = 2;
 /// row's squared length. On text, three times as much took up to 30 % more sweeps.
 const INTERCEPT_SHARE: f64 = 0.1;
 
+/// How far the sweeps came.
+pub(in crate::linear) enum Swept {
+    Done(LinearModel<'static>),
+    /// They crawled, but have come much nearer than a model without features.
+    Near(LinearModel<'static>),
+    Lost,
+}
+
 pub(in crate::linear) struct DualStart<'a> {
     pub data: &'a Dataset<'a>,
     pub design: &'a Design,
@@ -47,8 +55,8 @@ impl DualStart<'_> {
             && design.len() >= data.rows()
     }
 
-    /// A model, from the `intercepts` that are best without features, and whether it seems optimal.
-    pub fn solve(&self, intercepts: &[f64]) -> Result<(LinearModel<'static>, bool)> {
+    /// Starts from the `intercepts` that are best without features.
+    pub fn solve(&self, intercepts: &[f64]) -> Result<Swept> {
         let Some(sparse) = self.data.x.sparse() else { unreachable!("the design is sparse") };
         ensure_memory("the slopes of the training rows", &[2, self.data.rows(), intercepts.len()])?;
         let mut rng = fastrand::Rng::with_seed(0);
@@ -58,7 +66,7 @@ impl DualStart<'_> {
         let shared = SharedColumns::of(&shuffled.x, sparse);
         let mut ascent = Ascent::new(self, shuffled, &shared, intercepts)?;
         let (mut groups, mut gains) = (Vec::from_iter(0..ascent.gains.len()), Vec::new());
-        let is_done = loop {
+        loop {
             rng.shuffle(&mut groups);
             let gain = ascent.sweep(&groups, self.context)?;
             ascent.move_free_intercepts();
@@ -70,12 +78,14 @@ impl DualStart<'_> {
             gains.push(gain);
             self.context.progress(format_args!("sweep {}: {gain:.1e} gained", gains.len()));
             match gains.iter().nth_back(PATIENCE).unwrap_or(&f64::MAX) {
-                _ if gain <= MARGIN * self.settings.tol.powi(2) => break true,
+                _ if gain <= MARGIN * self.settings.tol.powi(2) => {
+                    return Ok(Swept::Done(ascent.into_model(sparse)));
+                }
                 earlier if gain < 0.1 * earlier => {}
-                _ => break false,
+                _ if gain < 0.01 => return Ok(Swept::Near(ascent.into_model(sparse))),
+                _ => return Ok(Swept::Lost),
             }
-        };
-        Ok((ascent.into_model(sparse), is_done))
+        }
     }
 }
 
@@ -295,8 +305,10 @@ mod tests {
                 max_iter: 1,
             };
             let start = DualStart { data, design, loss, settings, context };
-            let (model, is_done) = start.solve(&vec![0.0; loss.scores()]).unwrap();
-            assert!(start.suits() && is_done);
+            assert!(start.suits());
+            let Ok(Swept::Done(model)) = start.solve(&vec![0.0; loss.scores()]) else {
+                panic!("the sweeps crawled");
+            };
 
             let (point, ridge) = (design.to_point(&model), settings.penalty(design).unwrap().ridge);
             let query = Query::new(Quantity::Gradient, &point);

@@ -10,7 +10,7 @@ mod screening;
 mod shared_columns;
 
 use copies::Copies;
-pub(super) use dual::DualStart;
+pub(super) use dual::{DualStart, Swept};
 pub(crate) use row_space::RowProducts;
 use row_space::RowSpace;
 pub(super) use screening::Screening;

@@ -1,8 +1,8 @@
 //! Coordinate descent on the weights, for the squared hinge with an L1 penalty (Yuan et al. 2010).
 //!
 //! A step takes the whole gradient, which measures the duality gap, and then sweeps over the columns
-//! that can move. Newton's method needs far fewer steps, but each costs the cube of the columns in
-//! use, which on text can be thousands.
+//! that can move. That is quickest under a heavy penalty. Under a light one it crawls, and Newton's
+//! method takes over.
 
 use rustc_hash::FxHashMap;
 
@@ -19,8 +19,6 @@ const STEP_REDUCTION: f64 = 1e-3;
 const PASSES_PER_STEP: usize = 20;
 /// How far beyond its minimum a coordinate goes.
 const OVER_RELAXATION: f64 = 1.4;
-/// With more columns in use than this, Newton's steps cost more than even a slow descent.
-const MOST_FOR_NEWTON: usize = 1500;
 /// Rounding has the last word once this many steps have not lowered a gap that is already tiny.
 const PATIENCE: usize = 4;
 
@@ -117,9 +115,7 @@ impl<'a> Descent<'a> {
             if gap <= tolerance || (gap <= FINEST_PROOF && idle >= PATIENCE) {
                 return Ok(true);
             }
-            let in_use = self.weights.iter().filter(|&&weight| weight != 0.0).count();
-            let suits_newton = in_use <= MOST_FOR_NEWTON && is_crawling(gap, work / pass);
-            if suits_newton || !gap.is_finite() || self.steps >= max_steps {
+            if is_crawling(gap, work / pass) || !gap.is_finite() || self.steps >= max_steps {
                 return Ok(false);
             }
             self.steps += 1;
