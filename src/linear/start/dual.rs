@@ -1,9 +1,9 @@
 //! With a ridge, the coefficients are the rows weighted by their slopes, so one can seek the slopes.
 //!
 //! A sweep gives each row in turn the slopes that agree with the scores that it then has. That is
-//! dual coordinate ascent (Yu, Huang and Lin 2011), here for any loss, and on eight random rows at a
-//! time. Rows of text share few columns, so they hardly disturb one another, and a dozen sweeps do
-//! the work of sixty Hessian products.
+//! dual coordinate ascent (Yu, Huang and Lin 2011), here for any number of scores, and on eight
+//! random rows at a time. Rows of text share few columns, so they hardly disturb one another, and
+//! twenty sweeps do the work of sixty Hessian products.
 
 use super::shared_columns::SharedColumns;
 use crate::error::Result;
@@ -46,10 +46,12 @@ pub(in crate::linear) struct DualStart<'a> {
 }
 
 impl DualStart<'_> {
-    /// Tall data has few coefficients for its rows, so these disturb one another too much.
+    /// Tall data has few coefficients for its rows, so these disturb one another too much. A loss
+    /// that ends in a corner makes the steps overshoot, and `LinearSvc` has an ascent made for it.
     pub fn suits(&self) -> bool {
         let Self { data, design, settings, .. } = self;
         design.is_sparse
+            && self.loss.has_endless_tail()
             && settings.is_plain()
             && settings.l1_ratio == 0.0
             && design.len() >= data.rows()
@@ -272,7 +274,7 @@ impl<'a> Ascent<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::linear::loss::{BinaryLogLoss, SoftmaxLoss, SquaredHingeLoss};
+    use crate::linear::loss::{BinaryLogLoss, SoftmaxLoss};
     use crate::linear::rows::{LocalRows, Quantity, Query, Rows};
 
     /// Newton steps would mend a wrong start, so no test of a whole fit can notice one.
@@ -282,8 +284,8 @@ mod tests {
         let cell = |i: usize| f64::from(rng.usize(..8 + i % columns) < 2) * rng.f64();
         let sparse = Sparse::from_dense(&Vec::from_iter((0..rows * columns).map(cell)), columns);
         let weights = Vec::from_iter((0..rows).map(|_| 0.5 + rng.f64()));
-        let losses: [(&dyn RowLoss, u32); 3] =
-            [(&BinaryLogLoss, 2), (&SquaredHingeLoss, 2), (&SoftmaxLoss { classes: 11 }, 11)];
+        let losses: [(&dyn RowLoss, u32); 2] =
+            [(&BinaryLogLoss, 2), (&SoftmaxLoss { classes: 11 }, 11)];
         let intercepts = [Intercept::Absent, Intercept::Free, Intercept::Penalised(0.5)];
         for ((loss, classes), intercept) in
             losses.into_iter().flat_map(|l| intercepts.map(|i| (l, i)))
@@ -307,7 +309,7 @@ mod tests {
             let start = DualStart { data, design, loss, settings, context };
             assert!(start.suits());
             let Ok(Swept::Done(model)) = start.solve(&vec![0.0; loss.scores()]) else {
-                panic!("the sweeps crawled");
+                panic!("the sweeps crawled with {classes} classes and {intercept:?}");
             };
 
             let (point, ridge) = (design.to_point(&model), settings.penalty(design).unwrap().ridge);
