@@ -9,6 +9,11 @@ import numpy as np
 from glmnet import Glmnet
 from scipy import special, stats
 
+#: A first fit may spend this many seconds on loading data or compiling code.
+WARM_UP = {"skglm": 60.0, "glmnet": 3.0}
+OWN_THREADS = ("ferrofit", "intelex", "snapml", "skglm", "glum", "ferroml", "glmnet")
+SERIAL = ("liblinear", "LinearSVC", "glmnet")
+
 
 def make(model: str, name: str, rows: int, tol: float | None, **params: Any) -> Any:
     """The peer `name` for one of our models. Without `tol`, it stops where it does by default."""

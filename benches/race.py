@@ -10,6 +10,7 @@ from typing import Any
 
 import judge
 import workloads
+from contenders import OWN_THREADS, SERIAL, WARM_UP
 from rows import NEWEST, Row
 from worker import Worker
 
@@ -17,8 +18,6 @@ CORES = os.cpu_count() or 1
 #: A peer counts when its objective is within this of ours, relatively.
 PEER_GAP = 1e-6
 TOLERANCES = [1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8]
-#: A first fit may spend this many seconds on loading or compiling code.
-WARM_UP = {"skglm": 60.0, "glmnet": 3.0}
 NEWEST_PYTHON = os.environ.get("NEWEST_PYTHON", str(workloads.ROOT / "build/newest/bin/python"))
 
 _idle: dict[tuple[str, str, int], list[Worker]] = {}
@@ -49,9 +48,11 @@ class Entry:
 
 def _pool(name: str, threads: int) -> list[Worker]:
     """Idle workers. Libraries with threads of their own never share one."""
-    is_apart = name in ("ferrofit", "intelex", "snapml", "skglm", "glum", "ferroml", "glmnet")
-    python = NEWEST_PYTHON if name.endswith(NEWEST) else sys.executable
-    return _idle.setdefault((python, name * is_apart, threads), [])
+    return _idle.setdefault((_python(name), name * (name in OWN_THREADS), threads), [])
+
+
+def _python(name: str) -> str:
+    return NEWEST_PYTHON if name.endswith(NEWEST) else sys.executable
 
 
 class Race:
@@ -70,8 +71,8 @@ class Race:
 
     def enter(self, name: str, threads: int) -> Entry:
         idle = _pool(name, threads)
-        python = NEWEST_PYTHON if name.endswith(NEWEST) else sys.executable
-        self.entries.append(Entry(name, threads, idle.pop() if idle else Worker(python, threads)))
+        worker = idle.pop() if idle else Worker(_python(name), threads)
+        self.entries.append(Entry(name, threads, worker))
         self.entries[-1].worker.ask("load", self.row, name.removesuffix(NEWEST), self.scratch)
         return self.entries[-1]
 
@@ -100,7 +101,7 @@ class Race:
         A fit that takes over `seconds` is cut short, and its entry left out.
         """
         entries, tolerances = [], tolerances.copy()
-        is_serial = name.split(",")[0] in ("liblinear", "LinearSVC", "glmnet", "saga")
+        is_serial = name.split(",")[0] in SERIAL
         for threads in [1] if is_serial else sorted({self.cores, 1}, reverse=True):
             try:
                 entry = self.enter(name, threads)

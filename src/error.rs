@@ -125,6 +125,14 @@ pub(crate) fn ensure_size(what: &'static str, found: usize, expected: usize) -> 
     if found == expected { Ok(()) } else { Err(Error::Shape { what, expected, found }) }
 }
 
+pub(crate) fn ensure_two_classes(totals: impl IntoIterator<Item = f64>) -> Result<()> {
+    match totals.into_iter().filter(|&total| total > 0.0).count() {
+        0 => Err(Error::NoWeight),
+        1 => Err(Error::TooFewClasses { found: 1 }),
+        _ => Ok(()),
+    }
+}
+
 pub(crate) fn ensure_positive(name: &'static str, value: f64) -> Result<()> {
     ensure_parameter(name, "a finite number above zero", value, value > 0.0 && value.is_finite())
 }

@@ -43,16 +43,11 @@ pub struct ClassMoments<'py> {
 }
 
 #[pyfunction]
-pub fn class_moments<'py>(
-    py: Python<'py>,
-    data: TrainingSet,
-    missing_allowed: bool,
-) -> PyResult<ClassMoments<'py>> {
+pub fn class_moments<'py>(py: Python<'py>, data: TrainingSet) -> PyResult<ClassMoments<'py>> {
     let mut holder = None;
     let data = data.view(&mut holder)?;
-    let (moments, totals) = run(py, |context| {
-        Ok((Moments::of(&data, missing_allowed, context)?, data.class_totals()))
-    })?;
+    let (moments, totals) =
+        run(py, |context| Ok((Moments::of(&data, true, context)?, data.class_totals())))?;
     Ok(ClassMoments { moments: write_moments(py, &moments), totals: to_array(py, totals) })
 }
 

@@ -1,21 +1,17 @@
 //! Linear models on blocks elsewhere: the usual solver, with its sums fetched through Python.
 
-use std::sync::Mutex;
-
 use numpy::PyArrayMethods;
 use pyo3::prelude::*;
 
 use super::arrays::{Array, Floats, Input, TrainingSet, choice, flat, to_array};
 use super::call::{Failure, run, run_reporting};
 use super::logistic::{FitSettings, Fitted, Weights, fitted_model};
-use crate::error::ensure_size;
-use crate::linalg::dot;
+use crate::error::{ensure_size, ensure_two_classes};
 use crate::linear::loss::SquaredHingeLoss;
-use crate::linear::rows::{Extent, LocalRows, Quantity, Query, Rows};
+use crate::linear::rows::{Extent, LocalRows, Quantity, Query, Recalling, Rows};
 use crate::linear::{Design, Problem, RowLoss};
 use crate::logistic::log_loss;
 use crate::memory::ensure_memory;
-use crate::runtime::lock;
 use crate::simd::Scaling;
 use crate::{Error, Intercept};
 
@@ -62,7 +58,7 @@ impl Loss {
 /// How every block is to be read.
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
-pub struct Columns<'py> {
+pub struct ColumnReading<'py> {
     centres: Array<'py>,
     scales: Array<'py>,
     is_sparse: bool,
@@ -87,33 +83,15 @@ struct Remote<'a> {
     ask: &'a Py<PyAny>,
     design: &'a Design,
     extent: Extent,
-    /// The loss's [`RowLoss::safe_change`].
-    safe_change: f64,
     failure: &'a Failure,
-    /// The last point whose Hessian came with its gradient, and that answer.
-    last: Mutex<Option<(Vec<f64>, Vec<f64>)>>,
 }
 
-impl Remote<'_> {
-    /// The answer, if it follows from the last one. Workers always sum in double precision.
-    fn recall(&self, query: &Query) -> Option<Vec<f64>> {
-        let (last, len) = (lock(&self.last), query.point.len());
-        let (_, sums) = last.as_ref().filter(|last| last.0 == query.point)?;
-        let (fourth_powers, hessian) = sums[1 + len..].split_first()?;
-        let row = |&i: &usize| query.coordinates.iter().map(move |&j| hessian[i * len + j]);
-        let is_safe = |part| fourth_powers.powf(0.25) * dot(part, part).sqrt() <= self.safe_change;
-        match query.quantity {
-            Quantity::GradientAndHessian => Some(sums.clone()),
-            Quantity::Hessian => Some(query.coordinates.iter().flat_map(row).collect()),
-            Quantity::Audit if query.direction.chunks_exact(self.design.width()).all(is_safe) => {
-                let product = hessian.chunks_exact(len).map(|row| dot(row, query.direction));
-                Some(product.chain([0.0]).collect())
-            }
-            _ => None,
-        }
+impl Rows for Remote<'_> {
+    fn extent(&self) -> Extent {
+        self.extent
     }
 
-    fn fetch(&self, query: &Query) -> crate::Result<Vec<f64>> {
+    fn sum(&self, query: &Query) -> crate::Result<Vec<f64>> {
         let name =
             QUANTITIES.iter().find(|named| named.1 == query.quantity).map_or("", |named| named.0);
         let sums = self.failure.guard(|py| {
@@ -133,24 +111,6 @@ impl Remote<'_> {
     }
 }
 
-impl Rows for Remote<'_> {
-    fn extent(&self) -> Extent {
-        self.extent
-    }
-
-    fn sum(&self, query: &Query) -> crate::Result<Vec<f64>> {
-        let is_plain = query.caution == 0.0 && query.thinning == 1;
-        if is_plain && let Some(sums) = self.recall(query) {
-            return Ok(sums);
-        }
-        let sums = self.fetch(query)?;
-        if is_plain && query.quantity == Quantity::GradientAndHessian {
-            *lock(&self.last) = Some((query.point.to_vec(), sums.clone()));
-        }
-        Ok(sums)
-    }
-}
-
 /// Raises at the first cell that is NaN or infinite.
 #[pyfunction]
 pub fn check_finite(py: Python, x: Input) -> PyResult<()> {
@@ -162,11 +122,7 @@ pub fn check_finite(py: Python, x: Input) -> PyResult<()> {
 /// Raises unless two classes have weight.
 #[pyfunction]
 pub fn check_class_totals(totals: Vec<f64>) -> PyResult<()> {
-    match totals.iter().filter(|&&total| total > 0.0).count() {
-        0 => Err(Error::NoWeight.into()),
-        1 => Err(Error::TooFewClasses { found: 1 }.into()),
-        _ => Ok(()),
-    }
+    Ok(ensure_two_classes(totals)?)
 }
 
 /// The columns that suit a sample of the rows.
@@ -175,11 +131,11 @@ pub fn sample_columns<'py>(
     py: Python<'py>,
     x: Input,
     settings: FitSettings,
-) -> PyResult<Columns<'py>> {
+) -> PyResult<ColumnReading<'py>> {
     let mut holder = None;
     let x = x.view(&mut holder)?;
     let (design, _) = Design::of(&x, 1, settings.params().intercept);
-    Ok(Columns {
+    Ok(ColumnReading {
         cells_per_row: if design.is_sparse { x.values_per_row() } else { design.width() },
         is_sparse: design.is_sparse,
         centres: to_array(py, design.scaling.centres),
@@ -211,7 +167,7 @@ pub fn sample_fit<'py>(
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Survey<'py> {
-    columns: Columns<'py>,
+    columns: ColumnReading<'py>,
     class_totals: Vec<f64>,
     rows: usize,
 }
@@ -228,7 +184,7 @@ pub fn remote_fit<'py>(
     verbose: bool,
 ) -> PyResult<Fitted<'py>> {
     let Survey { columns, class_totals, rows } = survey;
-    let Columns { centres, scales, is_sparse, cells_per_row } = columns;
+    let ColumnReading { centres, scales, is_sparse, cells_per_row } = columns;
     let scaling = Scaling { centres: centres.to_vec()?, scales: scales.to_vec()? };
     let (params, per_column) = (settings.params(), settings.columns()?);
     let start = start.as_ref().map(Weights::view).transpose()?;
@@ -238,15 +194,9 @@ pub fn remote_fit<'py>(
             Design { scaling, intercept: params.intercept, scores: loss.scores(), is_sparse };
         ensure_memory("the coefficients", &[16, design.scores, design.width()])?;
         let extent = Extent { rows, cells_per_row, is_remote: true };
-        let remote = Remote {
-            ask: &ask,
-            design: &design,
-            extent,
-            safe_change: loss.safe_change(),
-            failure,
-            last: Mutex::default(),
-        };
-        let mut problem = Problem::new(&remote, &design, &*loss, class_totals, context);
+        let remote = Remote { ask: &ask, design: &design, extent, failure };
+        let rows = Recalling::new(&remote, &*loss);
+        let mut problem = Problem::new(&rows, &design, &*loss, class_totals, context);
         problem.solve(&params.settings(&per_column), start.as_ref())
     })?;
     Ok(fitted_model(py, fit.model, fit.iterations, fit.convergence))

@@ -150,7 +150,7 @@ impl Design {
 /// The median of each lane, which a far cell cannot drag away from the others. Reorders `cells`.
 fn medians(cells: &mut [Lanes]) -> Lanes {
     let middle = cells.len() / 2;
-    // Exchanges that never branch make this much quicker than selecting in each column.
+    // Exchanges never branch. Selecting in each column took a seventh of a fit of 200 × 20,000.
     vectorized!(simd => {
         for top in (middle..cells.len()).rev() {
             let mut largest = cells[top].get(simd);

@@ -8,8 +8,8 @@ use super::objective::Objective;
 use super::offsets::{loss_of_constants, usual_offset};
 use super::rows::{LocalRows, Rows};
 use super::settings::Settings;
-use super::start::{DualStart, Reductions, RowProducts, Screening, Swept};
-use crate::error::{Error, Result};
+use super::start::{RowProducts, Shortcuts, Start, Task};
+use crate::error::{Error, Result, ensure_two_classes};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::memory::ensure_memory;
 use crate::optim::{Ending, Limits, Minimum, Penalty, Smooth, is_optimal, minimize};
@@ -20,6 +20,9 @@ use crate::simd::Panels;
 /// probability rounds to zero, so that it takes no part in the fit. The second is what it is left with.
 const ABSENT_WHILE_FITTING: f64 = -1e4;
 const ABSENT: f64 = -46.0;
+
+/// A caller who allows fewer steps wants to see those steps. `_dask/linear.py` agrees.
+const LEAST_STEPS_FOR_SHORTCUTS: usize = 10;
 
 /// How a fit ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,7 +57,7 @@ pub(crate) struct Problem<'a> {
     resume: Option<Vec<f64>>,
     /// The rows, if they are in memory and not yet a smaller problem.
     data: Option<Dataset<'a>>,
-    reductions: Reductions<'a>,
+    shortcuts: Shortcuts<'a>,
 }
 
 impl<'a> Problem<'a> {
@@ -91,14 +94,17 @@ impl<'a> Problem<'a> {
                 &[data.rows().max(data.n_classes()), loss.scores()],
             )?;
         }
-        let (design, centred) = Design::of(&counted.x, loss.scores(), intercept);
-        let centred = centred.as_ref().map(Matrix::from_sparse).transpose()?;
-        let read = centred.map_or(counted, |centred| counted.with_values(centred));
+        let (design, copy) = Design::of(&counted.x, loss.scores(), intercept);
+        let copy = copy.as_ref().map(Matrix::from_sparse).transpose()?;
+        let read = copy.map_or(counted, |copy| counted.with_values(copy));
         let rows = LocalRows::new(read, &design, loss, context);
-        let mut problem = Problem::new(&rows, &design, loss, counted.class_totals(), context);
-        problem.reductions.row_products = row_products;
-        let offset_data = read.offsets().and(Some(read));
-        let result = work(&mut Problem { data: Some(counted), offset_data, ..problem });
+        let result = work(&mut Problem {
+            // A sparse design's copy is centred, and shortcuts need the values as they were given.
+            data: Some(if design.is_sparse { counted } else { read }),
+            offset_data: read.offsets().and(Some(read)),
+            shortcuts: Shortcuts::sharing(row_products),
+            ..Problem::new(&rows, &design, loss, counted.class_totals(), context)
+        });
         // Rows without weight are never read, and a bad cell in any other shows only as an overflow.
         if weighted_rows.is_some() || matches!(result, Err(Error::Overflow { .. })) {
             data.x.ensure_finite(0..data.rows(), false)?;
@@ -124,17 +130,13 @@ impl<'a> Problem<'a> {
             offset_data: None,
             resume: None,
             data: None,
-            reductions: Reductions::default(),
+            shortcuts: Shortcuts::default(),
         }
     }
 
     /// A whole data set needs two classes. A fold of one may hold fewer.
     pub fn ensure_two_classes(&self) -> Result<()> {
-        match self.class_totals.iter().filter(|&&total| total > 0.0).count() {
-            0 => Err(Error::NoWeight),
-            1 => Err(Error::TooFewClasses { found: 1 }),
-            _ => Ok(()),
-        }
+        ensure_two_classes(self.class_totals.iter().copied())
     }
 
     pub fn solve(&mut self, settings: &Settings, warm_start: Option<&LinearModel>) -> Result<Fit> {
@@ -148,8 +150,8 @@ impl<'a> Problem<'a> {
             });
         }
         self.objective.prepare_for(&penalty);
-        // A caller who allows few steps wants to see those steps.
-        let takes_shortcuts = settings.max_iter >= 10 && warm_start.is_none();
+        let takes_shortcuts =
+            settings.max_iter >= LEAST_STEPS_FOR_SHORTCUTS && warm_start.is_none();
         let mut start = match (warm_start, self.resume.take()) {
             (Some(model), _) => self.start_from(model, &penalty, &null)?,
             (None, Some(point)) => self.centred(point, &penalty),
@@ -157,13 +159,8 @@ impl<'a> Problem<'a> {
             (None, None) => null.clone(),
         };
         let mut earlier_steps = 0;
-        let smaller = takes_shortcuts
-            .then(|| self.fit_smaller(settings, &penalty, [&start, &null], &mut earlier_steps));
-        match smaller.transpose() {
-            Ok(Some(Some(model))) => start = self.start_from(&model, &penalty, &null)?,
-            Err(Error::Interrupted) => return Err(Error::Interrupted),
-            // Any other failure would name the smaller problem's columns, or be its own alone.
-            _ => {}
+        if takes_shortcuts && let Some(found) = self.shortcut(settings, &penalty, &start, &null)? {
+            (start, earlier_steps) = (self.start_from(&found.model, &penalty, &null)?, found.steps);
         }
         if start != null {
             let value = self.objective.evaluate(&start)?.value + penalty.value(&start);
@@ -260,55 +257,28 @@ impl<'a> Problem<'a> {
         point
     }
 
-    /// The optimum by way of other problems, if the shape offers any. Counts their `steps`.
-    fn fit_smaller(
+    /// A start by way of another problem, if the shape offers one.
+    fn shortcut(
         &mut self,
         settings: &Settings,
         penalty: &Penalty,
-        [start, null]: [&[f64]; 2],
-        steps: &mut usize,
-    ) -> Result<Option<LinearModel<'static>>> {
-        const MOST_SCREENINGS: usize = 10;
-        let (Self { design, loss, context, .. }, Some(data)) = (&*self, self.data) else {
-            return Ok(None);
-        };
-        let (design, loss, context) = (*design, *loss, *context);
-        let dual = DualStart { data: &data, design, loss, settings, context };
-        if dual.suits() && !self.reductions.has_dual_crawled {
-            let swept = dual.solve(&design.to_model(null).intercepts)?;
-            self.reductions.has_dual_crawled = !matches!(swept, Swept::Done(_));
-            match swept {
-                Swept::Done(model) => {
-                    *steps += 1;
-                    return Ok(Some(model));
-                }
-                Swept::Near(model) if start == null => return Ok(Some(model)),
-                _ => {}
-            }
-        }
-        let mut fit = |data: &Dataset, settings: &Settings, start: Option<&LinearModel>| {
+        start: &[f64],
+        null: &[f64],
+    ) -> Result<Option<Start>> {
+        let Self { design, loss, context, data: Some(data), .. } = *self else { return Ok(None) };
+        let fit = |data: &Dataset, settings: &Settings, start: Option<&LinearModel>| {
             let fit = Problem::with_data(data, loss, design.intercept, context, |smaller| {
                 smaller.data = None;
                 smaller.solve(settings, start)
             })?;
-            *steps += fit.iterations;
-            Ok(fit.model)
+            Ok(Start { model: fit.model, steps: fit.iterations })
         };
-        let screening = Screening { data: &data, design, settings, penalty };
-        if !screening.suits() {
-            return self.reductions.solve(&data, settings, &mut fit, context);
+        let task = Task { data: &data, design, loss, settings, context };
+        match self.shortcuts.find(task, penalty, [start, null], &mut self.objective, fit) {
+            Err(Error::Interrupted) => Err(Error::Interrupted),
+            // Any other failure would name the other problem's columns, or be its own alone.
+            found => Ok(found.unwrap_or_default()),
         }
-        let (mut model, mut point) = (design.to_model(start), start.to_vec());
-        for _ in 0..MOST_SCREENINGS {
-            let Some(columns) =
-                screening.choose(&point, &self.objective.evaluate(&point)?.gradient)
-            else {
-                break;
-            };
-            model = screening.solve(&columns, &model, &mut fit)?;
-            point = design.to_point(&model);
-        }
-        Ok(Some(model))
     }
 
     /// Coordinate descent leaves the sum of a column's coefficients wherever it drifts. Unless the

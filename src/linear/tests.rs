@@ -262,3 +262,22 @@ fn packed_products_agree_with_exact_ones() {
         });
     }
 }
+
+#[test]
+fn recalled_answers_equal_those_of_the_rows() {
+    for (loss, classes) in losses() {
+        with_rows((37, 4, 1.0), (&*loss, classes), |rows, design, _| {
+            let (point, all) = (random(design.len(), 5), Vec::from_iter(0..design.len()));
+            let recalling = super::rows::Recalling::new(rows, &*loss);
+            recalling.sum(&Query::new(Quantity::GradientAndHessian, &point)).unwrap();
+            for (quantity, size) in
+                [(Quantity::Hessian, 1.0), (Quantity::Audit, 1e-3), (Quantity::Audit, 9.0)]
+            {
+                let direction = &Vec::from_iter(random(all.len(), 6).iter().map(|x| size * x));
+                let query =
+                    Query { direction, coordinates: &all[1..], ..Query::new(quantity, &point) };
+                assert_near(&recalling.sum(&query).unwrap(), &rows.sum(&query).unwrap(), 1e-10);
+            }
+        });
+    }
+}

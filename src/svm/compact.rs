@@ -16,9 +16,7 @@ pub(super) struct Compact {
 impl Compact {
     /// Offsets are removed only if the kernel `allows_shifts`.
     pub fn new(sparse: &Sparse, allows_shifts: bool) -> Self {
-        let mut origin =
-            if allows_shifts { sparse.offsets_of(0..sparse.rows()) } else { Vec::new() };
-        origin.sort_unstable_by_key(|entry| entry.0);
+        let origin = if allows_shifts { sparse.offsets_of(0..sparse.rows()) } else { Vec::new() };
         let (rows, used) = sparse.without_empty_columns();
         let mut compact = Self { rows, used, origin };
         if !compact.origin.is_empty() {
@@ -50,6 +48,7 @@ impl Compact {
         for row in rows {
             entries.clear();
             x.for_each_nonzero(row, &mut scratch, |column, value| entries.push((column, value)));
+            entries.sort_unstable_by_key(|entry| entry.0);
             for &(column, centre) in self.origin.iter().filter(|_| is_shifted) {
                 match entries.binary_search_by_key(&column, |entry| entry.0) {
                     Ok(place) => entries[place].1 -= centre,

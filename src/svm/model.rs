@@ -40,7 +40,7 @@ pub(crate) struct Voting {
 }
 
 #[derive(Default)]
-struct Scratch {
+struct DecisionScratch {
     kernels: Panels,
     sums: Panels,
     decisions: Panels,
@@ -133,7 +133,7 @@ impl Machines {
             tile_rows: tile_rows(x.values_per_row() / 4 + pairs),
             cycles_per_row: evaluations * points.cycles() + 50 * pairs,
         };
-        workload.run(out, context, |rows, out, scratch: &mut Scratch| {
+        workload.run(out, context, |rows, out, scratch: &mut DecisionScratch| {
             x.ensure_finite(rows.clone(), false)?;
             scratch.decisions.reshape(rows.len(), pairs);
             if let Some(packed) = packed {
@@ -198,10 +198,10 @@ impl Machines {
         points: &Points,
         sources: &[usize],
         targets: &Targets,
-        scratch: &mut Scratch,
+        scratch: &mut DecisionScratch,
         context: &Context,
     ) -> Result<()> {
-        let (Scratch { kernels, sums, decisions }, classes) = (scratch, self.classes());
+        let (DecisionScratch { kernels, sums, decisions }, classes) = (scratch, self.classes());
         decisions.fill(0.0);
         for (class, range) in self.class_ranges().into_iter().enumerate() {
             for run in spans(range, SOURCES) {
@@ -224,8 +224,8 @@ impl Machines {
     }
 
     /// As [`Self::expand`], for a few rows whose `cells` lie one after another.
-    fn expand_packed(&self, packed: &Panels, cells: &[f64], scratch: &mut Scratch) {
-        let Scratch { kernels, decisions, .. } = scratch;
+    fn expand_packed(&self, packed: &Panels, cells: &[f64], scratch: &mut DecisionScratch) {
+        let DecisionScratch { kernels, decisions, .. } = scratch;
         let rows: Vec<&[f64]> = cells.chunks_exact(packed.columns()).collect();
         evaluate_packed(packed, self.kernel, &rows, kernels);
         let (ranges, mut own) = (self.class_ranges(), Vec::with_capacity(kernels.groups()));

@@ -11,7 +11,7 @@ use super::points::Points;
 use super::smo::Variable;
 use super::{orientation, pair_count, pairs, plane};
 use crate::error::{
-    Error, Result, ensure_non_negative, ensure_parameter, ensure_positive, ensure_size,
+    Result, ensure_non_negative, ensure_parameter, ensure_positive, ensure_size, ensure_two_classes,
 };
 use crate::linalg::{Moments, add_scaled, dot};
 use crate::matrix::Dataset;
@@ -145,11 +145,7 @@ impl<'a> Trainer<'a> {
             let bound = params.c * (class_weights[data.class(row)] * data.weight(row));
             members[data.class(row)].extend((bound > 0.0).then_some((row, bound)));
         }
-        match members.iter().filter(|rows| !rows.is_empty()).count() {
-            0 => return Err(Error::NoWeight),
-            1 => return Err(Error::TooFewClasses { found: 1 }),
-            _ => {}
-        }
+        ensure_two_classes(members.iter().map(|rows| rows.len() as f64))?;
         let (mut rng, mut ranks) = (fastrand::Rng::with_seed(params.seed), vec![0; data.rows()]);
         for mut rows in members.iter().filter(|_| params.calibration.is_some()).cloned() {
             rng.shuffle(&mut rows);

@@ -5,11 +5,12 @@ import warnings
 import numpy as np
 import pytest
 import threadpoolctl
-from ferrofit import SVC
+from ferrofit import SVC, LinearSVC
 from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import datasets, svm
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -140,3 +141,24 @@ def test_the_same_bits_on_any_number_of_threads():
             fits.append(SVC(kernel="linear", C=10).fit(X, y))
     assert_array_equal(fits[0].dual_coef_, fits[1].dual_coef_)
     assert_array_equal(fits[0].intercept_, fits[1].intercept_)
+
+
+@pytest.mark.parametrize(
+    "model", [SVC(kernel="linear", C=10, max_iter=20_000), LinearSVC(loss="hinge", C=10)], ids=str
+)
+def test_tall_sparse_rows_converge_in_any_order(model):
+    rng = np.random.default_rng(0)
+    columns = rng.permuted(np.tile(np.arange(60), (400, 1)), axis=1)[:, :6].ravel()
+    X = sparse.csr_array((30 * rng.normal(size=2400), columns, 6 * np.arange(401)))
+    y = X @ rng.normal(size=60) + 60 * rng.normal(size=400) > 0
+    expected = clone(model).fit(X.sorted_indices(), y).decision_function(X)
+    assert_allclose(clone(model).fit(X, y).decision_function(X), expected, atol=0.02)
+
+
+def test_unsorted_rows_with_an_offset_column_give_the_dense_model():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 300)) * (rng.random((200, 300)) < 0.03)
+    X[:, 150] = 1e6 + rng.normal(size=200)
+    y, model = X[:, 150] + X[:, :50].sum(axis=1) > 1e6, SVC(kernel="linear", tol=1e-8)
+    found = clone(model).fit(unsorted(X), y).decision_function(unsorted(X))
+    assert_allclose(found, model.fit(X, y).decision_function(X), atol=1e-5)

@@ -16,9 +16,9 @@ from ferrofit._validation import Floats, as_floats, check_features
 DEFAULT_SMOOTHING = 1e-9
 
 
-def class_moments(data: TrainingSet, *, missing_allowed: bool = True) -> tuple[Floats, Floats]:
+def class_moments(data: TrainingSet) -> tuple[Floats, Floats]:
     """The weight, mean and variance of each class and feature, and each class's total weight."""
-    found = _ferrofit.class_moments(data, missing_allowed)
+    found = _ferrofit.class_moments(data)
     return found["moments"].reshape(data.n_classes, -1, 3), found["totals"]
 
 

@@ -3,7 +3,7 @@
 //! A [`query`] names a sum, and anything that implements [`Rows`] answers it. For rows in memory that
 //! is [`local`], which makes a [`pass`] over them, one [`tile`] at a time. Coordinate descent reads
 //! the Hessian as a matrix ([`hessian`]), or from the data's [`columns`]. Conjugate gradients
-//! on many scores read a [`packed`] copy.
+//! on many scores read a [`packed`] copy. Rows on other machines are spared some reads by [`recall`].
 
 mod columns;
 pub(crate) mod hessian;
@@ -11,8 +11,11 @@ mod local;
 mod packed;
 mod pass;
 mod query;
+mod recall;
 mod tile;
 
 pub(crate) use local::LocalRows;
 pub(crate) use query::{Extent, Quantity, Query, Rows};
+#[cfg(any(feature = "python", test))]
+pub(crate) use recall::Recalling;
 pub(crate) use tile::Cells;

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::FitSmaller;
+use super::task::FitSmaller;
 use crate::error::Result;
 use crate::linear::model::LinearModel;
 use crate::linear::settings::Settings;

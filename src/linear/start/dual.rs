@@ -6,13 +6,13 @@
 //! twenty sweeps do the work of sixty Hessian products.
 
 use super::shared_columns::SharedColumns;
+use super::task::Task;
 use crate::error::Result;
 use crate::linalg::{SparseRows, transposed};
-use crate::linear::design::{Design, Intercept};
+use crate::linear::design::Intercept;
 use crate::linear::loss::{Labels, RowLoss, curvature};
 use crate::linear::model::LinearModel;
 use crate::linear::offsets::add_offsets;
-use crate::linear::settings::Settings;
 use crate::matrix::{Dataset, Matrix, Sparse};
 use crate::memory::{ensure_memory, zeros};
 use crate::runtime::Context;
@@ -23,76 +23,66 @@ use crate::simd::*;
 const MARGIN: f64 = 1e-5;
 /// Newton steps are quicker once this many sweeps have not brought the gain down tenfold.
 const PATIENCE: usize = 8;
+/// Sweeps that still gain this share of the loss have not found a start worth having.
+const LOST: f64 = 0.01;
 /// Similar rows settle slowly, so after a sweep those that gained most get this many more turns.
+/// Without them, counts of words and text in 16 classes each took half as long again.
 const REVISITS: usize = 2;
 /// A free intercept moves as would the coefficient of a constant that makes up this share of a
 /// row's squared length. On text, three times as much took up to 30 % more sweeps.
 const INTERCEPT_SHARE: f64 = 0.1;
 
 /// How far the sweeps came.
-pub(in crate::linear) enum Swept {
+pub(super) enum Reach {
     Done(LinearModel<'static>),
     /// They crawled, but have come much nearer than a model without features.
     Near(LinearModel<'static>),
     Lost,
 }
 
-pub(in crate::linear) struct DualStart<'a> {
-    pub data: &'a Dataset<'a>,
-    pub design: &'a Design,
-    pub loss: &'a dyn RowLoss,
-    pub settings: &'a Settings<'a>,
-    pub context: &'a Context<'a>,
+/// Tall data has few coefficients for its rows, so these disturb one another too much. A loss that
+/// ends in a corner makes the steps overshoot, and `LinearSvc` has an ascent made for it.
+pub(super) fn suits(Task { data, design, loss, settings, .. }: Task) -> bool {
+    let is_wide = design.is_sparse && design.len() >= data.rows();
+    is_wide && settings.l1_ratio == 0.0 && loss.has_endless_tail()
 }
 
-impl DualStart<'_> {
-    /// Tall data has few coefficients for its rows, so these disturb one another too much. A loss
-    /// that ends in a corner makes the steps overshoot, and `LinearSvc` has an ascent made for it.
-    pub fn suits(&self) -> bool {
-        let Self { data, design, settings, .. } = self;
-        design.is_sparse
-            && self.loss.has_endless_tail()
-            && settings.is_plain()
-            && settings.l1_ratio == 0.0
-            && design.len() >= data.rows()
-    }
-
-    /// Starts from the `intercepts` that are best without features.
-    pub fn solve(&self, intercepts: &[f64]) -> Result<Swept> {
-        let Some(sparse) = self.data.x.sparse() else { unreachable!("the design is sparse") };
-        ensure_memory("the slopes of the training rows", &[2, self.data.rows(), intercepts.len()])?;
-        let mut rng = fastrand::Rng::with_seed(0);
-        let mut rows = Vec::from_iter((0..self.data.rows()).map(|row| self.data.x.stored_row(row)));
-        rng.shuffle(&mut rows);
-        let shuffled = self.data.select(&rows);
-        let shared = SharedColumns::of(&shuffled.x, sparse);
-        let mut ascent = Ascent::new(self, shuffled, &shared, intercepts)?;
-        let (mut groups, mut gains) = (Vec::from_iter(0..ascent.gains.len()), Vec::new());
-        loop {
-            rng.shuffle(&mut groups);
-            let gain = ascent.sweep(&groups, self.context)?;
-            ascent.move_free_intercepts();
-            for _ in 0..REVISITS {
-                let mut restless = ascent.restless_groups();
-                rng.shuffle(&mut restless);
-                ascent.sweep(&restless, self.context)?;
+/// Starts from the `intercepts` that are best without features.
+pub(super) fn solve(task: Task, intercepts: &[f64]) -> Result<Reach> {
+    let Task { data, settings, context, .. } = task;
+    let Some(sparse) = data.x.sparse() else { return Ok(Reach::Lost) };
+    ensure_memory("the slopes of the training rows", &[2, data.rows(), intercepts.len()])?;
+    let mut rng = fastrand::Rng::with_seed(0);
+    let mut rows = Vec::from_iter((0..data.rows()).map(|row| data.x.stored_row(row)));
+    rng.shuffle(&mut rows);
+    let shuffled = data.select(&rows);
+    let shared = SharedColumns::of(&shuffled.x, sparse);
+    let mut slopes = Slopes::new(task, shuffled, &shared, intercepts)?;
+    let (mut groups, mut gains) = (Vec::from_iter(0..slopes.gains.len()), Vec::new());
+    loop {
+        rng.shuffle(&mut groups);
+        let gain = slopes.sweep(&groups, context)?;
+        slopes.move_free_intercepts();
+        for _ in 0..REVISITS {
+            let mut restless = slopes.restless_groups();
+            rng.shuffle(&mut restless);
+            slopes.sweep(&restless, context)?;
+        }
+        gains.push(gain);
+        context.progress(format_args!("sweep {}: {gain:.1e} gained", gains.len()));
+        match gains.iter().nth_back(PATIENCE).unwrap_or(&f64::MAX) {
+            _ if gain <= MARGIN * settings.tol.powi(2) => {
+                return Ok(Reach::Done(slopes.into_model(sparse)));
             }
-            gains.push(gain);
-            self.context.progress(format_args!("sweep {}: {gain:.1e} gained", gains.len()));
-            match gains.iter().nth_back(PATIENCE).unwrap_or(&f64::MAX) {
-                _ if gain <= MARGIN * self.settings.tol.powi(2) => {
-                    return Ok(Swept::Done(ascent.into_model(sparse)));
-                }
-                earlier if gain < 0.1 * earlier => {}
-                _ if gain < 0.01 => return Ok(Swept::Near(ascent.into_model(sparse))),
-                _ => return Ok(Swept::Lost),
-            }
+            earlier if 10.0 * gain < *earlier => {}
+            _ if gain < LOST => return Ok(Reach::Near(slopes.into_model(sparse))),
+            _ => return Ok(Reach::Lost),
         }
     }
 }
 
 /// Each row's slopes are those of the loss at its anchors, which at the optimum are its scores.
-struct Ascent<'a> {
+struct Slopes<'a> {
     data: Dataset<'a>,
     shared: SparseRows<'a>,
     loss: &'a dyn RowLoss,
@@ -114,7 +104,7 @@ struct Ascent<'a> {
 
 /// What is known about a group of eight rows.
 #[derive(Default)]
-struct Group {
+struct GroupState {
     labels: Labels,
     scores: Panels,
     slopes: Panels,
@@ -122,14 +112,14 @@ struct Group {
     step: Panels,
 }
 
-impl<'a> Ascent<'a> {
+impl<'a> Slopes<'a> {
     fn new(
-        start: &DualStart<'a>,
+        task: Task<'a>,
         data: Dataset<'a>,
         SharedColumns { cells, squares }: &'a SharedColumns,
         intercepts: &[f64],
     ) -> Result<Self> {
-        let (c, intercept) = (start.settings.c, start.design.intercept);
+        let (c, intercept) = (task.settings.c, task.design.intercept);
         let mean_square = squares.as_flattened().iter().sum::<f64>() / data.rows() as f64;
         let constant = match intercept {
             Intercept::Absent => 0.0,
@@ -155,7 +145,7 @@ impl<'a> Ascent<'a> {
             intercepts: intercepts.to_vec(),
             is_intercept_free: intercept == Intercept::Free,
             gains: vec![0.0; stiffness.len()],
-            loss: start.loss,
+            loss: task.loss,
             data,
             c,
             constant,
@@ -165,7 +155,7 @@ impl<'a> Ascent<'a> {
 
     /// Updates the `groups` in turn. Returns about what that gained, as a share of the loss.
     fn sweep(&mut self, groups: &[usize], context: &Context) -> Result<f64> {
-        let (mut own, count) = (Group::default(), self.intercepts.len());
+        let (mut own, count) = (GroupState::default(), self.intercepts.len());
         let (mut gain, mut loss) = (0.0, 0.0);
         for (turn, &group) in groups.iter().enumerate() {
             if turn % 16 == 0 {
@@ -225,7 +215,7 @@ impl<'a> Ascent<'a> {
     /// Moves a group's anchors to where its scores will be, and the intercepts with them. Leaves in
     /// `step` how much of each row to add to the coefficients, and returns the gain and the loss.
     #[inline(always)]
-    fn settle<S: Simd>(&mut self, simd: S, group: usize, own: &mut Group) -> (f64, f64) {
+    fn settle<S: Simd>(&mut self, simd: S, group: usize, own: &mut GroupState) -> (f64, f64) {
         /// No curvature changes by more than a few times over a step of this length.
         const LONGEST: f64 = 1.0;
         const MOST_STEPS: usize = 6;
@@ -276,6 +266,7 @@ mod tests {
     use super::*;
     use crate::linear::loss::{BinaryLogLoss, SoftmaxLoss};
     use crate::linear::rows::{LocalRows, Quantity, Query, Rows};
+    use crate::linear::{Design, Settings};
 
     /// Newton steps would mend a wrong start, so no test of a whole fit can notice one.
     #[test]
@@ -306,9 +297,9 @@ mod tests {
                 tol: 1e-8,
                 max_iter: 1,
             };
-            let start = DualStart { data, design, loss, settings, context };
-            assert!(start.suits());
-            let Ok(Swept::Done(model)) = start.solve(&vec![0.0; loss.scores()]) else {
+            let task = Task { data, design, loss, settings, context };
+            assert!(suits(task));
+            let Ok(Reach::Done(model)) = solve(task, &vec![0.0; loss.scores()]) else {
                 panic!("the sweeps crawled with {classes} classes and {intercept:?}");
             };
 

@@ -2,7 +2,7 @@
 //!
 //! If `X Xᵀ = L Lᵀ`, then `L` is `X` in rotated columns, of which there are only as many as rows.
 
-use super::FitSmaller;
+use super::task::FitSmaller;
 use crate::error::Result;
 use crate::linalg::{Cholesky, Precision, add_gram, products};
 use crate::linear::model::LinearModel;

@@ -69,7 +69,7 @@ impl Slack {
     }
 }
 
-pub(super) struct Descent<'a> {
+pub(super) struct ColumnDescent<'a> {
     rows: &'a PaddedRows<'a>,
     columns: &'a PaddedColumns,
     context: &'a Context<'a>,
@@ -81,7 +81,7 @@ pub(super) struct Descent<'a> {
     pub steps: usize,
 }
 
-impl<'a> Descent<'a> {
+impl<'a> ColumnDescent<'a> {
     /// Sets `class` against the rest.
     pub fn new(
         (rows, columns): (&'a PaddedRows<'a>, &'a PaddedColumns),

@@ -2,7 +2,7 @@
 
 use super::machines::fit_machines;
 use super::params::LinearSvcParams;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure_two_classes};
 use crate::linear::model::LinearModel;
 use crate::linear::problem::Convergence;
 use crate::matrix::Dataset;
@@ -37,11 +37,7 @@ impl LinearSvc {
     pub fn fit(data: &Dataset, params: &LinearSvcParams, context: &Context) -> Result<Self> {
         params.check(data.n_classes())?;
         let totals = data.class_totals();
-        match (0..totals.len()).filter(|&k| totals[k] * params.class_weight(k) > 0.0).count() {
-            0 => return Err(Error::NoWeight),
-            1 => return Err(Error::TooFewClasses { found: 1 }),
-            _ => {}
-        }
+        ensure_two_classes((0..totals.len()).map(|k| totals[k] * params.class_weight(k)))?;
         ensure_memory("the coefficients", &[4, data.n_classes(), data.n_features() + 1])?;
         let mut fits = fit_machines(data, params, context)?.into_iter();
         let mut whole = fits.next().ok_or(Error::NoWeight)?;

@@ -1,7 +1,7 @@
 //! Which machines the settings call for, and which method fits each.
 
 use super::ascent::ascend;
-use super::descent::{Descent, PaddedColumns};
+use super::descent::{ColumnDescent, PaddedColumns};
 use super::margins::{CrammerSinger, Hinge, Label, Margin, Squared};
 use super::params::{LinearSvcKind, LinearSvcParams};
 use super::problem::{FINEST_PROOF, Gap, Goal, HingeProblem, Iterate, PaddedRows};
@@ -127,7 +127,7 @@ impl LinearTrainer<'_> {
     }
 
     fn by_descent(&self, columns: &PaddedColumns, class: usize, labels: &[Label]) -> Result<Fit> {
-        let mut descent = Descent::new((&self.rows, columns), (class, labels), self.context);
+        let mut descent = ColumnDescent::new((&self.rows, columns), (class, labels), self.context);
         let is_optimal = descent.run(self.params.tolerance(), self.params.max_iter / 2)?;
         let iterations = descent.steps;
         if is_optimal {

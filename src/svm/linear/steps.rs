@@ -66,7 +66,8 @@ impl<'a> Curvature<'a> {
             }
             offsets.push(values.len());
         }
-        Sparse::owned(offsets, indices, values, self.width)
+        let part = Sparse::owned(offsets, indices, values, self.width);
+        if let Some(source) = x.sparse() { part.no_tidier_than(source) } else { part }
     }
 
     /// `(I + ZᵀZ) vector`.
@@ -205,6 +206,8 @@ fn gram_cycles(entries: usize, size: usize) -> usize {
 
 /// Adds the lower triangle of `zᵀz`.
 fn add_gram_of(z: &Sparse, gram: &mut [f64], context: &Context) -> Result<()> {
+    let sorted = z.sorted_copy();
+    let z = sorted.as_ref().unwrap_or(z);
     let x = Matrix::from_sparse(z)?;
     let (mut tile, mut scratch) = (Panels::default(), Vec::new());
     for rows in spans(0..x.rows(), 256) {
