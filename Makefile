@@ -116,7 +116,7 @@ build/rust-%/bin/cargo:
 # Installs the packages $(2) into build/$(1).
 define from-conda-forge
 @command -v micromamba >/dev/null || \
-	{ echo "This needs micromamba, to fetch Rust from conda-forge: see mamba.readthedocs.io"; exit 1; }
+	{ echo "This needs micromamba, to fetch a program from conda-forge: see mamba.readthedocs.io"; exit 1; }
 micromamba create --yes --quiet --prefix "$(CURDIR)/build/$(1)" --channel conda-forge $(2)
 endef
 
@@ -133,10 +133,23 @@ packages: .venv/dev-installed
 	$(BIN)/pip install --quiet --no-compile --group packages
 	PYTHON=$(PYTHON) bash .ci/packages
 
-bench: develop
+# The peers, which include the newest scikit-learn and R's glmnet.
+.PHONY: peers sweep
+peers: develop $(NEWEST_PYTHON) build/r/bin/Rscript
 	$(BIN)/pip install --quiet --group bench
+	$(or $(NEWEST_PYTHON),$(PYTHON)) -m venv build/newest
+	build/newest/bin/pip install --quiet --upgrade scikit-learn
+
+build/r/bin/Rscript:
+	$(call from-conda-forge,r,r-glmnet)
+
+bench: peers
 	cargo bench --locked
-	$(BIN)/python benches/compare.py $(ARGS)
+	PATH="$$PATH:$(CURDIR)/build/r/bin" $(BIN)/python benches/compare.py $(ARGS)
+
+sweep: develop
+	$(BIN)/pip install --quiet --group bench
+	$(BIN)/python benches/sweep.py $(ARGS)
 
 .PHONY: docs pictures
 

@@ -20,7 +20,7 @@ from worker import median_seconds
 
 ROUNDS = 7
 #: The seconds after which a row's turns may stop.
-PATIENCE = 10
+PATIENCE = 5
 #: A peer that is this many times slower than the best so far is out of the race.
 HOPELESS = 1.6
 

@@ -42,7 +42,7 @@ ROWS = [
     *_rows("MultinomialNB", TEXT + TOPICS, SKLEARN),
     *_rows("BernoulliNB", TEXT + TOPICS, SKLEARN),
     *_rows(LOGISTIC, [*SMALL, *WIDE, *LARGE, *FORMS, *TEXT, *TOPICS], SOLVERS),
-    *_rows(LOGISTIC, [*WIDE, *TEXT, *TOPICS, "letter"], SOLVERS, C=1000),
+    *_rows(LOGISTIC, [*WIDE, *TEXT, "docstrings", "letter"], SOLVERS, C=1000),
     *(row for C in (1, 100) for row in _rows(LOGISTIC, TWO_CLASSES, ["liblinear"], C=C, **L1)),
     *(
         row
