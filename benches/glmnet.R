@@ -20,3 +20,4 @@ while (length(readLines(input, 1))) {
   writeBin(unname(answer), "answer")
   cat("done\n")
 }
+setwd(tempdir()) # The folder may be gone by now.
