@@ -1,10 +1,12 @@
 """Many shapes beside scikit-learn, in search of those on which it is faster. Also checks growth.
 
-Usage: python benches/sweep.py [--only TEXT] [--write]
+Usage: python benches/sweep.py [--only PATTERN] [--write]
 """
 
 import argparse
 import functools
+import json
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +22,8 @@ from worker import median_seconds, peak_bytes
 
 #: A peer is cut short once it has taken this many times as long as we did.
 FAR_BEHIND = 3
+#: The latest outcome of each row, so that a part of the sweep can be repeated alone.
+KEPT = workloads.ROOT / "build/sweep.json"
 
 SMALL = ["100 × 2 in 2", "100 × 50 in 3", "1,000 × 20 in 100", "5,000 × 10 in 10"]
 WIDE = ["100 × 5,000 in 2", "2,000 × 2,000 in 2", "1,000 × 5,000 in 10", "wide", "genes"]
@@ -27,8 +31,10 @@ LARGE = ["5,000 × 300 in 30", "100,000 × 3 in 2", "100,000 × 500 in 2", "1,00
 FORMS = [f"200,000 × 30 in 3, {form}" for form in workloads.FORMS]
 TEXT = ["words", "chars", "word counts", "hashed words", "mislabelled words"]
 TOPICS = ["docstrings", "docstring counts"]
-TWO_CLASSES = [*TEXT, *WIDE[:2], *WIDE[3:], "cancer", "100,000 × 30 in 2, sparse"]
+ONE_HOT = ["flights", "flights in 4"]
+TWO_CLASSES = [*TEXT, *WIDE[:2], *WIDE[3:], "cancer", "flights", "100,000 × 30 in 2, sparse"]
 L1 = {"l1_ratio": 1, "solver": "liblinear"}
+SOFTMAX_L1 = {"l1_ratio": 1, "solver": "saga"}
 
 
 def _rows(model: str, data: list[str], peers: list[str], **params: Any) -> list[Row]:
@@ -41,15 +47,16 @@ ROWS = [
     *_rows("GaussianNB", [*SMALL, *WIDE[:3], *LARGE, *FORMS[:3]], SKLEARN),
     *_rows("MultinomialNB", TEXT + TOPICS, SKLEARN),
     *_rows("BernoulliNB", TEXT + TOPICS, SKLEARN),
-    *_rows(LOGISTIC, [*SMALL, *WIDE, *LARGE, *FORMS, *TEXT, *TOPICS], SOLVERS),
+    *_rows(LOGISTIC, [*SMALL, *WIDE, *LARGE, *FORMS, *TEXT, *TOPICS, *ONE_HOT], SOLVERS),
     *_rows(LOGISTIC, [*WIDE, *TEXT, "docstrings", "letter"], SOLVERS, C=1000),
     *(row for C in (1, 100) for row in _rows(LOGISTIC, TWO_CLASSES, ["liblinear"], C=C, **L1)),
+    *_rows(LOGISTIC, ["digits", "mnist", "docstrings", "flights in 4"], ["saga"], **SOFTMAX_L1),
     *(
         row
         for C in (1, 100)
         for row in _rows("LinearSVC", [*WIDE, *TEXT, *TOPICS], ["liblinear"], C=C)
     ),
-    *_rows("LinearSVC", ["words", "wide", "cancer"], ["liblinear"], penalty="l1"),
+    *_rows("LinearSVC", ["words", "wide", "cancer", "flights"], ["liblinear"], penalty="l1"),
     *_rows("SVC", [*SMALL, *WIDE[:2], "genes", "word counts"], SKLEARN),
     *_rows("SVC", ["overlap", "banana", "digits"], SKLEARN, C=1000),
     *_rows(
@@ -142,18 +149,24 @@ def growth() -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="the rows whose label has this; or growth")
-    parser.add_argument("--write", action="store_true", help="put a whole run into the docs")
+    parser.add_argument("--only", default="", help="a pattern for the rows' labels; or growth")
+    parser.add_argument("--write", action="store_true", help="put the outcomes into the docs")
     options = parser.parse_args()
-    outcomes = []
+    KEPT.parent.mkdir(exist_ok=True)
+    kept = json.loads(KEPT.read_text()) if KEPT.exists() else {}
     with tempfile.TemporaryDirectory() as scratch:
-        for row in (row for row in ROWS if options.only in row.label()):
-            outcomes.append(outcome(row, Path(scratch)))
-            note(str(outcomes[-1]))
-    lines = [*summary(outcomes)] if outcomes else []
-    print(text := "\n".join(lines + ([*growth()] if options.only in ("", "growth") else [])))
-    if options.write and not options.only:
-        publish.write("sweep", text)
+        for row in (row for row in ROWS if re.search(options.only, row.label())):
+            note(str(measured := outcome(row, Path(scratch))))
+            kept[row.label()] = measured[1:]
+            KEPT.write_text(json.dumps(kept))
+    outcomes = [Outcome(row, *kept[row.label()]) for row in ROWS if row.label() in kept]
+    sections = {"sweep": summary(outcomes)} if outcomes else {}
+    if re.search(options.only, "growth"):
+        sections["more rows"] = growth()
+    for name, lines in sections.items():
+        print(text := "\n".join(lines).strip())
+        if options.write:
+            publish.write(name, text)
 
 
 if __name__ == "__main__":
