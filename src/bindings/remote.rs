@@ -193,7 +193,7 @@ pub fn remote_fit<'py>(
         let design =
             Design { scaling, intercept: params.intercept, scores: loss.scores(), is_sparse };
         ensure_memory("the coefficients", &[16, design.scores, design.width()])?;
-        let extent = Extent { rows, cells_per_row, is_remote: true };
+        let extent = Extent { rows, cells_per_row, is_remote: true, has_sketch: false };
         let remote = Remote { ask: &ask, design: &design, extent, failure };
         let rows = Recalling::new(&remote, &*loss);
         let mut problem = Problem::new(&rows, &design, &*loss, class_totals, context);

@@ -8,6 +8,7 @@ mod moments;
 mod products;
 mod row;
 mod scorer;
+mod single;
 mod sparse;
 
 pub(crate) use cholesky::Cholesky;
@@ -18,6 +19,7 @@ pub(crate) use moments::{Moment, Moments};
 pub(crate) use products::{distances, products};
 pub(crate) use row::Row;
 pub(crate) use scorer::Scorer;
+pub(crate) use single::single_product;
 pub(crate) use sparse::{SparseRows, sparse_products};
 
 use crate::memory::zeros;

@@ -71,9 +71,20 @@ impl Costs {
         self.brings_hessian() || self.len() <= 64 || cost <= 6.0
     }
 
+    /// Whether products are so much of a pass that single precision makes it much quicker.
+    pub fn estimates_gradients(&self) -> bool {
+        self.extent.has_sketch && self.width >= 32.0 && !self.solves_directly()
+    }
+
     /// Whether coordinate descent on `size` parameters is quicker on their matrix than on their columns.
     pub fn sweeps_a_matrix(&self, size: usize) -> bool {
-        let largest = if self.is_sparse { 128 } else { 3 * self.extent.rows };
+        let terms_per_row = self.extent.cells_per_row * self.scores as usize;
+        let largest = match self.is_sparse {
+            // Summing the matrix costs about one sweep down the columns for every ten terms of a row.
+            true if terms_per_row <= 250 => (self.extent.rows * terms_per_row).isqrt().max(128),
+            true => 128,
+            false => 3 * self.extent.rows,
+        };
         size <= largest.clamp(64, LARGEST_MATRIX)
     }
 

@@ -141,6 +141,21 @@ fn hessian_products_match_finite_differences() {
     });
 }
 
+#[test]
+fn a_working_set_multiplies_by_rows_as_it_does_by_columns() {
+    with_rows((400, 50, 0.09), (&SoftmaxLoss { classes: 6 }, 6), |rows, design, _| {
+        let point = random(design.len(), 5);
+        let coordinates = &Vec::from_iter((0..design.len()).filter(|i| i % 7 != 2));
+        let query = Query { coordinates, ..Query::new(Quantity::Hessian, &point) };
+        let mut hessian = rows.hessian_by_columns(&query, [0; 2]).unwrap();
+        let indices = Vec::from_iter((0..coordinates.len()).filter(|i| i % 5 != 1));
+        let vector = random(indices.len(), 6);
+        let product = hessian.product(&indices, &vector).unwrap().unwrap();
+        indices.iter().zip(&vector).for_each(|(&i, &amount)| hessian.shift(i, amount));
+        assert_near(&product, &Vec::from_iter(indices.iter().map(|&i| hessian.slope(i))), 1e-12);
+    });
+}
+
 /// The loss, slopes and curvature of one row.
 fn differentiate(loss: &dyn RowLoss, class: u32, scores: &[f64]) -> (f64, Vec<f64>, Vec<f64>) {
     let x = Matrix::new(scores, 1, scores.len(), Order::RowMajor).unwrap();
@@ -249,16 +264,58 @@ fn fixed_problems_take_few_steps_and_passes() {
     assert!(report.iter().all(|line| line.0), "{report:?}");
 }
 
+/// The error of a sketch in the curvature along a direction, as a share of the true one.
+fn sketch_error(rows: &LocalRows, design: &Design, direction: &[f64]) -> f64 {
+    let point = Vec::from_iter(random(design.len(), 5).iter().map(|x| 0.3 * x));
+    let exact = Query { direction, accuracy: 0.03, ..Query::new(Quantity::HessianProduct, &point) };
+    let [exact, sketched] = [exact, Query { precision: Precision::Single, ..exact }]
+        .map(|query| dot(direction, &rows.sum(&query).unwrap()));
+    assert_ne!(exact, sketched);
+    (sketched / exact - 1.0).abs()
+}
+
 #[test]
-fn packed_products_agree_with_exact_ones() {
-    for classes in [5, 17] {
-        with_rows((101, 14, 1.0), (&SoftmaxLoss { classes }, classes), |rows, design, _| {
-            let (point, direction) = (random(design.len(), 5), random(design.len(), 6));
-            let exact =
-                Query { direction: &direction, ..Query::new(Quantity::HessianProduct, &point) };
-            let rounded = rows.sum(&Query { precision: Precision::Single, ..exact }).unwrap();
-            assert_ne!(rounded, rows.sum(&exact).unwrap());
-            assert_near(&rounded, &rows.sum(&exact).unwrap(), 1e-3);
+fn a_sketch_of_few_rows_keeps_them_all() {
+    for (classes, columns) in [(5, 14), (17, 23), (6, 3)] {
+        with_rows((101, columns, 1.0), (&SoftmaxLoss { classes }, classes), |rows, design, _| {
+            let point = Vec::from_iter(random(design.len(), 5).iter().map(|x| 0.2 * x));
+            let direction = &random(design.len(), 6);
+            for quantity in [Quantity::HessianProduct, Quantity::Diagonal] {
+                let exact = Query { direction, ..Query::new(quantity, &point) };
+                let sketched = rows.sum(&Query { precision: Precision::Single, ..exact }).unwrap();
+                assert_ne!(sketched, rows.sum(&exact).unwrap());
+                assert_near(&sketched, &rows.sum(&exact).unwrap(), 1e-3);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_sketch_of_many_rows_is_unbiased_and_finds_a_rare_column() {
+    let (count, columns, classes) = (30_000, 6, 7);
+    let mut cells = random(count * columns, 1);
+    cells.chunks_mut(columns).enumerate().for_each(|(i, row)| row[0] = f64::from(i % 9973 == 5));
+    let labels = Vec::from_iter((0..count).map(|row| (row % classes) as u32));
+    let x = Matrix::new(&cells, count, columns, Order::RowMajor).unwrap();
+    let (design, context) = (Design::of(&x, classes, Intercept::Free).0, Context::default());
+    let loss = SoftmaxLoss { classes };
+    let rows = LocalRows::new(Dataset::new(x, &labels, classes).unwrap(), &design, &loss, &context);
+    let mut direction = random(design.len(), 6);
+    // Some thousands of draws have a standard error of 2 or 3 %.
+    assert!(sketch_error(&rows, &design, &direction) < 0.1);
+    direction.chunks_mut(design.width()).for_each(|own| own[1..].fill(0.0));
+    assert!(sketch_error(&rows, &design, &direction) < 1e-4);
+}
+
+#[test]
+fn a_rough_gradient_has_five_digits() {
+    for (count, columns, classes) in [(101, 14, 5), (450, 40, 17), (7, 7, 8)] {
+        with_rows((count, columns, 1.0), (&SoftmaxLoss { classes }, classes), |rows, design, _| {
+            let point = random(design.len(), 5);
+            let [rough, exact] = [Quantity::RoughGradient, Quantity::Gradient]
+                .map(|quantity| rows.sum(&Query::new(quantity, &point)).unwrap());
+            assert_near(&rough[..1], &exact[..1], 1e-6);
+            assert_near(&rough[1..], &exact[1..], 1e-5);
         });
     }
 }

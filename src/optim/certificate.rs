@@ -37,8 +37,8 @@ pub(super) fn certify(
     context: &Context,
 ) -> Result<bool> {
     let allowed = tolerance * here.value;
-    if here.value == 0.0 {
-        return Ok(true);
+    if here.is_rough || here.value == 0.0 {
+        return Ok(!here.is_rough);
     }
     let is_thorough = failures >= QUICK_ATTEMPTS;
     let sizes = if is_thorough { loss.gradient_sizes(&here.point)? } else { Vec::new() };

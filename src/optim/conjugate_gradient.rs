@@ -15,11 +15,28 @@ pub(crate) trait System {
 }
 
 /// Solves for `target`, until the squared residual has shrunk by the factor `accuracy`.
-pub(crate) fn solve(system: &mut dyn System, target: Vec<f64>, accuracy: f64) -> Result<Step> {
+///
+/// It first goes as far along a `guess` as helps, so that a bad one costs only a product.
+pub(crate) fn solve(
+    system: &mut dyn System,
+    target: Vec<f64>,
+    guess: Option<Vec<f64>>,
+    accuracy: f64,
+) -> Result<Step> {
     let step = |change, is_complete| Ok(Step { change, is_complete, kind: StepKind::Iterative });
     let mut solution = vec![0.0; target.len()];
     let (mut direction, mut residual) = (solution.clone(), target);
     let (mut goal, mut last_size) = (None, f64::INFINITY);
+    if let Some(guess) = guess {
+        let (product, mut scaled) = (system.multiply(&guess)?, residual.clone());
+        system.precondition(&mut scaled)?;
+        goal = Some(accuracy * dot(&residual, &scaled));
+        let length = dot(&guess, &residual) / dot(&guess, &product);
+        if length.is_normal() {
+            add_scaled(&mut solution, length, &guess);
+            add_scaled(&mut residual, -length, &product);
+        }
+    }
     for _ in 0..MOST_ITERATIONS.min(4 * residual.len() + 10) {
         let mut next = residual.clone();
         system.precondition(&mut next)?;

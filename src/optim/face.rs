@@ -97,6 +97,16 @@ impl Face<'_> {
         Ok(dot(downhill, &moves) - 0.5 * dot(&self.multiply(&moves)?, &moves))
     }
 
+    /// This overwrites the Hessian's own product.
+    fn product_by_shifts(&mut self, vector: &[f64]) -> Result<Vec<f64>> {
+        self.hessian.reset();
+        for (indices, amounts) in self.indices.chunks(64).zip(vector.chunks(64)) {
+            self.context.check()?;
+            indices.iter().zip(amounts).for_each(|(&i, &amount)| self.hessian.shift(i, amount));
+        }
+        Ok(self.indices.iter().map(|&i| self.hessian.slope(i)).collect())
+    }
+
     /// Heads for the minimum. A coordinate that meets a corner stays there, and the rest head for
     /// the minimum that is left, which costs one more solve with the same factor.
     fn follow_factor(
@@ -153,7 +163,7 @@ impl Face<'_> {
         has_stalled: &mut bool,
     ) -> Result<(Vec<Coordinate>, f64)> {
         let Step { change: direction, is_complete, .. } =
-            conjugate_gradient::solve(self, downhill.to_vec(), accuracy)?;
+            conjugate_gradient::solve(self, downhill.to_vec(), None, accuracy)?;
         *has_stalled |= !is_complete;
         let reaches: Vec<_> = self.free.iter().zip(&direction).map(|(c, &d)| c.reach(d)).collect();
         let first = reaches.iter().fold(1.0, |first, reach| reach.0.min(first));
@@ -172,16 +182,16 @@ impl Face<'_> {
     }
 }
 
-/// Using the model's Hessian overwrites its own product.
 impl System for Face<'_> {
     fn multiply(&mut self, vector: &[f64]) -> Result<Vec<f64>> {
-        self.hessian.reset();
-        for (indices, amounts) in self.indices.chunks(64).zip(vector.chunks(64)) {
-            self.context.check()?;
-            indices.iter().zip(amounts).for_each(|(&i, &amount)| self.hessian.shift(i, amount));
+        let mut product = match self.hessian.product(&self.indices, vector)? {
+            Some(product) => product,
+            None => self.product_by_shifts(vector)?,
+        };
+        for ((entry, c), amount) in product.iter_mut().zip(&self.free).zip(vector) {
+            *entry += c.ridge * amount;
         }
-        let entries = self.indices.iter().zip(&self.free).zip(vector);
-        Ok(entries.map(|((&i, c), amount)| self.hessian.slope(i) + c.ridge * amount).collect())
+        Ok(product)
     }
 
     fn precondition(&self, vector: &mut [f64]) -> Result<()> {

@@ -43,12 +43,14 @@ impl Line<'_> {
         loss: &mut dyn Smooth,
         mut length: f64,
         mut flatness: f64,
+        may_be_rough: bool,
     ) -> Result<Option<(Position, f64)>> {
         let (first_slope, value) = (self.first_slope(), self.from.value);
         let (mut low, mut high, mut factor) = (0.0, f64::INFINITY, 2.0_f64);
         let mut best: Option<(Position, f64)> = None;
+        let visit = if may_be_rough { Position::rough } else { Position::new };
         for trial in 0..MOST_TRIALS {
-            let there = Position::new(loss, self.penalty, self.point_at(length))?;
+            let there = visit(loss, self.penalty, self.point_at(length))?;
             let (rise, share) = (there.value - value, self.slope_at(&there, length) / first_slope);
             let lowest = best.as_ref().map_or(1e-4 * length * first_slope, |b| b.0.value - value);
             let is_lower = rise <= lowest + NOISE * value && share.is_finite();

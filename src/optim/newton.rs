@@ -18,6 +18,8 @@ const FINEST_PROOF: f64 = 1e-8;
 const MARGIN: f64 = 1e-4;
 /// With so many rows that they are sampled, one more pass is not worth those digits.
 const SAMPLED_MARGIN: f64 = 5e-3;
+/// A step that gains this share of the objective dwarfs the rounding of an estimate.
+const LEAST_ROUGH_GAIN: f64 = 1e-5;
 /// The certificates that may fail, with no gain between them, before rounding is to blame.
 const MOST_DOUBTS: usize = 12;
 
@@ -60,7 +62,7 @@ pub(crate) fn minimize(
     context: &Context,
 ) -> Result<Minimum> {
     penalty.confine(&mut start);
-    let mut here = Position::new(loss, penalty, start)?;
+    let mut here = Position::rough(loss, penalty, start)?;
     if !(here.value.is_finite() && here.gradient.iter().all(|slope| slope.is_finite())) {
         return Err(Error::Overflow { what: "the loss" });
     }
@@ -91,7 +93,7 @@ pub(crate) fn minimize(
             add_scaled(&mut minimum.point, 1.0, &step.change);
             return Ok(minimum);
         }
-        let (length, flatness) = pace.plan_search(&step, share, iteration);
+        let (length, flatness) = pace.plan_search(&step, share, iteration, here.is_rough);
         let is_near_enough =
             step.kind == StepKind::Sampled && share <= SAMPLED_MARGIN * limits.tolerance;
         if is_near_enough
@@ -99,15 +101,20 @@ pub(crate) fn minimize(
         {
             return end(here, iteration, Ending::Optimal);
         }
-        let found = if gain > 0.0 { line.search(loss, length, flatness)? } else { None };
+        let may_be_rough = share > LEAST_ROUGH_GAIN && !is_nearly_done && !pace.care.is_exact;
+        let found =
+            if gain > 0.0 { line.search(loss, length, flatness, may_be_rough)? } else { None };
         let length = found.as_ref().map_or(0.0, |found| found.1);
         here = found.map_or(here, |found| found.0);
-        pace.record(share, length, here.value);
+        pace.record(step.kind, share, length, here.value);
 
         let is_last = iteration == limits.max_iterations;
         let is_in_doubt =
             is_nearly_done || share < MARGIN * FINEST_PROOF || length == 0.0 || pace.doubts > 0;
         if limits.is_proved && (is_in_doubt || is_last) {
+            if here.is_rough {
+                here = Position::new(loss, penalty, here.point)?;
+            }
             let tolerance = limits.tolerance.max(if is_in_doubt { FINEST_PROOF } else { 0.0 });
             if certify(loss, penalty, &here, tolerance, pace.doubts, context)? {
                 return end(here, iteration, Ending::Optimal);
@@ -163,7 +170,7 @@ struct Pace {
 
 impl Pace {
     fn new(tolerance: f64) -> Self {
-        let care = Care { accuracy: 0.03, is_exact: false, caution: 0.0 };
+        let care = Care { accuracy: Care::ROUGHEST, is_exact: false, caution: 0.0 };
         Self {
             care,
             tolerance,
@@ -185,7 +192,7 @@ impl Pace {
     }
 
     /// The first length to try, and how flat the objective must be where the search ends.
-    fn plan_search(&self, step: &Step, gain: f64, iteration: usize) -> (f64, f64) {
+    fn plan_search(&self, step: &Step, gain: f64, iteration: usize, is_rough: bool) -> (f64, f64) {
         let is_iterative = step.kind == StepKind::Iterative;
         let is_creeping = gain < 1e-3 && self.rate(gain) > 0.1 && self.last_gain.is_some();
         match () {
@@ -197,14 +204,18 @@ impl Pace {
             // A Newton step takes a row on an exponential tail one unit further, however far it has
             // to go. Flatness in proportion to the gain doubles the distance instead.
             () if (is_creeping && !is_iterative) || self.doubts > 0 => (1.0, gain.min(0.1)),
+            // Where there are estimates, steps are so cheap that another trial seldom pays.
+            () if is_iterative && is_rough => (1.0, 0.5),
             () if is_iterative || iteration > 10 => (1.0, 0.15),
             () => (1.0, f64::INFINITY),
         }
     }
 
-    fn record(&mut self, gain: f64, length: f64, value: f64) {
+    fn record(&mut self, kind: StepKind, gain: f64, length: f64, value: f64) {
         let is_slow = gain < 1e-4 && self.rate(gain) > 0.1 && self.last_gain.is_some();
-        self.care.is_exact |= length < 0.5 || is_slow;
+        // Far from the optimum even an exact step overshoots, and a hundred exact products are dear.
+        let is_excused = kind == StepKind::Iterative && gain > 1e-3;
+        self.care.is_exact |= (length < 0.5 && !is_excused) || is_slow;
         let at_stake = gain.abs().min(1.0) * value;
         self.care.caution = match self.care.caution {
             _ if gain.abs() < 1e-10 => 0.0,
@@ -212,7 +223,7 @@ impl Pace {
             caution if length < 0.9 => caution.min(at_stake),
             caution => (0.25 * caution).min(at_stake),
         };
-        self.care.accuracy = (0.3 * gain.abs().sqrt()).clamp(3e-4, 0.03);
+        self.care.accuracy = (0.3 * gain.abs().sqrt()).clamp(3e-4, Care::ROUGHEST);
         self.has_overshot = length > 1.2;
         self.last_gain = (length >= 0.5).then_some(gain);
         if value < (1.0 - FINEST_PROOF) * self.doubted_value {

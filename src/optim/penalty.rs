@@ -65,11 +65,10 @@ impl Corners {
     pub fn residual(self, x: f64, slope: f64) -> f64 {
         let upward = slope + if x >= 0.0 { self.lasso } else { -self.lasso };
         let downward = slope + if x > 0.0 { self.lasso } else { -self.lasso };
-        match () {
-            () if upward < 0.0 && x < self.high => upward,
-            () if downward > 0.0 && x > self.low => downward,
-            () => 0.0 * slope,
-        }
+        // At most one side is downhill. Signs come at random, so a branch on them would be slow.
+        let upward = if x < self.high { upward.min(0.0) } else { 0.0 };
+        let downward = if x > self.low { downward.max(0.0) } else { 0.0 };
+        if slope.is_nan() { slope } else { upward + downward }
     }
 
     /// The first corner beyond `x` in the direction of `sign`, or infinity.

@@ -10,14 +10,28 @@ pub(super) struct Position {
     pub value: f64,
     /// The gradient of the loss and the ridge.
     pub gradient: Vec<f64>,
+    /// Whether these are estimates, which can prove nothing.
+    pub is_rough: bool,
 }
 
 impl Position {
     pub fn new(loss: &mut dyn Smooth, penalty: &Penalty, point: Vec<f64>) -> Result<Self> {
-        let Evaluation { value, mut gradient } = loss.evaluate(&point)?;
+        Ok(Self::with(loss.evaluate(&point)?, penalty, point, false))
+    }
+
+    /// The same from [`Smooth::estimate`], where the loss offers that.
+    pub fn rough(loss: &mut dyn Smooth, penalty: &Penalty, point: Vec<f64>) -> Result<Self> {
+        match loss.estimate(&point)? {
+            Some(estimate) => Ok(Self::with(estimate, penalty, point, true)),
+            None => Self::new(loss, penalty, point),
+        }
+    }
+
+    fn with(loss: Evaluation, penalty: &Penalty, point: Vec<f64>, is_rough: bool) -> Self {
+        let Evaluation { value, mut gradient } = loss;
         for ((slope, ridge), x) in gradient.iter_mut().zip(&penalty.ridge).zip(&point) {
             *slope += ridge * x;
         }
-        Ok(Self { value: value + penalty.value(&point), gradient, point })
+        Self { value: value + penalty.value(&point), gradient, point, is_rough }
     }
 }

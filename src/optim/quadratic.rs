@@ -17,6 +17,11 @@ pub(crate) trait Quadratic {
     /// Sets `v` to zero.
     fn reset(&mut self);
 
+    /// The rows and columns `indices` of `H` times `vector`, if there is a quicker way than by `v`.
+    fn product(&self, _indices: &[usize], _vector: &[f64]) -> Result<Option<Vec<f64>>> {
+        Ok(None)
+    }
+
     /// Whether `H` is stored as a matrix.
     fn is_matrix(&self) -> bool {
         false

@@ -23,6 +23,11 @@ pub(crate) struct Care {
     pub caution: f64,
 }
 
+impl Care {
+    /// The accuracy that is asked far from the optimum.
+    pub const ROUGHEST: f64 = 0.03;
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Step {
     pub change: Vec<f64>,
@@ -79,6 +84,11 @@ pub(crate) trait Smooth {
 
     /// Audits `direction` on the rows of the last [`Smooth::hessian`].
     fn audit(&mut self, point: &[f64], direction: &[f64]) -> Result<Audit>;
+
+    /// An evaluation to about six digits, if there is a much quicker way to one.
+    fn estimate(&mut self, _point: &[f64]) -> Result<Option<Evaluation>> {
+        Ok(None)
+    }
 
     /// About the highest rank that the Hessian can have, which is the number of rows.
     fn rank(&self) -> usize {

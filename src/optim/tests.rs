@@ -172,7 +172,20 @@ fn a_certificate_never_claims_less_than_the_true_gap() {
 fn conjugate_gradients_need_one_product_for_each_eigenvalue() {
     let lengths = [1.0, 2.0, 3.0].repeat(20);
     let mut system = Counted(Squares::separable(&lengths, &[]), 0);
-    let step = conjugate_gradient::solve(&mut system, vec![1.0; 60], 1e-24).unwrap();
+    let step = conjugate_gradient::solve(&mut system, vec![1.0; 60], None, 1e-24).unwrap();
     assert_near(&step.change, &Vec::from_iter(lengths.iter().map(|x| 1.0 / (x * x))), 1e-12);
     assert_eq!((system.1, step.is_complete), (3, true));
+}
+
+#[test]
+fn a_right_guess_ends_conjugate_gradients_and_a_wrong_one_does_no_harm() {
+    let lengths = [1.0, 2.0, 3.0].repeat(20);
+    let solution = Vec::from_iter(lengths.iter().map(|x| 1.0 / (x * x)));
+    let reversed = Vec::from_iter(solution.iter().map(|x| -7.0 * x));
+    for (guess, most) in [(reversed, 1), (vec![0.0; 60], 4), (lengths.clone(), 4)] {
+        let mut system = Counted(Squares::separable(&lengths, &[]), 0);
+        let step = conjugate_gradient::solve(&mut system, vec![1.0; 60], Some(guess), 1e-24);
+        assert_near(&step.unwrap().change, &solution, 1e-12);
+        assert!(system.1 <= most);
+    }
 }

@@ -79,6 +79,11 @@ fn bands(sparse: &Sparse, count: usize) -> Vec<Range<usize>> {
 }
 
 impl ColumnValues<'_> {
+    fn len(self) -> usize {
+        let (Self::Dense(values) | Self::Sparse(_, values)) = self;
+        values.len()
+    }
+
     #[inline(always)]
     fn for_each(self, mut visit: impl FnMut(usize, f64)) {
         match self {
@@ -169,7 +174,16 @@ struct Cell {
     change: f64,
 }
 
-type PartOnRequest<'a> = Box<dyn Fn(&[usize], bool) -> Result<Option<Vec<f64>>> + 'a>;
+/// The same Hessian from a pass over the rows, on some of its coordinates.
+pub(super) trait ByRows {
+    /// See [`Quadratic::part`].
+    fn part(&self, indices: &[usize], has_stalled: bool) -> Result<Option<Vec<f64>>>;
+
+    fn product(&self, indices: &[usize], vector: &[f64]) -> Result<Vec<f64>>;
+
+    /// About how many cells of columns could be visited in the time of a product.
+    fn cells_per_product(&self) -> usize;
+}
 
 /// Keeps the change of every score, so that moving a coordinate costs one pass down its column.
 pub(super) struct ColumnHessian<'a> {
@@ -179,7 +193,7 @@ pub(super) struct ColumnHessian<'a> {
     cells: Vec<Vec<Cell>>,
     /// One for each row, or none if there is one score.
     couplings: Vec<Coupling>,
-    part: PartOnRequest<'a>,
+    by_rows: Box<dyn ByRows + 'a>,
 }
 
 impl<'a> ColumnHessian<'a> {
@@ -187,7 +201,7 @@ impl<'a> ColumnHessian<'a> {
         columns: &'a Columns,
         coordinates: &[usize],
         curvature: &[Lanes],
-        part: PartOnRequest<'a>,
+        by_rows: Box<dyn ByRows + 'a>,
         context: &Context,
     ) -> Result<Self> {
         let (rows, scores, width) =
@@ -216,7 +230,7 @@ impl<'a> ColumnHessian<'a> {
         let described = context.map(threaded, coordinates.chunks(32), |run| {
             Ok(run.iter().map(describe).collect::<Vec<_>>())
         })?;
-        Ok(Self { coordinates: described.concat(), cells, couplings, part })
+        Ok(Self { coordinates: described.concat(), cells, couplings, by_rows })
     }
 }
 
@@ -249,7 +263,13 @@ impl Quadratic for ColumnHessian<'_> {
     }
 
     fn part(&self, indices: &[usize], has_stalled: bool) -> Result<Option<Vec<f64>>> {
-        (self.part)(indices, has_stalled)
+        self.by_rows.part(indices, has_stalled)
+    }
+
+    fn product(&self, indices: &[usize], vector: &[f64]) -> Result<Option<Vec<f64>>> {
+        let cells: usize = indices.iter().map(|&index| self.coordinates[index].1.len()).sum();
+        let is_quicker = 2 * cells > self.by_rows.cells_per_product();
+        is_quicker.then(|| self.by_rows.product(indices, vector)).transpose()
     }
 
     fn reset(&mut self) {

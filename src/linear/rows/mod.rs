@@ -2,16 +2,20 @@
 //!
 //! A [`query`] names a sum, and anything that implements [`Rows`] answers it. For rows in memory that
 //! is [`local`], which makes a [`pass`] over them, one [`tile`] at a time. Coordinate descent reads
-//! the Hessian as a matrix ([`hessian`]), or from the data's [`columns`]. Conjugate gradients
-//! on many scores read a [`packed`] copy. Rows on other machines are spared some reads by [`recall`].
+//! the Hessian as a matrix ([`hessian`]), or from the data's [`columns`]. Many dense scores
+//! have quicker answers from a [`rounded`] copy: a [`rough`] gradient, and a [`sketch`] of the
+//! curvature. Rows on other machines are spared some reads by [`recall`].
 
 mod columns;
 pub(crate) mod hessian;
 mod local;
-mod packed;
 mod pass;
 mod query;
 mod recall;
+mod rough;
+mod rounded;
+mod sketch;
+mod table;
 mod tile;
 
 pub(crate) use local::LocalRows;

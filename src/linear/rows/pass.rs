@@ -125,9 +125,18 @@ impl TileState {
         parameters: &[f64],
         caution: f64,
     ) -> f64 {
+        tile.scores(parameters, &mut self.slopes);
+        self.differentiate_scores((data, loss), caution)
+    }
+
+    /// The same, for the scores that `slopes` holds.
+    pub fn differentiate_scores(
+        &mut self,
+        (data, loss): (&Dataset, &dyn RowLoss),
+        caution: f64,
+    ) -> f64 {
         let Self { rows, labels, slopes, curvature, spare, .. } = self;
         labels.load(data, rows.clone());
-        tile.scores(parameters, slopes);
         add_offsets(data, rows.clone(), slopes);
         spare.reshape(slopes.rows(), slopes.columns());
         curvature.resize(spare.groups() * spare.columns(), Lanes::default());

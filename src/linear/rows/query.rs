@@ -12,6 +12,8 @@ use crate::optim::Quadratic;
 pub(crate) enum Quantity {
     /// The loss, then its gradient.
     Gradient,
+    /// The same to about six digits. Only rows that have a sketch are asked for it.
+    RoughGradient,
     /// The loss, its gradient, the rows' lengths to the fourth power, and the whole Hessian. Those
     /// lengths serve to certify a step, so in single precision they are left as infinity.
     GradientAndHessian,
@@ -44,6 +46,8 @@ pub(crate) struct Query<'a> {
     pub thinning: usize,
     /// The least precision that will do for curvature.
     pub precision: Precision,
+    /// The [`Care::accuracy`](crate::optim::Care::accuracy) that a sketch should allow.
+    pub accuracy: f64,
     /// Each row's share of [`Care::caution`](crate::optim::Care::caution).
     pub caution: f64,
     /// Whether questions about the curvature at this point will follow, so that it pays to keep it.
@@ -59,6 +63,7 @@ impl<'a> Query<'a> {
             coordinates: &[],
             thinning: 1,
             precision: Precision::Double,
+            accuracy: 0.0,
             caution: 0.0,
             keeps_curvature: false,
         }
@@ -68,7 +73,7 @@ impl<'a> Query<'a> {
     pub fn answer_len(&self, width: usize) -> usize {
         let len = self.point.len();
         match self.quantity {
-            Quantity::Gradient | Quantity::Audit => len + 1,
+            Quantity::Gradient | Quantity::RoughGradient | Quantity::Audit => len + 1,
             Quantity::GradientAndHessian => len + 2 + len * len,
             Quantity::Hessian | Quantity::Block => self.coordinates.len().pow(2),
             Quantity::HessianProduct | Quantity::GradientSizes => len,
@@ -86,6 +91,8 @@ pub(crate) struct Extent {
     pub cells_per_row: usize,
     /// Whether any query reads every row from afar, so that only the number of queries matters.
     pub is_remote: bool,
+    /// Whether a Hessian product in single precision comes from a sketch, at a fraction of a pass.
+    pub has_sketch: bool,
 }
 
 pub(crate) trait Rows: Sync {
