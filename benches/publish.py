@@ -127,7 +127,7 @@ def _chart(rows: list[list[str]]) -> None:
     figure = Figure(figsize=(8.5, 4.2), layout="constrained")
     ax = figure.subplots()
     works, ratios = (
-        [row[0].replace(", fit", "") for row in rows],
+        [re.sub(r", fit(?=,|$)", "", row[0]) for row in rows],
         [row[3].strip("*") for row in rows],
     )
     families = [work.split(":")[0] for work in works]
