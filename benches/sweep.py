@@ -118,11 +118,11 @@ def summary(outcomes: list[Outcome]) -> Iterator[str]:
     lists = {
         "At equal accuracy": [(o, o.at_equal_accuracy) for o in outcomes],
         "At scikit-learn's defaults": [(o, o.at_defaults) for o in outcomes],
-        "In `predict`": [(o, o.predicting or np.inf) for o in outcomes],
+        "In `predict`": [(o, o.predicting) for o in outcomes if o.predicting],
     }
     for title, ratios in lists.items():
         losses = sorted((pair for pair in ratios if pair[1] < 1), key=lambda pair: pair[1])
-        yield f"**{title}, we are slower on {len(losses) or 'none'} of {len(outcomes)}.**"
+        yield f"**{title}, we are slower on {len(losses) or 'none'} of {len(ratios)}.**"
         if not losses:
             closest, ratio = min(ratios, key=lambda pair: pair[1])
             yield f"The closest is {closest.label()}, at {publish.times(ratio)}.\n"
