@@ -42,3 +42,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     files.append(File.generated(config, "index.md", content=home))
     for name, page in reference_pages().items():
         files.append(File.generated(config, f"api/{name}.md", content=page))
+
+
+def on_page_markdown(markdown: str, **_: object) -> str:
+    return markdown.replace("](../README.md", "](index.md")
