@@ -60,7 +60,8 @@ class Watched:
 
 class _Entry:
     def __init__(self, estimator: Any, state: State, build: Callable[[Any], Derived]) -> None:
-        watched = _watched_attributes(type(estimator))
+        kind: type = type(estimator)
+        watched = _watched_attributes(kind)
         names = [*(attribute.name for attribute in watched), *estimator._sources]
         self.sources = _ferrofit.Sources(state, list(map(sys.intern, names)))
         self.copied = [
@@ -131,9 +132,10 @@ def _keep(estimator: Any, entry: _Entry) -> None:
     _ENTRIES[id(estimator)] = entry
 
 
-def _watched_attributes(kind: type) -> list[Watched]:
+@functools.lru_cache
+def _watched_attributes(kind: type) -> tuple[Watched, ...]:
     members = {name: own for base in reversed(kind.__mro__) for name, own in vars(base).items()}
-    return [member for member in members.values() if type(member) is Watched]
+    return tuple(member for member in members.values() if type(member) is Watched)
 
 
 def _is_lendable(value: Any) -> bool:
