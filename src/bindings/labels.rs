@@ -12,15 +12,33 @@ use super::arrays::{Array, to_array};
 /// Each label's number, and the first row that has each number.
 type Numbering<'py> = (Array<'py, u32>, Array<'py, usize>);
 
-fn number<K: Eq + Hash>(keys: impl Iterator<Item = K>) -> (Vec<u32>, Vec<usize>) {
-    let (mut known, mut firsts) = (FxHashMap::default(), Vec::new());
+const UNSEEN: u32 = u32::MAX;
+
+/// `as_byte` tells the keys that need no hashing. Most labels are small integers, and hashing them
+/// would take a tenth of a `GaussianNb` fit.
+fn number<K: Copy + Eq + Hash>(
+    keys: impl Iterator<Item = K>,
+    as_byte: impl Fn(K) -> Option<u8>,
+) -> (Vec<u32>, Vec<usize>) {
+    let (mut small, mut others, mut firsts) = ([UNSEEN; 256], FxHashMap::default(), Vec::new());
     let number_of = |(row, key): (usize, K)| {
-        *known.entry(key).or_insert_with(|| {
+        let number = match as_byte(key) {
+            Some(byte) => &mut small[usize::from(byte)],
+            None => others.entry(key).or_insert(UNSEEN),
+        };
+        if *number == UNSEEN {
+            *number = firsts.len() as u32;
             firsts.push(row);
-            firsts.len() as u32 - 1
-        })
+        }
+        *number
     };
     (keys.enumerate().map(number_of).collect(), firsts)
+}
+
+fn number_words<K: Copy + Eq + Hash + TryInto<u8>>(
+    words: impl Iterator<Item = K>,
+) -> (Vec<u32>, Vec<usize>) {
+    number(words, |word| word.try_into().ok())
 }
 
 /// For labels of a fixed size, given as one row of bytes each.
@@ -28,10 +46,10 @@ fn number<K: Eq + Hash>(keys: impl Iterator<Item = K>) -> (Vec<u32>, Vec<usize>)
 pub fn number_items<'py>(py: Python<'py>, items: PyReadonlyArray2<u8>) -> PyResult<Numbering<'py>> {
     let (bytes, size) = (items.as_slice()?, items.shape()[1]);
     let (numbers, firsts) = py.detach(|| match size {
-        1 => number(bytes.iter()),
-        4 => number(bytes.as_chunks().0.iter().map(|&item| u32::from_ne_bytes(item))),
-        8 => number(bytes.as_chunks().0.iter().map(|&item| u64::from_ne_bytes(item))),
-        size => number(bytes.chunks_exact(size.max(1))),
+        1 => number_words(bytes.iter().copied()),
+        4 => number_words(bytes.as_chunks().0.iter().map(|&item| u32::from_ne_bytes(item))),
+        8 => number_words(bytes.as_chunks().0.iter().map(|&item| u64::from_ne_bytes(item))),
+        size => number(bytes.chunks_exact(size.max(1)), |_| None),
     });
     Ok((to_array(py, numbers), to_array(py, firsts)))
 }
