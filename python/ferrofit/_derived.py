@@ -72,7 +72,8 @@ class _Entry:
         ]
         self.contents = [_contents(state[name]) for name in self.copied]
         self.derived = build(with_state(estimator, state))
-        #: Nothing can have been edited while these two are equal.
+        #: Nothing can have been edited while these two are equal. They start unequal, so that the
+        #: search for holders waits for a second call, which a model in a grid search never gets.
         self.reads, self.reads_when_unshared = 0, -1
         self.owner: weakref.ref[Any] | None = None
 
@@ -100,8 +101,6 @@ def derived(estimator: Any, state: State, build: Callable[[Any], Derived]) -> De
     ):
         entry = _Entry(estimator, state, build)
         _keep(estimator, entry)
-        # Reads are counted only from here, so look once now, and spare the next call that cost.
-        entry.is_unedited(state)
     return entry.derived
 
 
