@@ -1,6 +1,5 @@
 """Labels and weights. Labels of any type reach Rust as class numbers."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from sklearn.utils import check_array, column_or_1d
 
 from ferrofit import _ferrofit
 from ferrofit._validation import Floats, Matrix, as_floats
+from ferrofit._warn import warn
 
 
 class TrainingSet(NamedTuple):
@@ -69,10 +69,9 @@ def encode_labels(
             kinds = sorted({type(label).__name__ for label in listed})
             raise ValueError(f"Unknown label type: y mixes {kinds}; use one type.") from None
         if len(classes) > max(20, len(labels) // 2):
-            warnings.warn(
+            warn(
                 "The number of unique classes is greater than 50% of the number of samples. "
-                "If y is a quantity, use a regressor.",
-                stacklevel=2,
+                "If y is a quantity, use a regressor."
             )
     positions = {label: position for position, label in enumerate(classes.tolist())}
     if unknown := [label for label in listed if label not in positions]:

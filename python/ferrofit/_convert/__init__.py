@@ -1,6 +1,5 @@
 """Fitted models to and from scikit-learn's classes."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from ferrofit._base import Classifier
 from ferrofit._convert.estimators import Converted, exported, imported, shared_classes
 from ferrofit._convert.nesting import estimators_in, with_replacements
+from ferrofit._warn import warn
 
 
 def to_sklearn(model: Any) -> Any:
@@ -91,5 +91,5 @@ def _convert(model: Any, kinds: tuple[type, ...], convert: Callable[[Any], Conve
     results = {id(own): convert(own) for own in found if isinstance(own, kinds)}
     copy = with_replacements(model, {key: result.model for key, result in results.items()})
     for message in dict.fromkeys(text for own in results.values() for text in own.warnings()):
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     return copy

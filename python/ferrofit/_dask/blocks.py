@@ -1,7 +1,6 @@
 """Cuts Dask collections into blocks of whole rows, and keeps each row with its label and weight."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from dask.base import is_dask_collection
 
 from ferrofit._columns import name_column
+from ferrofit._warn import warn
 
 _UNORDERED = ("diskshuffle-", "p2pshuffle-", "hashjoinp2p-")
 
@@ -55,11 +55,10 @@ def _blocks_beside(X: Any, rows: list[Any], column: Any, name: str) -> list[Any]
             f"X has {len(rows)} blocks of rows, but {name} has {len(blocks)}; partition them alike."
         )
     if _shuffles(rows[0]) != _shuffles(blocks[0]):
-        warnings.warn(
+        warn(
             f"X and {name} do not come from the same shuffle, so their rows may be in different "
             "orders. Pass selections from one data frame, such as df[columns] and df[label], and "
-            "not arrays made from them one by one.",
-            stacklevel=5,
+            "not arrays made from them one by one."
         )
     return blocks
 

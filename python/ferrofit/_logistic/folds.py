@@ -1,6 +1,5 @@
 """The folds of a cross-validation, and which of them can be trusted."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.model_selection import check_cv
 from ferrofit._parameters import Rule
 from ferrofit._targets import TrainingSet
 from ferrofit._validation import Floats, as_indices
+from ferrofit._warn import warn
 
 SPLITTER = Rule(
     "a splitter or an iterable of splits",
@@ -43,12 +43,11 @@ def warn_of_absent_classes(folds: list[Fold], data: TrainingSet, classes: NDArra
     for train, _ in folds:
         absent |= exists & (np.bincount(data.codes[train], counted[train], len(classes)) == 0)
     if absent.any():
-        warnings.warn(
+        warn(
             f"The training rows of a fold lack the class(es) {classes[absent].tolist()}, to which "
             "that fold's models give almost no probability. This distorts the scores, and with "
             "refit=False the model. Use stratified folds, such as cv=StratifiedKFold(), "
-            "or merge or drop a class of one row.",
-            stacklevel=4,
+            "or merge or drop a class of one row."
         )
 
 
@@ -64,10 +63,9 @@ def deciding_scores(
     if is_defined[voters].all():
         return scores, voters
     can_vote = (voters & is_defined).any()
-    warnings.warn(
+    warn(
         f"The scoring is NaN on {np.sum(voters & ~is_defined)} of {len(scores)} folds, so "
         f"{'the others choose' if can_vote else 'the log loss chooses'} the penalty. Use fewer or "
-        "stratified folds, so that each tests every class, or another scoring.",
-        stacklevel=4,
+        "stratified folds, so that each tests every class, or another scoring."
     )
     return (scores, voters & is_defined) if can_vote else (log_scores, voters)

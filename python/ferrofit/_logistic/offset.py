@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import warnings
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from ferrofit._base import Layout, Response
 from ferrofit._linear import score_count
 from ferrofit._logistic.linear import LogisticClassifier
 from ferrofit._validation import Floats, as_floats
+from ferrofit._warn import warn
 
 _METHODS = ("decision_function", "predict", "predict_proba", "predict_log_proba", "score")
 
@@ -69,10 +69,9 @@ class OffsetClassifier(LogisticClassifier):
             # `super()` would be a noticeable part of the time of one row.
             return LogisticClassifier._ask(self, X, response)
         if offset is None:
-            warnings.warn(
+            warn(
                 "This model was fitted with an offset, but is asked to predict without one, so the "
-                "offset is taken as zero. Pass offset=, or offset=0 if that is what you mean.",
-                stacklevel=3,
+                "offset is taken as zero. Pass offset=, or offset=0 if that is what you mean."
             )
             return super()._ask(X, response)
         scores = super()._ask(X, "scores")

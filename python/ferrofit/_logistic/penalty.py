@@ -1,7 +1,6 @@
 """Reads the penalty from its spellings: those of scikit-learn 1.6, 1.8 and 1.10, and our own."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from ferrofit._columns import column_positions
 from ferrofit._parameters import ARRAY
 from ferrofit._validation import Floats
+from ferrofit._warn import warn
 
 #: What scikit-learn gives a retired parameter that was left out.
 LEFT_OUT = "deprecated"
@@ -88,18 +88,16 @@ def refuse_penalty_with_firth(penalty: str | None, C: float, l1_ratio: float) ->
 def warn_of_ignored_ratio(penalty: str | None, name: str, ratios: Any) -> None:
     """The default ratio of 0 counts as not given."""
     for ratio in [r for r in ratios if r and r != resolve_l1_ratio(penalty, r)][:1]:
-        warnings.warn(
+        warn(
             f"{name} parameter is only used when penalty is 'elasticnet'. Got (penalty={penalty}). "
             f"Inconsistent values: penalty={penalty} with l1_ratio={ratio}, which is ignored. "
-            f"Leave penalty out, and set {name} alone: 0 is L2, and 1 is L1.",
-            stacklevel=4,
+            f"Leave penalty out, and set {name} alone: 0 is L2, and 1 is L1."
         )
 
 
 def warn_of_ignored_strength(penalty: str | None, C: Any, alpha: float) -> None:
     if penalty is None and (C not in (1, math.inf, LEFT_OUT) or alpha not in (0, 1)):
-        warnings.warn(
+        warn(
             "Setting penalty=None will ignore the C and l1_ratio parameters, and alpha. Leave "
-            "penalty out for a penalised model.",
-            stacklevel=4,
+            "penalty out for a penalised model."
         )

@@ -1,6 +1,5 @@
 """Logistic regression with any penalty."""
 
-import warnings
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -39,6 +38,7 @@ from ferrofit._parameters import (
 )
 from ferrofit._targets import TrainingSet, class_weights, training_set
 from ferrofit._validation import Floats, check_features
+from ferrofit._warn import warn
 
 SOLVER_RULES = {
     "dual": BOOLEAN | one_of(LEFT_OUT),
@@ -175,7 +175,7 @@ class LogisticBase(OffsetClassifier):
             ),
         }
         if ending in causes:
-            warnings.warn(causes[ending], ConvergenceWarning, stacklevel=5)
+            warn(causes[ending], ConvergenceWarning)
 
 
 class LogisticRegression(LogisticBase):

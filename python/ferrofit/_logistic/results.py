@@ -2,7 +2,6 @@
 
 import html
 import math
-import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +9,7 @@ from scipy.special import chdtrc
 
 from ferrofit._extras import needs_extra
 from ferrofit._validation import Floats
+from ferrofit._warn import warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -141,10 +141,9 @@ class LogisticSummary:
                 "smaller fits better than this model, so it is not nested in it. Compare their aic."
             )
         if foreign := {term for _, term in smaller._rows} - {term for _, term in self._rows}:
-            warnings.warn(
+            warn(
                 f"This model lacks the terms {sorted(foreign)} of the smaller one. The test holds "
-                "only if they are linear combinations of its own.",
-                stacklevel=3,
+                "only if they are linear combinations of its own."
             )
         return gain
 

@@ -1,7 +1,6 @@
 """Standard errors, p-values and confidence intervals for an unpenalised logistic regression."""
 
 import math
-import warnings
 import zlib
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from ferrofit._logistic.regression import LogisticBase, LogisticRegression
 from ferrofit._logistic.results import COLUMNS, Comparison, LogisticSummary
 from ferrofit._targets import TrainingSet, class_weights, number_values, training_set
 from ferrofit._validation import Floats, as_floats, check_features
+from ferrofit._warn import warn
 
 __all__ = ["COLUMNS", "LogisticSummary", "logistic_summary"]
 
@@ -142,7 +142,7 @@ def logistic_summary(
         objection = "a null model whose penalised likelihood has no maximum that floats can hold"
     notes = _notes(rows, table, held, count, question.firth)
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        warn(note)
     parameters, (full, null) = len(rows) - len(held), penalised or likelihoods
     return LogisticSummary(
         log_likelihood=likelihoods[0],

@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Number
@@ -18,6 +17,7 @@ from ferrofit._columns import column_labels, column_positions
 from ferrofit._parameters import check_parameter, one_of
 from ferrofit._targets import number_values
 from ferrofit._validation import Floats
+from ferrofit._warn import warn
 
 _CATEGORY_TYPES = (str, bool, np.bool_)
 #: A step of a scale that is a range, such as "3+", "<1", "2-4", "5more" or "more".
@@ -86,11 +86,10 @@ class Column:
         known = set(map(sort_of, _one_of_each_type(categories)))
         for value in _one_of_each_type(distinct):
             if known and sort_of(value) not in known:
-                warnings.warn(
+                warn(
                     f"Column {self.label!r} holds {value!r}, but its categories are "
                     f"{' and '.join(sorted(known))}, such as {categories[0]!r}, so such cells "
-                    "count as missing. Convert the column to the type that it had in training.",
-                    stacklevel=2,
+                    "count as missing. Convert the column to the type that it had in training."
                 )
                 return
 
@@ -102,11 +101,10 @@ class Column:
         if count <= 10 and sum(isinstance(v, str) and v.isdigit() for v in categories) == count:
             stray = [value for value in stray if not _RANGE.fullmatch(str(value))]
         if stray and (len(stray) < count or (count and all(map(_marks_a_gap, stray)))):
-            warnings.warn(
+            warn(
                 f"Column {self.label!r} is mostly numbers, but {stray[0]!r} makes it categorical. "
                 "Make such cells NaN and the column numeric, or declare it 'categorical' in "
-                "distributions.",
-                stacklevel=2,
+                "distributions."
             )
 
     def _distinct(self, rows: NDArray[np.bool_] | slice) -> tuple[list[Any], NDArray[np.uint32]]:

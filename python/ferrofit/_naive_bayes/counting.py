@@ -1,6 +1,5 @@
 """What the four count models share: counting, smoothing and predicting."""
 
-import warnings
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from ferrofit._naive_bayes.base import JointClassifier
 from ferrofit._parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
 from ferrofit._validation import Floats, as_floats, check_features
+from ferrofit._warn import warn
 
 _LEAST_UNFORCED_ALPHA = 1e-10
 
@@ -147,10 +147,9 @@ class CountNB(JointClassifier):
         if (least := alpha.min()) < 0:
             raise ValueError("All values in alpha must be greater than 0.")
         if least < _LEAST_UNFORCED_ALPHA and not self.force_alpha:
-            warnings.warn(
+            warn(
                 "alpha too small will result in numeric errors, setting alpha = "
-                f"{_LEAST_UNFORCED_ALPHA:.1e}. Use `force_alpha=True` to keep alpha unchanged.",
-                stacklevel=5,
+                f"{_LEAST_UNFORCED_ALPHA:.1e}. Use `force_alpha=True` to keep alpha unchanged."
             )
             return np.maximum(alpha, _LEAST_UNFORCED_ALPHA)
         return alpha

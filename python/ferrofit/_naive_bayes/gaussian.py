@@ -1,6 +1,5 @@
 """Gaussian naive Bayes."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -12,6 +11,7 @@ from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._parameters import ARRAY, NON_NEGATIVE, NONE, Rule
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
 from ferrofit._validation import Floats, as_floats, check_features
+from ferrofit._warn import warn
 
 DEFAULT_SMOOTHING = 1e-9
 
@@ -135,12 +135,11 @@ class GaussianNB(NaiveBayes):
         # Someone who raised var_smoothing is asking for this effect.
         if erased and self.var_smoothing <= DEFAULT_SMOOTHING:
             names = ", ".join(repr(labels[column]) for column in erased[:5])
-            warnings.warn(
+            warn(
                 f"var_smoothing adds {self.epsilon_:.3g} to every variance, which is more than "
                 f"the whole variance of column {names}{', ...' if len(erased) > 5 else ''}, "
                 "and hides that evidence. Scale the columns, for example with StandardScaler, "
-                "or lower var_smoothing.",
-                stacklevel=5,
+                "or lower var_smoothing."
             )
         return self
 

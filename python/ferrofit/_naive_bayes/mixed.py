@@ -1,6 +1,5 @@
 """Naive Bayes with a distribution of its own for each column."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -17,6 +16,7 @@ from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import MAPPING, NON_NEGATIVE, NONE, Rule, one_of
 from ferrofit._targets import TrainingSet, training_set
 from ferrofit._validation import Floats, as_floats
+from ferrofit._warn import warn
 
 _KINDS = ("gaussian", "kde", "categorical", "poisson")
 _Member = TypeVar("_Member", GaussianNB, KernelNB)
@@ -161,10 +161,9 @@ class MixedNB(TableClassifier, NaiveBayes):
         }
         for key in self.bounds if isinstance(self.bounds, Mapping) else ():
             if key in misleading:
-                warnings.warn(
+                warn(
                     f"In bounds, {key} means the column at that position, not the one named {key}. "
-                    "To leave no doubt, name the columns with strings, or give a list of pairs.",
-                    stacklevel=2,
+                    "To leave no doubt, name the columns with strings, or give a list of pairs."
                 )
         labels = column_labels(self)
         bounds, own = resolve_bounds(self.bounds, labels), self._positions("kde")

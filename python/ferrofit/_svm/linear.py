@@ -1,6 +1,5 @@
 """The linear support vector classifier."""
 
-import warnings
 from typing import Any, ClassVar, NamedTuple, Self
 
 from sklearn.exceptions import ConvergenceWarning
@@ -20,6 +19,7 @@ from ferrofit._parameters import (
 )
 from ferrofit._targets import class_weights, training_set
 from ferrofit._validation import check_features
+from ferrofit._warn import warn
 
 
 class _Settings(NamedTuple):
@@ -185,7 +185,7 @@ class LinearSVC(LinearClassifier):
             else "Rounding keeps it from proving that this is the optimum. Centre and scale the "
             "columns, or lower C."
         )
-        warnings.warn(f"LinearSVC failed to converge. {cause}", ConvergenceWarning, stacklevel=5)
+        warn(f"LinearSVC failed to converge. {cause}", ConvergenceWarning)
 
     def _layout(self) -> Layout:
         layout = super()._layout() | {"n_iter_": int}

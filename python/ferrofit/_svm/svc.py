@@ -1,6 +1,5 @@
 """The support vector classifier."""
 
-import warnings
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -40,6 +39,7 @@ from ferrofit._validation import (
     readable,
     sparse_container,
 )
+from ferrofit._warn import warn
 
 
 class _Kernel(NamedTuple):
@@ -266,12 +266,11 @@ class SVC(Classifier):
             getattr(X, "shape", cells.shape[: 1 if callable(self.kernel) else 2])
         )
         if not converged:
-            warnings.warn(
+            warn(
                 f"Solver terminated early (max_iter={self.max_iter}).  Consider pre-processing "
                 "your data with StandardScaler or MinMaxScaler: poor scaling or a large C is the "
                 f"usual cause. It took {max(steps)} steps.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return self
 
