@@ -15,11 +15,12 @@ mod penalty;
 mod position;
 mod projection;
 mod quadratic;
+pub(crate) mod restless;
 mod smooth;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use newton::{Ending, Limits, Minimum, is_optimal, minimize};
+pub(crate) use newton::{Ending, FINEST_PROOF, Limits, Minimum, is_optimal, minimize};
 pub(crate) use penalty::Penalty;
 pub(crate) use quadratic::{Explicit, Quadratic};
 pub(crate) use smooth::{Audit, Care, Evaluation, Smooth, Step, StepKind};

@@ -12,7 +12,7 @@ use crate::linalg::add_scaled;
 use crate::runtime::Context;
 
 /// No certificate is asked to show less than this, which rounding might not allow.
-const FINEST_PROOF: f64 = 1e-8;
+pub(crate) const FINEST_PROOF: f64 = 1e-8;
 /// The loop aims this far below its tolerance, which gives the coefficients two more digits, and
 /// leaves room for a certificate to be loose.
 const MARGIN: f64 = 1e-4;

@@ -11,10 +11,15 @@ use crate::simd::*;
 /// entry of the data meets all its scores in one place.
 pub(crate) struct Tile<'a> {
     design: &'a Design,
-    sparse: Option<SparseRows<'a>>,
-    /// Dense rows that have not been loaded into the buffers, and may never need to be.
-    long: Option<LongRows<'a>>,
+    storage: Storage<'a>,
     buffers: &'a mut Buffers,
+}
+
+enum Storage<'a> {
+    Sparse(SparseRows<'a>),
+    /// Dense rows that have not been loaded into the buffers, and may never need to be.
+    Long(LongRows<'a>),
+    Loaded,
 }
 
 #[derive(Default)]
@@ -72,11 +77,11 @@ impl<'a> Tile<'a> {
         buffers: &'a mut Buffers,
     ) -> Self {
         if let Some(sparse) = x.sparse().filter(|_| design.is_sparse) {
-            let sparse = Some(SparseRows { x, sparse, rows });
-            return Self { design, sparse, long: None, buffers };
+            let storage = Storage::Sparse(SparseRows { x, sparse, rows });
+            return Self { design, storage, buffers };
         }
-        let long = Some(LongRows { x, scaling: &design.scaling, rows });
-        let mut tile = Self { design, sparse: None, long, buffers };
+        let storage = Storage::Long(LongRows { x, scaling: &design.scaling, rows });
+        let mut tile = Self { design, storage, buffers };
         if !is_read_in_place {
             tile.loaded();
         }
@@ -84,26 +89,28 @@ impl<'a> Tile<'a> {
     }
 
     fn loaded(&mut self) -> &mut Buffers {
-        if let Some(LongRows { x, scaling, rows }) = self.long.take() {
-            self.buffers.dense.load_scaled(&x, rows, scaling, self.design.has_intercept());
+        if let Storage::Long(LongRows { x, scaling, rows }) = &self.storage {
+            self.buffers.dense.load_scaled(x, rows.clone(), scaling, self.design.has_intercept());
+            self.storage = Storage::Loaded;
         }
         self.buffers
     }
 
     pub fn scores(&self, parameters: &[f64], out: &mut Panels) {
         let (table, intercepts) = parameters.split_at(self.design.features() * self.design.scores);
-        if let Some(rows) = &self.sparse {
-            return rows.multiply(table, self.design.scores, intercepts, out);
-        } else if let Some(rows) = &self.long {
-            return rows.dot(table, intercepts.iter().sum(), out);
+        match &self.storage {
+            Storage::Sparse(rows) => rows.multiply(table, self.design.scores, intercepts, out),
+            Storage::Long(rows) => rows.dot(table, intercepts.iter().sum(), out),
+            Storage::Loaded => {
+                let vectors = Vec::from_iter(parameters.chunks_exact(self.design.width()));
+                products(&self.buffers.dense, &vectors, out);
+            }
         }
-        let vectors: Vec<&[f64]> = parameters.chunks_exact(self.design.width()).collect();
-        products(&self.buffers.dense, &vectors, out);
     }
 
     /// Adds to `out` the rows weighted by each column of `factors`.
     pub fn add_weighted_rows(&mut self, cells: Cells, factors: &Panels, out: &mut [f64]) {
-        if self.sparse.is_none() && self.long.is_none() {
+        if let Storage::Loaded = self.storage {
             return add_cross_products(factors, self.buffers.read_as(cells), out);
         }
         let (table, intercepts) = out.split_at_mut(self.design.features() * factors.columns());
@@ -119,16 +126,16 @@ impl<'a> Tile<'a> {
     }
 
     fn add_in_place(&self, power: impl Fn(f64) -> f64, factors: &Panels, table: &mut [f64]) {
-        if let Some(rows) = &self.sparse {
-            rows.add_transposed(power, factors, table);
-        } else if let Some(rows) = &self.long {
-            rows.add_transposed(power, factors, table);
+        match &self.storage {
+            Storage::Sparse(rows) => rows.add_transposed(power, factors, table),
+            Storage::Long(rows) => rows.add_transposed(power, factors, table),
+            Storage::Loaded => {}
         }
     }
 
     /// Each row's cells, taken as positive, times `vector`.
     pub fn absolute_scores(&mut self, vector: &[f64]) -> Vec<f64> {
-        if let Some(rows) = &self.sparse {
+        if let Storage::Sparse(rows) = &self.storage {
             let intercept: f64 = vector[self.design.features()..].iter().sum();
             let score = |(columns, values): (&[u32], &[f64])| -> f64 {
                 columns
@@ -147,7 +154,7 @@ impl<'a> Tile<'a> {
     /// Visits the column and value of each cell of one row, apart from zeros that are not stored.
     #[inline]
     pub fn for_each_cell(&mut self, lane: usize, mut visit: impl FnMut(usize, f64)) {
-        if let Some(SparseRows { x, sparse, rows }) = &self.sparse {
+        if let Storage::Sparse(SparseRows { x, sparse, rows }) = &self.storage {
             let ones = (self.design.features()..self.design.width()).map(|column| (column, 1.0));
             let cells = sparse.entries(x.stored_row(rows.start + lane)).chain(ones);
             return cells.for_each(|(column, x)| visit(column, x));
@@ -159,7 +166,7 @@ impl<'a> Tile<'a> {
     /// Sets the one column of `out` to `rowᵀ · matrix · row`, for a matrix as wide as the design.
     pub fn quadratic_forms(&mut self, matrix: &[f64], out: &mut Panels) {
         let lines: Vec<&[f64]> = matrix.chunks_exact(self.design.width()).collect();
-        if let Some(SparseRows { rows, .. }) = &self.sparse {
+        if let Storage::Sparse(SparseRows { rows, .. }) = &self.storage {
             out.reshape(rows.len(), 1);
             out.fill(0.0);
             for lane in 0..rows.len() {
@@ -187,7 +194,7 @@ impl<'a> Tile<'a> {
 
     /// At least the sum of the rows' lengths to the fourth power, whose root bounds the longest.
     pub fn fourth_powers(&mut self) -> f64 {
-        if let Some(rows) = &self.sparse {
+        if let Storage::Sparse(rows) = &self.storage {
             let square = |values| 1.0 + crate::linalg::dot(values, values);
             return rows.iter().map(|(_, (_, values))| square(values).powi(2)).sum();
         }
@@ -217,9 +224,9 @@ impl<'a> Tile<'a> {
             self.loaded();
         }
         let (Buffers { dense, scratch, packed }, places) = (&mut *self.buffers, terms.places);
-        if let Some(rows) = &self.sparse {
+        if let Storage::Sparse(rows) = &self.storage {
             return add_sparse_gram(rows, self.design, terms, factors, out);
-        } else if let Some(rows) = &self.long {
+        } else if let Storage::Long(rows) = &self.storage {
             rows.gather(places.iter().map(|place| place.1), scratch);
             return add_gram(scratch, factors, precision, packed, out);
         } else if terms.multipliers.is_none() && places.len() == dense.columns() {

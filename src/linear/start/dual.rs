@@ -15,6 +15,7 @@ use crate::linear::model::LinearModel;
 use crate::linear::offsets::add_offsets;
 use crate::matrix::{Dataset, Matrix, Sparse};
 use crate::memory::{ensure_memory, zeros};
+use crate::optim::restless::restless_above;
 use crate::runtime::Context;
 use crate::simd::*;
 
@@ -187,8 +188,8 @@ impl<'a> Slopes<'a> {
     }
 
     fn restless_groups(&self) -> Vec<usize> {
-        let mean = self.gains.iter().sum::<f64>() / self.gains.len() as f64;
-        (0..self.gains.len()).filter(|&group| self.gains[group] > 2.0 * mean).collect()
+        let floor = restless_above(self.gains.iter().copied());
+        (0..self.gains.len()).filter(|&group| self.gains[group] > floor).collect()
     }
 
     fn rows(&self, group: usize) -> SparseRows<'a> {

@@ -4,8 +4,8 @@
 
 use super::margins::Margin;
 use super::problem::{Gap, HingeProblem, Iterate, check_now_and_then};
-use super::restless::{Swept, Visit, sweep_with_revisits};
 use crate::error::Result;
+use crate::optim::restless::{Swept, Visit, sweep_with_revisits};
 use crate::simd::*;
 
 /// A step ends when it has visited this many times the number of rows.

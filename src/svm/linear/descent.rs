@@ -7,10 +7,11 @@
 use rustc_hash::FxHashMap;
 
 use super::margins::Label;
-use super::problem::{FINEST_PROOF, PaddedRows, check_now_and_then};
-use super::restless::{Swept, Visit, sweep_with_revisits};
+use super::problem::{PaddedRows, check_now_and_then};
 use crate::error::Result;
 use crate::matrix::Sparse;
+use crate::optim::FINEST_PROOF;
+use crate::optim::restless::{Swept, Visit, sweep_with_revisits};
 use crate::runtime::Context;
 
 /// A step ends when a sweep gains this share of what its first one did.

@@ -4,7 +4,7 @@ use super::ascent::ascend;
 use super::descent::{ColumnDescent, PaddedColumns};
 use super::margins::{CrammerSinger, Hinge, Label, Margin, Squared};
 use super::params::{LinearSvcKind, LinearSvcParams};
-use super::problem::{FINEST_PROOF, Gap, Goal, HingeProblem, Iterate, PaddedRows};
+use super::problem::{Gap, Goal, HingeProblem, Iterate, PaddedRows};
 use super::proximal::finish;
 use crate::error::{Error, Result};
 use crate::linear::design::Intercept;
@@ -14,6 +14,7 @@ use crate::linear::problem::Convergence;
 use crate::linear::{self, Fit, Settings};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::memory::ensure_memory;
+use crate::optim::FINEST_PROOF;
 use crate::runtime::{Context, is_worth_threads};
 
 pub(super) fn fit_machines(

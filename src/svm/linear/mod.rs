@@ -22,7 +22,6 @@ mod margins;
 pub(crate) mod params;
 mod problem;
 mod proximal;
-mod restless;
 mod steps;
 mod unpenalised;
 

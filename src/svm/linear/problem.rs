@@ -7,9 +7,6 @@ use crate::matrix::Matrix;
 use crate::runtime::{Blocks, Context};
 use crate::simd::*;
 
-/// A gap this small counts as the optimum when rounding allows no smaller one.
-pub(super) const FINEST_PROOF: f64 = 1e-8;
-
 /// The rows, each followed by a constant. Weights come in sets of [`PaddedRows::width`], one a score.
 pub(super) struct PaddedRows<'a> {
     pub x: Matrix<'a>,
