@@ -44,13 +44,10 @@ pub(super) fn certify(
     let sizes = if is_thorough { loss.gradient_sizes(&here.point)? } else { Vec::new() };
     let mut dual = Dual { penalty, here, sizes, is_solved: vec![false; here.point.len()] };
     let room = (FIRST_SOLVED << (2 * failures.saturating_sub(1).min(4))).min(MOST_SOLVED);
-    let solved = dual.choose_solved(allowed, room, failures == 0);
+    let (solved, unsolved_gap) = dual.choose_solved(allowed, room, failures == 0);
     // A step in the solved coordinates may mend the others, but seldom does.
-    if !is_thorough && dual.gap_of_unsolved(&here.gradient) > allowed {
-        return Ok(false);
-    }
-    if solved.is_empty() {
-        return Ok(dual.gap_of_unsolved(&here.gradient) <= allowed);
+    if solved.is_empty() || (!is_thorough && unsolved_gap > allowed) {
+        return Ok(unsolved_gap <= allowed);
     }
 
     let hessian = loss.hessian(&here.point, &solved, &penalty.ridge, is_thorough)?;
@@ -91,7 +88,7 @@ impl Dual<'_> {
     /// if each had this residual beside its lasso. Either is a bound.
     ///
     /// The second holds because neither this point nor the minimum has an L1 part above the objective.
-    #[inline]
+    #[inline(always)]
     fn gains(&self, i: usize, slope: f64) -> (f64, f64) {
         let rounding = self.sizes.get(i).map_or(0.0, |size| ROUNDING * size);
         match self.residual(i, slope).abs() - rounding {
@@ -119,7 +116,9 @@ impl Dual<'_> {
 
     /// All free coordinates if there is `room`, and otherwise those that need it most. At the
     /// `first` attempt those are the ones without a penalty, if the rest leave almost no gap.
-    fn choose_solved(&mut self, allowed: f64, room: usize, first: bool) -> Vec<usize> {
+    ///
+    /// Also returns the gap of the rest.
+    fn choose_solved(&mut self, allowed: f64, room: usize, first: bool) -> (Vec<usize>, f64) {
         let (Position { point, gradient, .. }, penalty) = (self.here, self.penalty);
         let is_free = |&i: &usize| penalty.corners(i).is_free(point[i]);
         let mut solved: Vec<usize> = (0..point.len()).filter(is_free).collect();
@@ -127,8 +126,9 @@ impl Dual<'_> {
         if solved.len() > room && first {
             let unpenalised = Vec::from_iter(solved.iter().copied().filter(|&i| is_unpenalised(i)));
             unpenalised.iter().take(room).for_each(|&i| self.is_solved[i] = true);
-            if self.gap_of_unsolved(gradient) <= 0.1 * allowed {
-                return unpenalised.into_iter().take(room).collect();
+            let gap = self.gap_of_unsolved(gradient);
+            if gap <= 0.1 * allowed {
+                return (unpenalised.into_iter().take(room).collect(), gap);
             }
             self.is_solved.fill(false);
         }
@@ -146,6 +146,6 @@ impl Dual<'_> {
             solved.sort_unstable();
         }
         solved.iter().for_each(|&i| self.is_solved[i] = true);
-        solved
+        (solved, self.gap_of_unsolved(gradient))
     }
 }
