@@ -4,6 +4,7 @@
 //! a corner, but crawls when columns are correlated. So whenever it is slow, the others move
 //! together, as a [`face`].
 
+use super::common_shift;
 use super::face::{self, Coordinate};
 use super::penalty::Penalty;
 use super::position::Position;
@@ -26,6 +27,7 @@ pub(super) fn step(
     if working.is_empty() {
         return Ok(Step::complete(change, StepKind::Direct));
     }
+    let sets = loss.shiftable_sets();
     let mut hessian = loss.quadratic(&here.point, &working, care)?;
     let is_unpenalised = |&index: &usize| {
         !penalty.has_corners(working[index]) && penalty.ridge[working[index]] == 0.0
@@ -60,6 +62,7 @@ pub(super) fn step(
         change[i] += coordinate.change;
         change[anchor] -= share * coordinate.change;
     }
+    common_shift::add_to(&mut change, &here.point, penalty, sets);
     let kind = if is_small { StepKind::Direct } else { StepKind::Iterative };
     Ok(Step { change, is_complete: is_solved && has_every_violator, kind })
 }

@@ -6,6 +6,7 @@
 //! a [`certificate`], which is a true bound on the gap.
 
 mod certificate;
+mod common_shift;
 pub(crate) mod conjugate_gradient;
 mod coordinate_descent;
 mod face;

@@ -24,8 +24,7 @@ impl Penalty {
     }
 
     pub fn has_corners(&self, i: usize) -> bool {
-        let Corners { lasso, low, high } = self.corners(i);
-        lasso > 0.0 || low.is_finite() || high.is_finite()
+        self.lasso[i] > 0.0 || self.corners(i).is_bounded()
     }
 
     pub fn has_lasso(&self) -> bool {
@@ -54,6 +53,10 @@ impl Penalty {
 }
 
 impl Corners {
+    pub fn is_bounded(self) -> bool {
+        self.low.is_finite() || self.high.is_finite()
+    }
+
     /// Whether the penalty is smooth around `x`.
     pub fn is_free(self, x: f64) -> bool {
         (x != 0.0 || self.lasso == 0.0) && self.low < x && x < self.high

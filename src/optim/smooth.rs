@@ -95,6 +95,12 @@ pub(crate) trait Smooth {
         usize::MAX
     }
 
+    /// The equal runs that a point consists of, if there are several and adding one vector to each
+    /// of them leaves the loss as it is.
+    fn shiftable_sets(&self) -> usize {
+        1
+    }
+
     /// For each entry of the gradient, the sum of the sizes of its terms, which sets its rounding.
     fn gradient_sizes(&mut self, point: &[f64]) -> Result<Vec<f64>> {
         Ok(vec![0.0; point.len()])

@@ -189,6 +189,10 @@ impl Smooth for Objective<'_> {
         self.rows.extent().rows
     }
 
+    fn shiftable_sets(&self) -> usize {
+        self.design.scores
+    }
+
     fn gradient_sizes(&mut self, point: &[f64]) -> Result<Vec<f64>> {
         self.rows.sum(&Query::new(Quantity::GradientSizes, point))
     }
