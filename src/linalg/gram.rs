@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use fearless_simd::{SimdFloatElement, f32x16};
 
+use crate::matrix::Sparse;
 use crate::runtime::spans;
 use crate::simd::*;
 
@@ -180,6 +181,37 @@ impl<'a> Packed<'a> {
     }
 }
 
+/// Whether a Gram matrix with so many entries is too large to take sums at random places quickly.
+///
+/// Going line by line was a third slower at 600 columns, level at 1,000, and thrice as fast at 1,500.
+pub(crate) fn outgrows_cache(entries: usize) -> bool {
+    entries > 1 << 20
+}
+
+/// [`add_gram`] for sparse rows, whose columns must rise.
+pub(crate) fn add_sparse_gram(rows: &Sparse, factors: &[Lanes], out: &mut [f64]) {
+    let (size, goes_by_lines) = (rows.columns(), outgrows_cache(out.len()));
+    let mut add = |row: usize, (columns, values): (&[u32], &[f64]), last: usize| {
+        let out = &mut out[columns[last] as usize * size..][..size];
+        let factor = factors[row / LANES].0[row % LANES] * values[last];
+        for (&column, value) in columns[..=last].iter().zip(values) {
+            out[column as usize] += factor * value;
+        }
+    };
+    // Each entry gets its terms in the same order either way.
+    if goes_by_lines {
+        let (lines, mut done) = (rows.transpose(), vec![0; rows.rows()]);
+        for (row, _) in (0..size).flat_map(|line| lines.entries(line)) {
+            add(row, rows.row(row), done[row]);
+            done[row] += 1;
+        }
+    } else {
+        for (row, cells) in (0..rows.rows()).map(|row| (row, rows.row(row))) {
+            (0..cells.0.len()).for_each(|last| add(row, cells, last));
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -200,6 +232,25 @@ mod tests {
                     let exact: f64 = terms.map(|(x, share)| share * x[i] * x[j]).sum();
                     assert_eq!(out[i * n + j], unit * exact);
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn so_does_a_sparse_one_on_either_side_of_the_cache() {
+        let (rows, mut rng) = (2 * LANES, fastrand::Rng::with_seed(0));
+        let shares = [1.0, -4.0, 0.0, 16.0, -1.0, 0.25, 4.0, 1.0];
+        for n in [40, 1025] {
+            assert_eq!(outgrows_cache(n * n), n > 40);
+            let cell = |_| if rng.u8(..4) == 0 { f64::from(rng.i8(-9..9)) } else { 0.0 };
+            let (x, mut out) = (Vec::from_iter((0..rows * n).map(cell)), vec![0.0; n * n]);
+            add_sparse_gram(&Sparse::from_dense(&x, n), &[Lanes(shares); 2], &mut out);
+            for (i, j) in (0..n).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+                let terms = x.chunks(n).zip(shares.iter().cycle());
+                assert_eq!(
+                    out[i * n + j],
+                    terms.map(|(x, share)| share * x[i] * x[j]).sum::<f64>()
+                );
             }
         }
     }

@@ -5,13 +5,16 @@ use std::sync::Mutex;
 
 use super::tile::{Buffers, Tile};
 use crate::error::Result;
-use crate::linalg::LongRows;
+use crate::linalg::{LongRows, outgrows_cache};
 use crate::linear::design::Design;
 use crate::linear::loss::{Labels, RowLoss, curvature};
 use crate::linear::offsets::add_offsets;
 use crate::matrix::Dataset;
 use crate::runtime::{Blocks, Context, lock, spans};
 use crate::simd::*;
+
+/// For sparse rows and a large Gram matrix. An eighth as many took 1.8 times as long.
+const TERMS_PER_TILE: usize = 1 << 17;
 
 pub(super) struct Pass<'a> {
     design: &'a Design,
@@ -78,6 +81,10 @@ impl<'a> Pass<'a> {
     fn tile_rows(&self, data: &Dataset, load: Load) -> usize {
         let Design { scores, is_sparse, .. } = *self.design;
         match self.design.width() {
+            // Such a matrix is read through once for each tile.
+            _ if is_sparse && outgrows_cache(load.gram_len) => {
+                TERMS_PER_TILE.div_ceil(scores * data.x.values_per_row()).next_multiple_of(LANES)
+            }
             // Sparse rows are read twice, so they should stay in the cache beside the parameters.
             _ if is_sparse => {
                 tile_rows(scores).min(4096 / data.x.values_per_row()).max(1).next_multiple_of(LANES)

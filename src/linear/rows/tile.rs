@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use crate::linalg::{LongRows, Precision, SparseRows, add_cross_products, add_gram, products};
+use crate::linalg::{
+    LongRows, Precision, SparseRows, add_cross_products, add_gram, add_sparse_gram, products,
+};
 use crate::linear::design::Design;
-use crate::matrix::Matrix;
+use crate::matrix::{Matrix, Sparse};
 use crate::simd::*;
 
 /// With sparse rows, tables of parameters and sums are laid out feature after feature, so that one
@@ -225,7 +227,7 @@ impl<'a> Tile<'a> {
         }
         let (Buffers { dense, scratch, packed }, places) = (&mut *self.buffers, terms.places);
         if let Storage::Sparse(rows) = &self.storage {
-            return add_sparse_gram(rows, self.design, terms, factors, out);
+            return add_sparse_gram(&sparse_terms(rows, self.design, terms), factors, out);
         } else if let Storage::Long(rows) = &self.storage {
             rows.gather(places.iter().map(|place| place.1), scratch);
             return add_gram(scratch, factors, precision, packed, out);
@@ -250,36 +252,34 @@ impl<'a> Tile<'a> {
     }
 }
 
-fn add_sparse_gram(
-    rows: &SparseRows,
-    design: &Design,
-    terms: Terms,
-    factors: &[Lanes],
-    out: &mut [f64],
-) {
-    let (Some(lowest), Some(highest)) = (terms.places.first(), terms.places.last()) else { return };
-    let (size, width, mut entries) = (terms.places.len(), design.width(), Vec::new());
-    for (lane, (columns, values)) in rows.iter() {
+/// The terms that each row has, numbered by their positions among `places`.
+fn sparse_terms(rows: &SparseRows, design: &Design, terms: Terms) -> Sparse<'static> {
+    let (width, mut entries) = (design.width(), Vec::new());
+    let scores = terms.places.first().zip(terms.places.last());
+    let scores = scores.map_or(0..0, |(lowest, highest)| lowest.0..highest.0 + 1);
+    let room = rows.rows.len() * scores.len() * rows.x.values_per_row();
+    let (mut offsets, mut positions, mut values) =
+        (vec![0], Vec::with_capacity(room), Vec::with_capacity(room));
+    for (lane, (columns, cells)) in rows.iter() {
         entries.clear();
-        for score in lowest.0..=highest.0 {
+        for score in scores.clone() {
             let multiplier = terms.multipliers.map_or(1.0, |all| all.cell(lane, score));
             let slots = &terms.slots[score * width..][..width];
             let ones = (design.features()..width).map(|column| (column, 1.0));
             for (column, value) in
-                columns.iter().map(|&j| j as usize).zip(values.iter().copied()).chain(ones)
+                columns.iter().map(|&j| j as usize).zip(cells.iter().copied()).chain(ones)
             {
                 if slots[column] != u32::MAX {
-                    entries.push((slots[column] as usize - terms.first, multiplier * value));
+                    entries.push((slots[column] - terms.first as u32, multiplier * value));
                 }
             }
         }
         if !entries.is_sorted_by_key(|entry| entry.0) {
             entries.sort_unstable_by_key(|entry| entry.0);
         }
-        for (count, &(row, value)) in entries.iter().enumerate() {
-            let (out, factor) =
-                (&mut out[row * size..][..size], factors[lane / LANES].0[lane % LANES] * value);
-            entries[..=count].iter().for_each(|&(column, other)| out[column] += factor * other);
-        }
+        positions.extend(entries.iter().map(|entry| entry.0));
+        values.extend(entries.iter().map(|entry| entry.1));
+        offsets.push(values.len());
     }
+    Sparse::owned(offsets, positions, values, terms.places.len())
 }
