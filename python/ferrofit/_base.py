@@ -65,7 +65,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Add the fitted attributes that a model stored in an older format lacks."""
 
     def _names(self) -> list[Any] | None:
-        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        return list(self.feature_names_in_) if "feature_names_in_" in vars(self) else None
 
     def _derived(self) -> Derived:
         return derived(self, self.__dict__, _build)

@@ -62,8 +62,7 @@ class _Entry:
     def __init__(self, estimator: Any, state: State, build: Callable[[Any], Derived]) -> None:
         kind: type = type(estimator)
         watched = _watched_attributes(kind)
-        names = [*(attribute.name for attribute in watched), *estimator._sources]
-        self.sources = _ferrofit.Sources(state, list(map(sys.intern, names)))
+        self.sources = _ferrofit.Sources(state, _source_names(kind))
         self.copied = [
             attribute.name
             for attribute in watched
@@ -137,14 +136,20 @@ def _watched_attributes(kind: type) -> tuple[Watched, ...]:
     return tuple(member for member in members.values() if type(member) is Watched)
 
 
+@functools.lru_cache
+def _source_names(kind: Any) -> tuple[str, ...]:
+    names = [*(attribute.name for attribute in _watched_attributes(kind)), *kind._sources]
+    return tuple(map(sys.intern, names))
+
+
 def _is_lendable(value: Any) -> bool:
     is_float = isinstance(value, np.ndarray) and value.dtype == np.float64
     return is_float and value.flags.c_contiguous and value.flags.aligned
 
 
 def _is_constant(value: Any) -> bool:
-    if isinstance(value, np.memmap):
-        return bool(value.mode == "r")
+    if isinstance(value, np.ndarray):
+        return isinstance(value, np.memmap) and value.mode == "r"
     return isinstance(value, Hashable) and not isinstance(value, tuple)
 
 
