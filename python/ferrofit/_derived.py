@@ -71,8 +71,7 @@ class _Entry:
         ]
         self.contents = [_contents(state[name]) for name in self.copied]
         self.derived = build(with_state(estimator, state))
-        #: Nothing can have been edited while these two are equal. They start unequal, so that the
-        #: search for holders waits for a second call, which a model in a grid search never gets.
+        #: Nothing can have been edited while these two are equal.
         self.reads, self.reads_when_unshared = 0, -1
         self.owner: weakref.ref[Any] | None = None
 
@@ -100,6 +99,10 @@ def derived(estimator: Any, state: State, build: Callable[[Any], Derived]) -> De
     ):
         entry = _Entry(estimator, state, build)
         _keep(estimator, entry)
+        # Reads are counted only from here, so the contents need one more look. A large model takes
+        # it now, to spare the next call. A tiny one waits, as a grid search makes no next call.
+        if not all(_is_tiny(state[name]) for name in entry.copied):
+            entry.is_unedited(state)
     return entry.derived
 
 
@@ -140,6 +143,10 @@ def _watched_attributes(kind: type) -> tuple[Watched, ...]:
 def _source_names(kind: Any) -> tuple[str, ...]:
     names = [*(attribute.name for attribute in _watched_attributes(kind)), *kind._sources]
     return tuple(map(sys.intern, names))
+
+
+def _is_tiny(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.size <= 1000
 
 
 def _is_lendable(value: Any) -> bool:
