@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyString};
 use rustc_hash::FxHashMap;
 
 use super::arrays::{Array, to_array};
@@ -81,6 +81,12 @@ pub fn number_objects<'py>(
     let numbers =
         objects.as_slice()?.iter().enumerate().map(number_of).collect::<PyResult<Vec<u32>>>()?;
     Ok((to_array(py, numbers), to_array(py, firsts)))
+}
+
+/// Whether every object is a `str`. Asking in Python took an eighth of a fit on a mixed table.
+#[pyfunction]
+pub fn are_all_text(py: Python, objects: PyReadonlyArray1<Py<PyAny>>) -> PyResult<bool> {
+    Ok(objects.as_slice()?.iter().all(|object| object.bind(py).is_exact_instance_of::<PyString>()))
 }
 
 /// Replaces each number by its entry in `table`, in place.

@@ -32,7 +32,7 @@ mod _ferrofit {
         counting::{count_cells, count_model, smooth_counts},
         gaussian::{class_moments, gaussian_model, merge_moments, smooth_moments},
         kde::{kde_fit, kde_model},
-        labels::{number_items, number_objects, renumber},
+        labels::{are_all_text, number_items, number_objects, renumber},
         linear_svc::linear_svc_fit,
         logistic::{linear_model, logistic_fit, logistic_infer, logistic_paths, sgd_fit},
         model::Model,

@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from ferrofit import _ferrofit
 from ferrofit._columns import column_labels, column_positions
 from ferrofit._parameters import check_parameter, one_of
 from ferrofit._targets import number_values
@@ -239,7 +240,7 @@ def _from_series(series: Any) -> Column:
     # A pandas column that NumPy holds needs no conversion, and text alone has no nulls to find.
     if isinstance(getattr(native, "dtype", None), np.dtype):
         values = native.to_numpy()
-        is_text = values.dtype.kind == "O" and set(map(type, values.tolist())) == {str}
+        is_text = values.dtype.kind == "O" and _ferrofit.are_all_text(np.ascontiguousarray(values))
         if is_text or values.dtype.kind in "fiu":
             return Column(label, values, is_text)
     dtype = series.dtype
