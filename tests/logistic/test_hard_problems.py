@@ -1,5 +1,6 @@
 """Inputs on which a stop that rests on an estimate goes wrong."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -132,3 +133,15 @@ def test_an_offset_that_floats_cannot_hold_warns_and_the_advice_works():
     with pytest.warns(ConvergenceWarning, match="too few digits.*centre columns"):
         LogisticRegression().fit(X, y)
     assert LogisticRegression().fit(X - X.mean(axis=0), y).n_iter_ < 10
+
+
+def test_a_sample_that_misses_a_rare_column_sets_no_step(capsys):
+    counts = np.array([[60_000, 40_000], *[[1, 2], [3, 1]] * 30])
+    cells = np.random.default_rng(0).permutation(np.repeat(np.arange(counts.size), counts.ravel()))
+    levels = sparse.eye_array(len(counts), format="csr")[:, 1:]
+    model = LogisticRegression(l1_ratio=1, C=1e4, verbose=1).fit(levels[cells // 2], cells % 2)
+    assert_allclose(model.predict_proba(levels), counts / counts.sum(1, keepdims=True), atol=1e-3)
+    # No step can gain more than the whole objective.
+    steps = re.findall(r"objective (\S+), (\S+) to gain", capsys.readouterr().out)
+    assert steps
+    assert all(float(gain) < float(objective) for objective, gain in steps)

@@ -262,6 +262,11 @@ impl Smooth for Objective<'_> {
             return self.rows.hessian_by_columns(&query, self.costs.largest_faces());
         }
         let thinning = if care.is_exact { 1 } else { self.costs.hessian_thinning(size) };
-        Ok(Box::new(Explicit::new(self.estimated(query, thinning)?)))
+        let mut matrix = self.estimated(query, thinning)?;
+        // A column that the sample missed has no curvature there, so its step would have no end.
+        if thinning > 1 && matrix.iter().step_by(size + 1).any(|&entry| entry == 0.0) {
+            matrix = self.estimated(query, 1)?;
+        }
+        Ok(Box::new(Explicit::new(matrix)))
     }
 }
