@@ -252,6 +252,19 @@ def test_a_failed_fit_names_its_cause_and_loses_nothing(kind):
     assert pickle.dumps(model) == before
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_crowded_margin_goes_over_to_newtons_method(classes, order, capsys):
+    X, y = blobs(2000, 60, classes, spread=0.1)
+    weights, settings = np.linspace(0, 2, len(y)), {"C": 3, "class_weight": {0: 2}}
+    model = LinearSVC(tol=1e-7, verbose=1, **settings).fit(np.asarray(X, order=order), y, weights)
+    output = capsys.readouterr().out
+    assert "step 2, ascent" in output
+    assert "iteration 1" in output
+    expected = svm.LinearSVC(dual=False, tol=1e-12, **settings).fit(X, y, weights)
+    assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-5)
+
+
 def test_parameters_and_feature_names_are_checked():
     check_dataframe_column_names_consistency("LinearSVC", LinearSVC())
     for name in LinearSVC().get_params():

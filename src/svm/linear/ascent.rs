@@ -20,6 +20,15 @@ const OVER_RELAXATION: f64 = 1.3;
 
 /// Improves `at` until it is optimal, the steps run out or it crawls.
 pub(super) fn ascend<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> Result<Gap> {
+    ascend_until(problem, at, |_, _| false)
+}
+
+/// The same, but it also stops when the caller `has_seen_enough`.
+pub(super) fn ascend_until<M: Margin>(
+    problem: &HingeProblem<M>,
+    at: &mut Iterate,
+    has_seen_enough: impl Fn(&Iterate, Gap) -> bool,
+) -> Result<Gap> {
     let mut ascent = Ascent::new(problem);
     let (mut to_beat, mut slow_steps) = (f64::INFINITY, 0);
     loop {
@@ -29,7 +38,8 @@ pub(super) fn ascend<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> 
         if gap.excess() < to_beat {
             (to_beat, slow_steps) = (0.5 * gap.excess(), 0);
         }
-        if gap.is_closed() || slow_steps == PATIENCE || at.steps >= problem.max_steps {
+        let is_over = slow_steps == PATIENCE || at.steps >= problem.max_steps;
+        if gap.is_closed() || is_over || has_seen_enough(at, gap) {
             return problem.gap(at, &problem.residual(at)?);
         }
         ascent.step(at, gap.of_rows * gap.excess().recip().max(STEP_REDUCTION))?;
