@@ -64,6 +64,13 @@ ROWS = [
     ),
 ]
 
+GROWTH = {
+    "rows": ["1,000,000 × 20", "10,000,000 × 20"],
+    "columns": ["100,000 × 100", "100,000 × 1,000"],
+}
+COUNTING = ["MultinomialNB", "BernoulliNB", "CategoricalNB"]
+GROWING = ["GaussianNB", "KernelNB", "WeightedNB", *COUNTING, LOGISTIC, "LinearSVC"]
+
 
 class Outcome(NamedTuple):
     """scikit-learn's times over ours. Infinity means cut short, or never as accurate."""
@@ -136,15 +143,23 @@ def summary(outcomes: list[Outcome]) -> Iterator[str]:
 
 
 def growth() -> Iterator[str]:
-    yield "| from 1,000,000 to 10,000,000 rows of 20 features | time to fit | memory |"
-    yield "|---|--:|--:|"
-    tables = [workloads.generated(f"{rows} × 20 in 2")[:2] for rows in (10**6, 10**7)]
-    for make in (ferrofit.GaussianNB, ferrofit.KernelNB, ferrofit.LogisticRegression):
-        fits = [functools.partial(make().fit, *table) for table in tables]
-        small, large = (peak_bytes(fit) for fit in fits)
-        # The sizes take turns, so that a change in the machine's speed reaches both.
-        times = np.median([[median_seconds(fit) for fit in fits] for _ in range(5)], axis=0)
-        yield f"| `{make.__name__}` | {times[1] / times[0]:.1f}× | {large / small:.1f}× |"
+    yield "| ten times the | from | model | time to fit | memory |"
+    yield "|---|---|---|--:|--:|"
+    for axis, shapes in GROWTH.items():
+        tables = [workloads.generated(f"{shape} in 2")[:2] for shape in shapes]
+        for name in GROWING:
+            own = tables
+            if name in COUNTING:
+                own = [(np.floor(np.abs(X)), y) for X, y in tables]
+            fits = [functools.partial(getattr(ferrofit, name)().fit, *table) for table in own]
+            small, large = (peak_bytes(fit) for fit in fits)
+            # The sizes take turns, so that a change in the machine's speed reaches both.
+            turns: list[list[float]] = []
+            while len(turns) < 5 and np.sum(turns) < 15:
+                turns.append([median_seconds(fit) for fit in fits])
+            times = np.median(turns, axis=0)
+            growths = f"{times[1] / times[0]:.1f}× | {large / max(small, 1):.1f}×"
+            yield f"| {axis} | {shapes[0]} | `{name}` | {growths} |"
 
 
 def main() -> None:
@@ -162,7 +177,7 @@ def main() -> None:
     outcomes = [Outcome(row, *kept[row.label()]) for row in ROWS if row.label() in kept]
     sections = {"sweep": summary(outcomes)} if outcomes else {}
     if re.search(options.only, "growth"):
-        sections["more rows"] = growth()
+        sections["more data"] = growth()
     for name, lines in sections.items():
         print(text := "\n".join(lines).strip())
         if options.write:
