@@ -3,11 +3,11 @@
 ferroml, and onnxruntime with skl2onnx, are timed too if they are installed.
 """
 
-import functools
 import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,35 +20,39 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
 
-Timings = Iterator[tuple[str, float]]
+Call = Callable[[], Any]
+Calls = Iterator[tuple[str, Call]]
+ROUNDS = 200
 
 
-def microseconds(call: Callable[..., Any], *arguments: Any) -> float:
-    timer = timeit.Timer(functools.partial(call, *arguments))
-    number = max(1, int(2e-3 / min(timer.repeat(3, 1))))
-    return 1e6 * min(timer.repeat(15, number)) / number
+def microseconds(calls: list[Call]) -> dict[Call, float]:
+    """The best time of each call. They take turns, so that a slow spell slows them all."""
+    timers = [timeit.Timer(call) for call in calls]
+    batches = [(timer, max(1, int(2e-3 / min(timer.repeat(3, 1))))) for timer in timers]
+    rounds = [[timer.timeit(size) / size for timer, size in batches] for _ in range(ROUNDS)]
+    return dict(zip(calls, 1e6 * np.min(rounds, axis=0), strict=True))
 
 
-def numeric(model: Any, frame: pd.DataFrame, y: Any) -> Timings:
+def numeric(model: Any, frame: pd.DataFrame, y: Any) -> Calls:
     X, row = np.ascontiguousarray(frame), frame.iloc[:1]
     plain, named = clone(model).fit(X, y), clone(model).fit(frame, y)
-    yield "array", microseconds(plain.predict, X[:1])
-    yield "list", microseconds(plain.predict, X[:1].tolist())
-    yield "pandas", microseconds(named.predict, row)
-    yield "polars", microseconds(named.predict, pl.DataFrame(row.to_dict("list")))
+    yield "array", partial(plain.predict, X[:1])
+    yield "list", partial(plain.predict, X[:1].tolist())
+    yield "pandas", partial(named.predict, row)
+    yield "polars", partial(named.predict, pl.DataFrame(row.to_dict("list")))
     if plain.__sklearn_tags__().input_tags.sparse:
-        yield "sparse", microseconds(plain.predict, sparse.csr_array(X[:1]))
+        yield "sparse", partial(plain.predict, sparse.csr_array(X[:1]))
 
 
-def peers(frame: pd.DataFrame, y: Any) -> Timings:
+def peers(frame: pd.DataFrame, y: Any) -> Calls:
     X = np.ascontiguousarray(frame)
-    yield "the pandas row's own `to_numpy()`", microseconds(frame.iloc[:1].to_numpy)
+    yield "the pandas row's own `to_numpy()`", partial(frame.iloc[:1].to_numpy)
     with suppress(ImportError):
         from ferroml import linear, naive_bayes
 
         for model in (naive_bayes.GaussianNB(), linear.LogisticRegression()):
             model.fit(X, y.astype(float))
-            yield f"ferroml's `{type(model).__name__}`", microseconds(model.predict, X[:1])
+            yield f"ferroml's `{type(model).__name__}`", partial(model.predict, X[:1])
     with suppress(ImportError):
         from onnxruntime import InferenceSession
         from skl2onnx import to_onnx
@@ -58,11 +62,11 @@ def peers(frame: pd.DataFrame, y: Any) -> Timings:
             graph = to_onnx(svm.SVC().fit(X, y), row).SerializeToString()
         yield (
             "onnxruntime with scikit-learn's `SVC`",
-            microseconds(InferenceSession(graph).run, None, {"X": row}),
+            partial(InferenceSession(graph).run, None, {"X": row}),
         )
 
 
-def mixed(model: Any, categories: int) -> Timings:
+def mixed(model: Any, categories: int) -> Calls:
     """Seven columns of numbers and six of text."""
     rng = np.random.default_rng(0)
     numbers = {f"number {i}": rng.normal(size=5000) for i in range(7)}
@@ -70,9 +74,9 @@ def mixed(model: Any, categories: int) -> Timings:
     frame = pd.DataFrame(numbers | text)
     model.fit(frame, frame["number 0"] + rng.normal(size=5000) > 0)
     row = frame.iloc[:1]
-    yield "pandas", microseconds(model.predict, row)
-    yield "polars", microseconds(model.predict, pl.DataFrame(row.to_dict("list")))
-    yield "dict", microseconds(model.predict, row.to_dict("records"))
+    yield "pandas", partial(model.predict, row)
+    yield "polars", partial(model.predict, pl.DataFrame(row.to_dict("list")))
+    yield "dict", partial(model.predict, row.to_dict("records"))
 
 
 def table(scratch: Path) -> str:
@@ -84,10 +88,12 @@ def table(scratch: Path) -> str:
     for kind in (ferrofit.MixedNB, ferrofit.WeightedNB):
         for count in (4, 2000):
             rows[f"`{kind.__name__}`, mixed, {count:,} categories"] = dict(mixed(kind(), count))
+    others = dict(peers(frame, y))
+    times = microseconds([call for calls in (*rows.values(), others) for call in calls.values()])
     forms = ["array", "list", "pandas", "polars", "sparse", "dict"]
     lines = [f"| model | {' | '.join(forms)} |", "|---|" + "--:|" * len(forms)]
-    for title, times in rows.items():
-        cells = (f"{times[form]:.1f}" if form in times else "" for form in forms)
+    for title, calls in rows.items():
+        cells = (f"{times[calls[form]]:.1f}" if form in calls else "" for form in forms)
         lines.append(f"| {title} | {' | '.join(cells)} |")
-    others = "; ".join(f"{name}, {time:.1f}" for name, time in peers(frame, y))
-    return "\n".join([*lines, "", f"For comparison: {others}."])
+    comparison = "; ".join(f"{name}, {times[call]:.1f}" for name, call in others.items())
+    return "\n".join([*lines, "", f"For comparison: {comparison}."])
