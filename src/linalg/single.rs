@@ -14,43 +14,53 @@ pub(crate) fn single_product(left: &[f32], right: &[f32], columns: usize, out: &
 
 #[inline(always)]
 fn multiply<S: Simd>(simd: S, left: &[f32], right: &[f32], columns: usize, out: &mut [f32]) {
-    for first in (0..columns).step_by(2 * LANES) {
-        if first + LANES < columns {
-            strip::<S, f32x16<S>>(simd, left, right, (first, columns), out);
-        } else {
-            strip::<S, f32x8<S>>(simd, left, right, (first, columns), out);
-        }
+    let mut first = 0;
+    while first < columns {
+        let place = (first, columns);
+        first += match columns - first {
+            // With AVX-512 one vector gives only six sums, too few to hide their latency.
+            32.. if S::f32s::LEN == 16 => strip::<S, f32x16<S>, 2>(simd, left, right, place, out),
+            16.. => strip::<S, f32x16<S>, 1>(simd, left, right, place, out),
+            _ => strip::<S, f32x8<S>, 1>(simd, left, right, place, out),
+        };
     }
 }
 
-/// One vector's width of `right` stays in the first-level cache while `left` streams past.
+/// Multiplies by `N` vectors' width of `right`, and returns that width. The strip stays in the
+/// cache while `left` streams past.
 #[inline(always)]
-fn strip<S: Simd, V: SimdFloat<S, Element = f32>>(
+fn strip<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
     simd: S,
     left: &[f32],
     right: &[f32],
     (first, columns): (usize, usize),
     out: &mut [f32],
-) {
-    let depth = right.len() / columns;
+) -> usize {
+    let (depth, width) = (right.len() / columns, N * V::LEN);
     for (left, out) in left.chunks(BAND * depth).zip(out.chunks_mut(BAND * columns)) {
         // A short band repeats its first row.
         let mut rows = [&left[..depth]; BAND];
         (1..left.len() / depth).for_each(|i| rows[i] = &left[i * depth..]);
         (0..BAND).for_each(|i| rows[i] = &rows[i][..depth]);
-        let mut sums = [V::splat(simd, 0.0); BAND];
+        let mut sums = [[V::splat(simd, 0.0); N]; BAND];
         for (k, right) in (0..depth).zip(right.chunks_exact(columns)) {
-            let entries = V::from_slice(simd, &right[first..][..V::LEN]);
-            for i in 0..BAND {
-                sums[i] = entries.mul_add(rows[i][k], sums[i]);
+            let right = &right[first..][..width];
+            for n in 0..N {
+                let entries = V::from_slice(simd, &right[n * V::LEN..][..V::LEN]);
+                for i in 0..BAND {
+                    sums[i][n] = entries.mul_add(rows[i][k], sums[i][n]);
+                }
             }
         }
         for i in 0..BAND {
-            if let Some(out) = out.get_mut(i * columns + first..i * columns + first + V::LEN) {
-                sums[i].store_slice(out);
+            if let Some(out) = out.get_mut(i * columns + first..i * columns + first + width) {
+                for n in 0..N {
+                    sums[i][n].store_slice(&mut out[n * V::LEN..][..V::LEN]);
+                }
             }
         }
     }
+    width
 }
 
 #[cfg(test)]
@@ -60,7 +70,7 @@ mod tests {
 
     #[test]
     fn a_single_product_equals_its_definition() {
-        for (rows, depth, columns) in (1..20).map(|n| (n, 21 - n, LANES * (1 + n % 5))) {
+        for (rows, depth, columns) in (1..20).map(|n| (n, 21 - n, LANES * (1 + n % 9))) {
             let single = |values: Vec<f64>| Vec::from_iter(values.iter().map(|&x| x as f32));
             let (a, b) = (single(integers(rows, depth).0), single(integers(depth, columns).0));
             let mut out = vec![f32::NAN; rows * columns];
