@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import ferrofit
-from sweep import make_data
+from workloads import generated
 
 
 def delay(work: Callable[[], Any], after: float) -> float:
@@ -24,7 +24,7 @@ def delay(work: Callable[[], Any], after: float) -> float:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    tall, wide = make_data(2_000_000, 20, 2), make_data(6000, 2000, 10)
+    tall, wide = generated("2,000,000 × 20 in 2")[:2], generated("6,000 × 2,000 in 10")
     machine = ferrofit.SVC().fit(tall[0][:10_000], tall[1][:10_000])
     exact = ferrofit.KernelNB(rtol=0).fit(*tall)
     cases = {
