@@ -16,7 +16,7 @@ import publish
 import workloads
 from race import TOLERANCES, Entry, Race, note
 from rows import LOGISTIC, TABLES, Row
-from worker import median_seconds
+from timing import median_seconds
 
 ROUNDS = 7
 #: The seconds after which a row's turns may stop.

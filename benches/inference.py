@@ -8,8 +8,6 @@ The last needs Rscript, with the package logistf.
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ import numpy as np
 import statsmodels.api as sm
 from ferrofit import LogisticRegression, logistic_summary
 from scipy import sparse, special
+from timing import best_times
 
 LOGISTF = """
 suppressMessages(library(logistf))
@@ -43,17 +42,6 @@ def table(rows: int, columns: int, density: float = 1.0) -> tuple[Any, Any, Any]
     slopes, offset = rng.normal(size=columns), rng.normal(0, 0.5, rows)
     chances = special.expit(X @ slopes * 1.5 / np.sqrt(columns * density) + offset - 1)
     return X, 1 * (rng.random(rows) < chances), offset
-
-
-def best_times(tasks: list[Callable[[], Any]], seconds: float = 2.0) -> list[float]:
-    """The tasks take turns, so that a slow moment of the machine favours none."""
-    times, end = [[] for _ in tasks], time.perf_counter() + seconds
-    while len(times[0]) < 3 or time.perf_counter() < end:
-        for task, own in zip(tasks, times, strict=True):
-            start = time.perf_counter()
-            task()
-            own.append(time.perf_counter() - start)
-    return [min(own) for own in times]
 
 
 def summarise(X: Any, y: Any, firth: bool = False, **options: Any) -> Any:

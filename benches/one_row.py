@@ -19,18 +19,17 @@ import workloads
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
+from timing import best_times
 
 Call = Callable[[], Any]
 Calls = Iterator[tuple[str, Call]]
-ROUNDS = 200
 
 
 def microseconds(calls: list[Call]) -> dict[Call, float]:
-    """The best time of each call. They take turns, so that a slow spell slows them all."""
-    timers = [timeit.Timer(call) for call in calls]
-    batches = [(timer, max(1, int(2e-3 / min(timer.repeat(3, 1))))) for timer in timers]
-    rounds = [[timer.timeit(size) / size for timer, size in batches] for _ in range(ROUNDS)]
-    return dict(zip(calls, 1e6 * np.min(rounds, axis=0), strict=True))
+    """The best time of each call, from batches, because one call is too short for the clock."""
+    sizes = [max(1, int(2e-3 / best)) for best in best_times(calls, seconds=0)]
+    batches = [partial(timeit.Timer(call).timeit, n) for call, n in zip(calls, sizes, strict=True)]
+    return dict(zip(calls, 1e6 * np.divide(best_times(batches, seconds=15), sizes), strict=True))
 
 
 def numeric(model: Any, frame: pd.DataFrame, y: Any) -> Calls:
@@ -46,7 +45,7 @@ def numeric(model: Any, frame: pd.DataFrame, y: Any) -> Calls:
 
 def peers(frame: pd.DataFrame, y: Any) -> Calls:
     X = np.ascontiguousarray(frame)
-    yield "the pandas row's own `to_numpy()`", partial(frame.iloc[:1].to_numpy)
+    yield "the pandas row's own `to_numpy()`", frame.iloc[:1].to_numpy
     with suppress(ImportError):
         from ferroml import linear, naive_bayes
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from race import NEWEST_PYTHON
-from worker import median_seconds
+from timing import median_seconds
 from workloads import ROOT
 
 PAGE = ROOT / "docs/performance.md"

@@ -18,7 +18,8 @@ import publish
 import workloads
 from race import CORES, PEER_GAP, TOLERANCES, Entry, Race, note
 from rows import LOGISTIC, Row
-from worker import median_seconds, peak_bytes
+from timing import median_seconds
+from worker import peak_bytes
 
 #: A peer is cut short once it has taken this many times as long as we did.
 FAR_BEHIND = 3

@@ -6,7 +6,6 @@ import os
 import pickle
 import select
 import signal
-import statistics
 import subprocess
 import sys
 import time
@@ -19,18 +18,9 @@ import contenders
 import numpy as np
 import workloads
 from rows import Row
+from timing import median_seconds
 
 _THREADED = ("OMP", "OPENBLAS", "MKL", "NUMBA")
-
-
-def median_seconds(call: Callable[[], Any], duration: float = 0.15) -> float:
-    """The median time of the calls that fit in `duration`, of which there is at least one."""
-    times: list[float] = []
-    while sum(times) < duration and len(times) < 3000:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def peak_bytes(call: Callable[[], Any]) -> float:
