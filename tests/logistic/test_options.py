@@ -107,23 +107,22 @@ def test_every_prediction_takes_the_offset(model, classes):
     ]:
         for rows in (X, sparse.csr_array(X)):
             assert_allclose(getattr(model, method)(rows, offset=offset), expected)
-        with pytest.warns(UserWarning, match="fitted with an offset") as caught:
-            without = getattr(model, method)(X[:1])
-        assert caught[0].filename == __file__
-        assert_allclose(without, getattr(model, method)(X[:1], offset=0))
-    is_cv = isinstance(model, LogisticRegressionCV)
-    expected = -log_loss(y, np.exp(logs)) if is_cv else np.mean(logs.argmax(axis=1) == y)
-    assert model.score(X, y, offset=offset) == pytest.approx(expected)
+        with pytest.raises(ValueError, match=r"fitted with an offset.*offset=0"):
+            getattr(model, method)(X)
+    assert_allclose(model.decision_function(X, offset=0), scores - offset, atol=1e-12)
+    assert model.score(X, y, offset=offset) == pytest.approx(np.mean(logs.argmax(axis=1) == y))
+    for forgetful in (model, make_pipeline(model)):
+        with pytest.raises(ValueError, match="fitted with an offset"):
+            forgetful.score(X, y)
 
 
 @each(BOTH)
-def test_the_offset_is_remembered_until_the_next_fit(model, tmp_path, recwarn):
+def test_the_offset_is_remembered_until_the_next_fit(model, tmp_path):
     ferrofit.save(model.fit(X8, Y8, offset=Y8), tmp_path / "model")
     for stored in (ferrofit.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
-        with pytest.warns(UserWarning, match="fitted with an offset"):
+        with pytest.raises(ValueError, match="fitted with an offset"):
             stored.predict(X8)
-    model.fit(X8, Y8).predict(X8)
-    assert not recwarn.list
+    assert_array_equal(model.fit(X8, Y8).predict(X8), clone(model).fit(X8, Y8).predict(X8))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from ferrofit._base import Layout, Response
 from ferrofit._linear import score_count
 from ferrofit._logistic.linear import LogisticClassifier
 from ferrofit._validation import Floats, as_floats
-from ferrofit._warn import warn
 
 _METHODS = ("decision_function", "predict", "predict_proba", "predict_log_proba", "score")
 
@@ -63,21 +62,20 @@ class OffsetClassifier(LogisticClassifier):
         if version < 2:
             self._has_offset = False
 
-    def _ask(self, X: Any, response: Response, offset: Any = None) -> NDArray[Any]:
+    def _answer(self, X: Any, response: Response, offset: Any) -> NDArray[Any]:
         state = self.__dict__
         if offset is None and not state.get("_has_offset"):
-            # `super()` would be a noticeable part of the time of one row.
-            return LogisticClassifier._ask(self, X, response)
+            return self._ask(X, response)
         if offset is None:
-            warn(
-                "This model was fitted with an offset, but is asked to predict without one, so the "
-                "offset is taken as zero. Pass offset=, or offset=0 if that is what you mean."
+            raise ValueError(
+                "This model was fitted with an offset, so its predictions need one too. Pass "
+                "offset=, or offset=0 for the log odds without it. Through a Pipeline or a search, "
+                "request it with metadata routing, and leave out any named scoring."
             )
-            return super()._ask(X, response)
-        scores = super()._ask(X, "scores")
+        scores = self._ask(X, "scores")
         if self.__dict__ is not state:
             # A refit came between, and the scores and the classes must be those of one model.
-            return self._ask(X, response, offset)
+            return self._answer(X, response, offset)
         scores += check_offset(offset, len(scores), len(state["classes_"]))
         if response == "scores":
             return scores
@@ -94,14 +92,14 @@ class OffsetClassifier(LogisticClassifier):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows to score.
         offset : float or array-like, default=None
-            As in `fit`. A model that was fitted with one warns if there is none.
+            As in `fit`. A model that was fitted with one needs one, if only ``offset=0``.
 
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             With two classes, the log odds of ``classes_[1]``. Otherwise a score for each class.
         """
-        scores = self._ask(X, "scores", offset)
+        scores = self._answer(X, "scores", offset)
         return scores.ravel() if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
@@ -119,7 +117,7 @@ class OffsetClassifier(LogisticClassifier):
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        return self._ask(X, "class", offset)
+        return self._answer(X, "class", offset)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Estimate the probability of each class.
@@ -136,7 +134,7 @@ class OffsetClassifier(LogisticClassifier):
         ndarray of shape (n_samples, n_classes)
             Rows that sum to 1, with columns in the order of `classes_`.
         """
-        return self._ask(X, "proba", offset)
+        return self._answer(X, "proba", offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Estimate log probabilities, which stay accurate where probabilities round to zero.
@@ -153,7 +151,7 @@ class OffsetClassifier(LogisticClassifier):
         ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        return self._ask(X, "log_proba", offset)
+        return self._answer(X, "log_proba", offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Compute the share of rows that are predicted correctly.
