@@ -36,20 +36,40 @@ def test_scores_equal_a_search_by_hand(classes, scoring, container):
 def test_the_future_defaults_and_shapes():
     X, y = blobs()
     model = LogisticRegressionCV(l1_ratios=[0, 0.5, 1], Cs=4).fit(X, y)
-    assert model.scoring == "neg_log_loss"
     assert type(model.C_) is type(model.l1_ratio_) is float
     assert model.scores_.shape == model.n_iter_.shape == (5, 3, 4)
     assert model.coefs_paths_.shape == (5, 3, 4, 3, 6)
 
 
 @pytest.mark.parametrize(("classes", "kept"), [(3, [0, 1, 2]), (3, [0, 2]), (2, [0]), (2, [1])])
-def test_score_is_the_negated_log_loss_even_if_y_lacks_a_class(classes, kept):
+def test_score_can_be_the_log_loss_even_if_y_lacks_a_class(classes, kept):
     X, y = blobs(classes=classes)
     rows = np.isin(y, kept)
     reference = linear_model.LogisticRegression(C=0.5, solver="newton-cg", tol=1e-10).fit(X, y)
     expected = log_loss(y[rows], reference.predict_proba(X[rows]), labels=range(classes))
-    score = LogisticRegressionCV(Cs=[0.5]).fit(X, y).score(X[rows], y[rows])
-    assert score == pytest.approx(-expected)
+    model = LogisticRegressionCV(Cs=[0.5], scoring="neg_log_loss").fit(X, y)
+    assert model.score(X[rows], y[rows]) == pytest.approx(-expected)
+
+
+@pytest.mark.parametrize("unset", [{}, {"scoring": "warn"}])
+def test_by_default_the_log_loss_chooses_and_score_is_the_accuracy(unset):
+    X, y = blobs(spread=0.5)
+    model, weights = LogisticRegressionCV(Cs=CS, **unset).fit(X, y), np.linspace(0, 1, len(y))
+    assert_allclose(
+        model.scores_, LogisticRegressionCV(Cs=CS, scoring="neg_log_loss").fit(X, y).scores_
+    )
+    assert model.score(X, y) == pytest.approx(np.mean(model.predict(X) == y))
+    assert model.score(X, y, weights) == pytest.approx(
+        np.average(model.predict(X) == y, 0, weights)
+    )
+
+
+@pytest.mark.parametrize(("stored", "opened"), [("neg_log_loss", "auto"), ("roc_auc", "roc_auc")])
+def test_a_stored_default_scoring_becomes_todays(stored, opened):
+    state = LogisticRegressionCV(Cs=1, scoring=stored).fit(*blobs(classes=2)).__getstate__()
+    model = LogisticRegressionCV()
+    model.__setstate__(state | {"_format": 1})
+    assert model.scoring == opened
 
 
 def test_a_fold_that_tests_no_weight_has_no_vote():

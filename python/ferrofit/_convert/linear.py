@@ -10,7 +10,7 @@ from scipy import sparse
 from ferrofit._convert.parts import Parts, refusal
 from ferrofit._linear import score_count
 from ferrofit._logistic.penalty import LEFT_OUT, inverse, is_set, resolve_l1_ratio
-from ferrofit._logistic.scoring import LOG_LOSS
+from ferrofit._logistic.scoring import choosing_scoring
 from ferrofit._parameters import ARRAY
 
 #: The solvers that came with scikit-learn 1.10, all of which take an L1 penalty.
@@ -53,7 +53,7 @@ def export_logistic_cv(model: Any, parts: Parts) -> None:
     wanted = "alphas" if "alphas" in parts.defaults else "Cs"
     is_inverted = ARRAY.accepts(grid) and wanted != spelling
     parts.params[wanted] = inverse(grid).tolist() if is_inverted else grid
-    parts.params["scoring"] = LOG_LOSS if model.scoring == "warn" else model.scoring or "accuracy"
+    parts.params["scoring"] = choosing_scoring(model.scoring)
     _export_solver(model, parts, ratios, is_penalised=True)
     _export_weights(model, parts)
     if parts.state:
@@ -160,7 +160,7 @@ def import_logistic(model: Any, parts: Parts) -> None:
 def import_logistic_cv(model: Any, parts: Parts) -> None:
     _import_softmax(model, parts)
     if model.scoring == "warn":
-        # Releases with this default score by accuracy, whereas we follow the one announced.
+        # Releases with this default choose by accuracy, whereas we choose by log loss.
         parts.params["scoring"] = "accuracy"
     if not (state := parts.state):
         return

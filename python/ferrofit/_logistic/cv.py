@@ -32,7 +32,13 @@ from ferrofit._logistic.regression import (
     LogisticBase,
     LogisticRegression,
 )
-from ferrofit._logistic.scoring import LOG_LOSS, SCORER_NAME, scorer_for
+from ferrofit._logistic.scoring import (
+    LOG_LOSS,
+    SCORER_NAME,
+    choosing_scoring,
+    reported_scoring,
+    scorer_for,
+)
 from ferrofit._parameters import (
     ARRAY,
     BOOLEAN,
@@ -54,8 +60,7 @@ class LogisticRegressionCV(LogisticBase):
     """Logistic regression with `C` and `l1_ratio` chosen by cross-validation.
 
     Each fold follows a warm-started path, and folds run in parallel without copying `X`. The
-    attributes are shaped as in scikit-learn 1.10, and the default scoring is that of 1.11. So
-    `score` gives the negated log loss, and not the accuracy, unless you set `scoring`.
+    attributes are shaped as in scikit-learn 1.10.
 
     Parameters
     ----------
@@ -68,9 +73,10 @@ class LogisticRegressionCV(LogisticBase):
         The values of `l1_ratio` to try. By default 0 alone, which is L2.
     cv : int, splitter or iterable, default=None
         The folds. By default, five stratified ones.
-    scoring : str, callable or None, default="neg_log_loss"
-        What to maximise on the held-out rows. None is accuracy. Of two classes, the second is
-        the positive one, unless the scorer names another.
+    scoring : str, callable or None, default="auto"
+        What to maximise on the held-out rows, and what `score` gives. With "auto", the log loss
+        chooses and `score` is the accuracy. None is accuracy for both. Of two classes, the
+        second is the positive one, unless the scorer names another.
     refit : bool, default=True
         Whether to fit the best setting on all rows. Otherwise each fold's best are averaged.
     verbose : int, default=0
@@ -130,7 +136,7 @@ class LogisticRegressionCV(LogisticBase):
         cv: Any = None,
         dual: bool = False,
         penalty: str = "deprecated",
-        scoring: Any = LOG_LOSS,
+        scoring: Any = "auto",
         solver: str = "lbfgs",
         tol: float = 1e-4,
         max_iter: int = 100,
@@ -202,7 +208,7 @@ class LogisticRegressionCV(LogisticBase):
         paths, log_scores = self._fit_paths(data, offset, folds, test_weights)
         warn_of_absent_classes(folds, data, self.classes_)
         scores = log_scores
-        if self._scoring() != LOG_LOSS:
+        if choosing_scoring(self.scoring) != LOG_LOSS:
             labels = self.classes_[data.codes]
             scores = self._score_paths(paths, rows, labels, offset, folds, score_params)
         is_weighted = np.array([test_weights[fold.test].any() for fold in folds])
@@ -265,7 +271,7 @@ class LogisticRegressionCV(LogisticBase):
         scores = np.empty(paths.shape[:3])
         model = LogisticRegression(solver=self.solver)
         model.classes_, model.n_features_in_ = self.classes_, self.n_features_in_
-        scorer = scorer_for(self._scoring(), self.classes_, is_fold=True)
+        scorer = scorer_for(choosing_scoring(self.scoring), self.classes_, is_fold=True)
         for fold, (_, test) in enumerate(folds):
             own = {
                 name: np.asarray(value)[test] if np.shape(value)[:1] == y.shape else value
@@ -325,9 +331,6 @@ class LogisticRegressionCV(LogisticBase):
             np.full(len(keys), value) for value in (self.alpha_, self.C_, self.l1_ratio_)
         )
 
-    def _scoring(self) -> Any:
-        return LOG_LOSS if self.scoring == "warn" else self.scoring or "accuracy"
-
     def _route(
         self, method: str, sample_weight: Any, params: dict[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -346,7 +349,7 @@ class LogisticRegressionCV(LogisticBase):
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
     ) -> float:
-        """Score the model with `scoring`, which by default is the negated log loss.
+        """Score the model with `scoring`, or by default give the accuracy.
 
         Parameters
         ----------
@@ -368,7 +371,7 @@ class LogisticRegressionCV(LogisticBase):
         """
         score_params = self._route("score", sample_weight, params)[1]
         self._check_fitted()
-        scorer = scorer_for(self._scoring(), self.classes_, is_fold=False)
+        scorer = scorer_for(reported_scoring(self.scoring), self.classes_, is_fold=False)
         return float(scorer(predicting_with(self, offset), X, y, **score_params))
 
     def get_metadata_routing(self) -> Any:
@@ -384,7 +387,7 @@ class LogisticRegressionCV(LogisticBase):
             .add_self_request(self)
             .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
             .add(
-                scorer=get_scorer(self._scoring()),
+                scorer=get_scorer(choosing_scoring(self.scoring)),
                 method_mapping=to_scorer.add(caller="score", callee="score"),
             )
         )
@@ -394,6 +397,9 @@ class LogisticRegressionCV(LogisticBase):
         if version < 2:
             self.alphas_ = inverse(self.Cs_)
             self.alpha_ = inverse(self.C_) if np.ndim(self.C_) else float(inverse(self.C_))
+        # That was the default, which is not told apart from a choice.
+        if version < 3 and self.scoring == LOG_LOSS:
+            self.scoring = "auto"
 
     def _layout(self) -> Layout:
         layout = super()._layout() | dict.fromkeys(["alphas_", "Cs_", "l1_ratios_"], Table((None,)))

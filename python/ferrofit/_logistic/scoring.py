@@ -10,10 +10,22 @@ from sklearn import metrics
 from ferrofit._parameters import Rule
 
 LOG_LOSS = "neg_log_loss"
+#: Our default, and how scikit-learn 1.9 and 1.10 spell theirs.
+_UNSET = ("auto", "warn")
 SCORER_NAME = Rule(
-    "a name from sklearn.metrics.get_scorer_names()",
-    lambda name: isinstance(name, str) and name in ("warn", *metrics.get_scorer_names()),
+    "'auto' or a name from sklearn.metrics.get_scorer_names()",
+    lambda name: isinstance(name, str) and name in (*_UNSET, *metrics.get_scorer_names()),
 )
+
+
+def choosing_scoring(scoring: Any) -> Any:
+    """What chooses the penalty."""
+    return LOG_LOSS if scoring in _UNSET else scoring or "accuracy"
+
+
+def reported_scoring(scoring: Any) -> Any:
+    """What `score` gives. Searches compare it across classifiers, whose own is the accuracy."""
+    return "accuracy" if scoring in _UNSET else choosing_scoring(scoring)
 
 
 def scorer_for(scoring: Any, classes: NDArray[Any], *, is_fold: bool) -> Any:
