@@ -7,12 +7,12 @@ use super::arrays::{Array, Floats, Input, TrainingSet, choice, flat, to_array};
 use super::call::{Failure, run, run_reporting};
 use super::logistic::{FitSettings, Fitted, Weights, fitted_model};
 use crate::error::{ensure_size, ensure_two_classes};
-use crate::linear::loss::SquaredHingeLoss;
-use crate::linear::rows::{Extent, LocalRows, Quantity, Query, Recalling, Rows};
-use crate::linear::{Design, Problem, RowLoss};
 use crate::logistic::log_loss;
 use crate::memory::ensure_memory;
 use crate::simd::Scaling;
+use crate::solver::loss::{RowLoss, SquaredHingeLoss};
+use crate::solver::sums::{Extent, LocalRows, Quantity, Query, Recalling, Rows};
+use crate::solver::{Design, Problem};
 use crate::{Error, Intercept};
 
 const QUANTITIES: [(&str, Quantity); 9] = [

@@ -3,10 +3,8 @@
 use super::likelihood::Likelihood;
 use super::params::{LogisticParams, PerColumn};
 use crate::error::{Error, Result};
-use crate::linear::Fit;
-use crate::linear::problem::Convergence;
-use crate::linear::rows::{Quantity, Query, Rows};
-use crate::linear::separation::separates;
+use crate::solver::sums::{Quantity, Query, Rows};
+use crate::solver::{Convergence, Fit, separates};
 
 /// Fails if some of these `columns` of the design, in rising order, are combinations of others.
 pub(super) fn ensure_independent(likelihood: &Likelihood, columns: &[usize]) -> Result<()> {

@@ -9,15 +9,11 @@ use super::likelihood::{Expansion, Likelihood};
 use super::params::{LogisticParams, PerColumn};
 use crate::error::{Error, Result, ensure_parameter};
 use crate::linalg::{Cholesky, Precision, add_scaled, dot, mirror_lower};
-use crate::linear::Fit;
-use crate::linear::design::Intercept;
-use crate::linear::model::LinearModel;
-use crate::linear::problem::Convergence;
-use crate::linear::rows::Cells;
-use crate::linear::rows::hessian::HessianSum;
 use crate::matrix::Dataset;
 use crate::runtime::Context;
 use crate::simd::*;
+use crate::solver::sums::{Cells, HessianSum};
+use crate::solver::{Convergence, Fit, Intercept, LinearModel};
 
 /// Changes of the objective below this may be the rounding of the determinant.
 const NOISE: f64 = 1e-9;

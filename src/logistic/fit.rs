@@ -3,11 +3,9 @@
 use super::firth;
 use super::params::{LogisticParams, PerColumn};
 use crate::error::{Result, ensure_parameter};
-use crate::linear::Fit;
-use crate::linear::model::LinearModel;
-use crate::linear::problem::Convergence;
 use crate::matrix::Dataset;
 use crate::runtime::Context;
+use crate::solver::{Convergence, Fit, LinearModel};
 
 /// A logistic regression: binary for two classes, and softmax for more.
 #[derive(Debug, Clone)]

@@ -8,11 +8,10 @@ use super::profile::Profiles;
 use super::sandwich::Sandwich;
 use crate::error::{Error, Result, ensure_parameter};
 use crate::linalg::{Cholesky, add_scaled, dot};
-use crate::linear::model::LinearModel;
-use crate::linear::rows::{Quantity, Query, Rows};
-use crate::linear::separation::separates;
 use crate::matrix::Dataset;
 use crate::runtime::Context;
+use crate::solver::sums::{Quantity, Query, Rows};
+use crate::solver::{LinearModel, separates};
 
 /// A sandwich variance below this share of the model's own is rounding around zero.
 const DEGENERATE: f64 = 1e-10;

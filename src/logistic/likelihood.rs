@@ -3,12 +3,12 @@
 use super::log_loss;
 use crate::error::{Error, Result};
 use crate::linalg::Cholesky;
-use crate::linear::design::Intercept;
-use crate::linear::rows::{LocalRows, Quantity, Query, Rows};
-use crate::linear::{Design, RowLoss};
 use crate::matrix::{Dataset, Matrix};
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
+use crate::solver::loss::RowLoss;
+use crate::solver::sums::{LocalRows, Quantity, Query, Rows};
+use crate::solver::{Design, Intercept};
 
 /// A term is collinear if the others explain all but this share of its variance.
 const COLLINEARITY: f64 = 1e-12;

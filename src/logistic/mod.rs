@@ -1,4 +1,4 @@
-//! Logistic regression, binary and softmax: the log loss on the [`linear`](crate::linear) core.
+//! Logistic regression, binary and softmax: the log loss on the linear [`solver`](crate::solver).
 //!
 //! | module | job |
 //! |---|---|
@@ -21,8 +21,7 @@ mod profile;
 pub(crate) mod sandwich;
 pub(crate) mod sgd;
 
-use crate::linear::RowLoss;
-use crate::linear::loss::{BinaryLogLoss, SoftmaxLoss};
+use crate::solver::loss::{BinaryLogLoss, RowLoss, SoftmaxLoss};
 
 /// Two classes share one score, the log odds of the second. More classes have a score each.
 pub(crate) fn score_count(classes: usize) -> usize {

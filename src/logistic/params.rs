@@ -2,11 +2,9 @@
 
 use super::log_loss;
 use crate::error::Result;
-use crate::linear::design::Intercept;
-use crate::linear::model::LinearModel;
-use crate::linear::{Fit, Problem, Settings};
 use crate::matrix::Dataset;
 use crate::runtime::Context;
+use crate::solver::{Fit, Intercept, LinearModel, Problem, Settings};
 
 /// The settings of [`LogisticRegression`](crate::LogisticRegression).
 #[derive(Debug, Clone, Copy)]

@@ -4,10 +4,10 @@ use super::fit::LogisticRegression;
 use super::log_loss;
 use super::params::{LogisticParams, PerColumn};
 use crate::error::{Error, Result};
-use crate::linear::rows::LocalRows;
-use crate::linear::{Design, Problem, RowProducts};
 use crate::matrix::Dataset;
 use crate::runtime::Context;
+use crate::solver::sums::LocalRows;
+use crate::solver::{Design, Problem, RowProducts};
 
 pub(crate) struct Fold<'a> {
     pub train: &'a [usize],

@@ -3,9 +3,9 @@
 use super::likelihood::Likelihood;
 use crate::error::{Result, ensure_parameter, ensure_size};
 use crate::linalg::{Precision, add_gram, mirror_lower};
-use crate::linear::rows::hessian::HessianSum;
 use crate::matrix::{Matrix, Order};
 use crate::simd::{LANES, Lanes, Panels};
+use crate::solver::sums::HessianSum;
 
 /// The clusters whose gradients are in memory together.
 const CLUSTERS_PER_TASK: usize = 128;

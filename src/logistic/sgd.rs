@@ -3,13 +3,12 @@
 use super::{log_loss, score_count};
 use crate::error::{Error, Result, ensure_parameter, ensure_positive};
 use crate::linalg::{Row, add_scaled};
-use crate::linear::design::{Design, Intercept};
-use crate::linear::model::LinearModel;
-use crate::linear::rows::{LocalRows, Quantity, Query, Rows};
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
 use crate::simd::*;
+use crate::solver::sums::{LocalRows, Quantity, Query, Rows};
+use crate::solver::{Design, Intercept, LinearModel};
 
 /// The settings of [`SgdLogisticRegression`].
 #[derive(Debug, Clone, Copy)]

@@ -1,12 +1,11 @@
 //! The linear kernel, whose support vectors add up to one plane.
 //!
 //! Steps on pairs of rows need millions of turns when C or the rows are large, and on text each
-//! needs a row of the kernel. The methods of [`linear`](super::linear) keep the plane instead. What
+//! needs a row of the kernel. The methods of the [`solver`](crate::solver) keep the plane instead. What
 //! they find is only a start for the [`decomposition`], which alone decides that a fit has
 //! converged, and seldom has a step left to take.
 
 use super::decomposition::{self, Controls, Solution};
-use super::linear::find_multipliers;
 use super::points::Points;
 use super::smo::Variable;
 use crate::error::Result;
@@ -14,6 +13,7 @@ use crate::linalg::Row;
 use crate::matrix::Matrix;
 use crate::runtime::Context;
 use crate::simd::*;
+use crate::solver::dual::hinge::find_multipliers;
 
 /// The steps on pairs of rows to try first.
 ///

@@ -3,12 +3,10 @@
 use super::shared_slopes::SharedSlopes;
 use super::terms::Term;
 use crate::error::Result;
-use crate::linear::design::Intercept;
-use crate::linear::loss::BinaryLogLoss;
-use crate::linear::model::LinearModel;
-use crate::linear::{Problem, Settings};
 use crate::matrix::{Dataset, Matrix, Order};
-use crate::optim::{Limits, Penalty, minimize};
+use crate::solver::loss::BinaryLogLoss;
+use crate::solver::newton::{Limits, minimize};
+use crate::solver::{Intercept, LinearModel, Penalty, Problem, Settings};
 
 /// As `LogisticRegression`'s `tol`. The ridge and the bounded terms make the problem easy.
 const TOLERANCE: f64 = 1e-5;

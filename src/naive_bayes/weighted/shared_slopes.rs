@@ -8,14 +8,13 @@ use std::ops::Range;
 use super::rows::LabelledRows;
 use crate::error::Result;
 use crate::linalg::{Precision, add_gram, add_scaled, dot, mirror_lower};
-use crate::linear::RowLoss;
-use crate::linear::loss::{Labels, SoftmaxLoss, curvature};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::memory::{ensure_memory, zeros};
-use crate::optim::{Audit, Care, Evaluation, Explicit, Quadratic, Smooth};
 use crate::response::{Response, Workload};
 use crate::runtime::{Blocks, Context, spans};
 use crate::simd::*;
+use crate::solver::loss::{Labels, RowLoss, SoftmaxLoss, curvature};
+use crate::solver::newton::{Audit, Care, Evaluation, Explicit, Quadratic, Smooth};
 
 const TILE_ROWS: usize = 1024;
 /// A Hessian from this many rows a parameter finds steps nearly as good as the exact one's.

@@ -3,11 +3,10 @@
 use super::machines::fit_machines;
 use super::params::LinearSvcParams;
 use crate::error::{Error, Result, ensure_two_classes};
-use crate::linear::model::LinearModel;
-use crate::linear::problem::Convergence;
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
+use crate::solver::{Convergence, LinearModel};
 
 /// A linear support vector classifier, as scikit-learn's `LinearSVC` defines it.
 ///

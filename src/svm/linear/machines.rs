@@ -1,21 +1,18 @@
 //! Which machines the settings call for, and which method fits each.
 
-use super::ascent::{ascend, ascend_until};
-use super::descent::{ColumnDescent, PaddedColumns};
-use super::margins::{CrammerSinger, Hinge, Label, Margin, Squared};
 use super::params::{LinearSvcKind, LinearSvcParams};
-use super::problem::{Gap, Goal, HingeProblem, Iterate, PaddedRows};
-use super::proximal::finish;
 use crate::error::{Error, Result};
-use crate::linear::design::Intercept;
-use crate::linear::loss::SquaredHingeLoss;
-use crate::linear::model::LinearModel;
-use crate::linear::problem::Convergence;
-use crate::linear::{self, Fit, Settings};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::memory::ensure_memory;
-use crate::optim::FINEST_PROOF;
 use crate::runtime::{Context, is_worth_threads};
+use crate::solver::dual::hinge::ascent::{ascend, ascend_until};
+use crate::solver::dual::hinge::descent::{ColumnDescent, PaddedColumns};
+use crate::solver::dual::hinge::margins::{CrammerSinger, Hinge, Label, Margin, Squared};
+use crate::solver::dual::hinge::proximal::finish;
+use crate::solver::dual::hinge::{Gap, Goal, HingeProblem, Iterate, PaddedRows};
+use crate::solver::loss::SquaredHingeLoss;
+use crate::solver::newton::FINEST_PROOF;
+use crate::solver::{Convergence, Fit, Intercept, LinearModel, Problem, Settings};
 
 pub(super) fn fit_machines(
     data: &Dataset,
@@ -85,7 +82,7 @@ fn suits_descent(x: &Matrix, kind: LinearSvcKind) -> bool {
 
 /// Reaches C through rough fits at smaller ones. From zero, an L1 fit lets in more columns than there
 /// are rows inside the margin, and its steps are then singular: text at C = 10 took twice as long.
-fn solve_by_degrees(problem: &mut linear::Problem, settings: &Settings) -> Result<Fit> {
+fn solve_by_degrees(problem: &mut Problem, settings: &Settings) -> Result<Fit> {
     let (max_iter, mut taken) = ((settings.max_iter / 10).min(10), 0);
     for c in [81.0, 27.0, 9.0, 3.0].map(|divisor| (settings.c / divisor).max(f64::MIN_POSITIVE)) {
         taken += problem.solve(&Settings { c, tol: 0.01, max_iter, ..*settings }, None)?.iterations;
@@ -182,7 +179,7 @@ impl LinearTrainer<'_> {
         let l1_ratio = if kind == LinearSvcKind::SquaredHingeL1 { 1.0 } else { 0.0 };
         let settings = Settings { c, l1_ratio, factors: &[], bounds: &[], tol, max_iter };
         let intercept = intercept_scaling.map_or(Intercept::Absent, Intercept::Penalised);
-        linear::Problem::with_data(&data, &SquaredHingeLoss, intercept, self.context, |problem| {
+        Problem::with_data(&data, &SquaredHingeLoss, intercept, self.context, |problem| {
             match data.n_features() > data.rows() {
                 true => solve_by_degrees(problem, &settings),
                 false => problem.solve(&settings, None),

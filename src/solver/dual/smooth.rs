@@ -1,0 +1,312 @@
+//! With a ridge, the coefficients are the rows weighted by their slopes, so one can seek the slopes.
+//!
+//! A sweep gives each row in turn the slopes that agree with the scores that it then has. That is
+//! dual coordinate ascent (Yu, Huang and Lin 2011), here for any number of scores, and on eight
+//! random rows at a time. Rows of text share few columns, so they hardly disturb one another, and
+//! twenty sweeps do the work of sixty Hessian products.
+
+use super::restless_above;
+use super::shared_columns::SharedColumns;
+use crate::error::Result;
+use crate::linalg::{SparseRows, transposed};
+use crate::matrix::{Dataset, Matrix, Sparse};
+use crate::memory::{ensure_memory, zeros};
+use crate::runtime::Context;
+use crate::simd::*;
+use crate::solver::loss::{Labels, RowLoss, curvature};
+use crate::solver::offsets::add_offsets;
+use crate::solver::reduce::Task;
+use crate::solver::{Intercept, LinearModel};
+
+/// The sweeps end when one gains this share of the tolerance, which leaves the coefficients about
+/// as many digits as Newton steps do.
+const MARGIN: f64 = 1e-5;
+/// Newton steps are quicker once this many sweeps have not brought the gain down tenfold.
+const PATIENCE: usize = 8;
+/// Sweeps that still gain this share of the loss have not found a start worth having.
+const LOST: f64 = 0.01;
+/// Similar rows settle slowly, so after a sweep those that gained most get this many more turns.
+/// Without them, counts of words and text in 16 classes each took half as long again.
+const REVISITS: usize = 2;
+/// A free intercept moves as would the coefficient of a constant that makes up this share of a
+/// row's squared length. On text, three times as much took up to 30 % more sweeps.
+const INTERCEPT_SHARE: f64 = 0.1;
+
+/// How far the sweeps came.
+pub(crate) enum Reach {
+    Done(LinearModel<'static>),
+    /// They crawled, but have come much nearer than a model without features.
+    Near(LinearModel<'static>),
+    Lost,
+}
+
+/// Tall data has few coefficients for its rows, so these disturb one another too much. A loss that
+/// ends in a corner makes the steps overshoot, and `LinearSvc` has an ascent made for it.
+pub(crate) fn suits(Task { data, design, loss, settings, .. }: Task) -> bool {
+    let is_wide = design.is_sparse && design.len() >= data.rows();
+    is_wide && settings.l1_ratio == 0.0 && loss.has_endless_tail()
+}
+
+/// Starts from the `intercepts` that are best without features.
+pub(crate) fn solve(task: Task, intercepts: &[f64]) -> Result<Reach> {
+    let Task { data, settings, context, .. } = task;
+    let Some(sparse) = data.x.sparse() else { return Ok(Reach::Lost) };
+    ensure_memory("the slopes of the training rows", &[2, data.rows(), intercepts.len()])?;
+    let mut rng = fastrand::Rng::with_seed(0);
+    let mut rows = Vec::from_iter((0..data.rows()).map(|row| data.x.stored_row(row)));
+    rng.shuffle(&mut rows);
+    let shuffled = data.select(&rows);
+    let shared = SharedColumns::of(&shuffled.x, sparse);
+    let mut slopes = Slopes::new(task, shuffled, &shared, intercepts)?;
+    let (mut groups, mut gains) = (Vec::from_iter(0..slopes.gains.len()), Vec::new());
+    loop {
+        rng.shuffle(&mut groups);
+        let gain = slopes.sweep(&groups, context)?;
+        slopes.move_free_intercepts();
+        for _ in 0..REVISITS {
+            let mut restless = slopes.restless_groups();
+            rng.shuffle(&mut restless);
+            slopes.sweep(&restless, context)?;
+        }
+        gains.push(gain);
+        context.progress(format_args!("sweep {}: {gain:.1e} gained", gains.len()));
+        match gains.iter().nth_back(PATIENCE).unwrap_or(&f64::MAX) {
+            _ if gain <= MARGIN * settings.tol.powi(2) => {
+                return Ok(Reach::Done(slopes.into_model(sparse)));
+            }
+            earlier if 10.0 * gain < *earlier => {}
+            _ if gain < LOST => return Ok(Reach::Near(slopes.into_model(sparse))),
+            _ => return Ok(Reach::Lost),
+        }
+    }
+}
+
+/// Each row's slopes are those of the loss at its anchors, which at the optimum are its scores.
+struct Slopes<'a> {
+    data: Dataset<'a>,
+    shared: SparseRows<'a>,
+    loss: &'a dyn RowLoss,
+    c: f64,
+    /// The square of the constant that the intercepts multiply.
+    constant: f64,
+    is_intercept_free: bool,
+    /// How far a row's score falls for each unit that its own slope rises: through what it shares
+    /// with other rows, and through the columns that it alone has.
+    stiffness: Vec<[Lanes; 2]>,
+    anchors: Vec<Lanes>,
+    slopes: Vec<Lanes>,
+    /// The coefficients of the shared columns, one column after another.
+    table: Vec<f64>,
+    intercepts: Vec<f64>,
+    /// What each group gained at its last turn.
+    gains: Vec<f64>,
+}
+
+/// What is known about a group of eight rows.
+#[derive(Default)]
+struct GroupState {
+    labels: Labels,
+    scores: Panels,
+    slopes: Panels,
+    curvature: Panels,
+    step: Panels,
+}
+
+impl<'a> Slopes<'a> {
+    fn new(
+        task: Task<'a>,
+        data: Dataset<'a>,
+        SharedColumns { cells, squares }: &'a SharedColumns,
+        intercepts: &[f64],
+    ) -> Result<Self> {
+        let (c, intercept) = (task.settings.c, task.design.intercept);
+        let mean_square = squares.as_flattened().iter().sum::<f64>() / data.rows() as f64;
+        let constant = match intercept {
+            Intercept::Absent => 0.0,
+            Intercept::Free => {
+                // Under a heavy ridge, all rows together must still be able to move the intercept.
+                let total_weight: f64 = data.class_totals().iter().sum();
+                let least = (0.5 * data.rows() as f64).min(64.0) / (c * total_weight);
+                (INTERCEPT_SHARE * mean_square).max(least)
+            }
+            Intercept::Penalised(constant) => constant * constant,
+        };
+        let mut stiffness = vec![[Lanes::default(); 2]; data.rows().div_ceil(LANES)];
+        for (row, [shared, private]) in squares.iter().enumerate() {
+            stiffness[row / LANES][0].0[row % LANES] = c * (shared + constant);
+            stiffness[row / LANES][1].0[row % LANES] = c * private;
+        }
+        let anchors = Vec::from_iter(intercepts.iter().map(|&x| Lanes([x; LANES])));
+        Ok(Self {
+            shared: SparseRows { x: Matrix::from_sparse(cells)?, sparse: cells, rows: 0..0 },
+            anchors: anchors.repeat(stiffness.len()),
+            slopes: zeros(stiffness.len() * intercepts.len()),
+            table: zeros(cells.columns() * intercepts.len()),
+            intercepts: intercepts.to_vec(),
+            is_intercept_free: intercept == Intercept::Free,
+            gains: vec![0.0; stiffness.len()],
+            loss: task.loss,
+            data,
+            c,
+            constant,
+            stiffness,
+        })
+    }
+
+    /// Updates the `groups` in turn. Returns about what that gained, as a share of the loss.
+    fn sweep(&mut self, groups: &[usize], context: &Context) -> Result<f64> {
+        let (mut own, count) = (GroupState::default(), self.intercepts.len());
+        let (mut gain, mut loss) = (0.0, 0.0);
+        for (turn, &group) in groups.iter().enumerate() {
+            if turn % 16 == 0 {
+                context.check()?;
+            }
+            if let Some(&next) = groups.get(turn + 1) {
+                self.rows(next).iter().for_each(|(_, row)| prefetch_row(row));
+            }
+            let rows = self.rows(group);
+            own.labels.load(&self.data, rows.rows.clone());
+            rows.multiply(&self.table, count, &self.intercepts, &mut own.scores);
+            add_offsets(&self.data, rows.rows.clone(), &mut own.scores);
+            let (own_gain, own_loss) = vectorized!(simd => self.settle(simd, group, &mut own));
+            self.gains[group] = own_gain;
+            (gain, loss) = (gain + own_gain, loss + own_loss);
+            rows.add_transposed(|x| x, &own.step, &mut self.table);
+        }
+        Ok(gain / loss)
+    }
+
+    /// The method of multipliers: slopes that do not sum to zero keep moving a free intercept.
+    fn move_free_intercepts(&mut self) {
+        let count = self.intercepts.len();
+        if self.is_intercept_free {
+            for (i, slopes) in self.slopes.iter().enumerate() {
+                self.intercepts[i % count] -= self.c * self.constant * slopes.0.iter().sum::<f64>();
+            }
+        }
+    }
+
+    fn restless_groups(&self) -> Vec<usize> {
+        let floor = restless_above(self.gains.iter().copied());
+        (0..self.gains.len()).filter(|&group| self.gains[group] > floor).collect()
+    }
+
+    fn rows(&self, group: usize) -> SparseRows<'a> {
+        let rows = LANES * group..self.data.rows().min(LANES * (group + 1));
+        SparseRows { rows, ..self.shared }
+    }
+
+    /// The model, given the storage of the whole rows.
+    fn into_model(self, sparse: &Sparse) -> LinearModel<'static> {
+        let count = self.intercepts.len();
+        let (mut table, mut shares) = (zeros(sparse.columns() * count), Panels::default());
+        shares.reshape(LANES, count);
+        for (group, slopes) in self.slopes.chunks_exact(count).enumerate() {
+            for (share, slope) in shares.group_mut(0).iter_mut().zip(slopes) {
+                share.0 = slope.0.map(|slope| -self.c * slope);
+            }
+            let rows = SparseRows { x: self.data.x, sparse, ..self.rows(group) };
+            rows.add_transposed(|x| x, &shares, &mut table);
+        }
+        let coefficients = if count == 1 { table } else { transposed(&table, sparse.columns()) };
+        LinearModel { coefficients: coefficients.into(), intercepts: self.intercepts.into() }
+    }
+
+    /// Moves a group's anchors to where its scores will be, and the intercepts with them. Leaves in
+    /// `step` how much of each row to add to the coefficients, and returns the gain and the loss.
+    #[inline(always)]
+    fn settle<S: Simd>(&mut self, simd: S, group: usize, own: &mut GroupState) -> (f64, f64) {
+        /// No curvature changes by more than a few times over a step of this length.
+        const LONGEST: f64 = 1.0;
+        const MOST_STEPS: usize = 6;
+        let count = self.intercepts.len();
+        let (shared, private) =
+            (self.stiffness[group][0].get(simd), self.stiffness[group][1].get(simd));
+        let anchors = &mut self.anchors[group * count..][..count];
+        let old = &mut self.slopes[group * count..][..count];
+        for panels in [&mut own.slopes, &mut own.curvature, &mut own.step] {
+            panels.reshape(own.scores.rows(), count);
+        }
+        let (mut loss, mut is_settled) = (0.0, false);
+        for steps in 0.. {
+            own.slopes.group_mut(0).copy_from_slice(anchors);
+            loss = self.loss.differentiate(&mut own.slopes, &own.labels, &mut own.curvature);
+            if is_settled || steps == MOST_STEPS {
+                break;
+            }
+            let (step, mut longest) = (own.step.group_mut(0), splat(simd, 0.0));
+            for k in 0..count {
+                let slope = own.slopes.at(0, k).get(simd);
+                let fall = shared * (slope - old[k].get(simd)) + private * slope;
+                step[k].set(own.scores.at(0, k).get(simd) - fall - anchors[k].get(simd));
+            }
+            curvature::solve_shifted(simd, own.curvature.group(0), shared + private, step);
+            for (anchor, step) in anchors.iter_mut().zip(step) {
+                anchor.add(step.get(simd).min(LONGEST).max(-LONGEST));
+                longest = longest.max(step.get(simd).abs());
+            }
+            is_settled = longest.reduce_max() < 0.5 * LONGEST;
+        }
+        let mut gain = splat(simd, 0.0);
+        for k in 0..count {
+            let change = own.slopes.at(0, k).get(simd) - old[k].get(simd);
+            let lag =
+                own.scores.at(0, k).get(simd) - private * old[k].get(simd) - anchors[k].get(simd);
+            gain = change.mul_add(lag, gain);
+            old[k] = *own.slopes.at(0, k);
+            own.step.at_mut(0, k).set(change * -self.c);
+            self.intercepts[k] -= self.c * self.constant * change.reduce_sum();
+        }
+        (0.5 * gain.reduce_sum().abs(), loss)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::loss::{BinaryLogLoss, SoftmaxLoss};
+    use crate::solver::sums::{LocalRows, Quantity, Query, Rows};
+    use crate::solver::{Design, Settings};
+
+    /// Newton steps would mend a wrong start, so no test of a whole fit can notice one.
+    #[test]
+    fn sweeps_alone_cancel_the_gradient() {
+        let (rows, columns, mut rng) = (101, 400, fastrand::Rng::with_seed(0));
+        let cell = |i: usize| f64::from(rng.usize(..8 + i % columns) < 2) * rng.f64();
+        let sparse = Sparse::from_dense(&Vec::from_iter((0..rows * columns).map(cell)), columns);
+        let weights = Vec::from_iter((0..rows).map(|_| 0.5 + rng.f64()));
+        let losses: [(&dyn RowLoss, u32); 2] =
+            [(&BinaryLogLoss, 2), (&SoftmaxLoss { classes: 11 }, 11)];
+        let intercepts = [Intercept::Absent, Intercept::Free, Intercept::Penalised(0.5)];
+        for ((loss, classes), intercept) in
+            losses.into_iter().flat_map(|l| intercepts.map(|i| (l, i)))
+        {
+            let labels = Vec::from_iter((0..rows).map(|_| rng.u32(..classes)));
+            let offsets = Vec::from_iter((0..rows * loss.scores()).map(|_| rng.f64()));
+            let x = Matrix::from_sparse(&sparse).unwrap();
+            let data = Dataset::new(x, &labels, classes as usize).unwrap();
+            let data = data.with_weights(&weights).unwrap();
+            let data = &data.with_offsets(&offsets, loss.scores()).unwrap();
+            let (design, context) =
+                (&Design::unscaled(&x, loss.scores(), intercept), &Context::default());
+            let settings = &Settings {
+                c: 0.5,
+                l1_ratio: 0.0,
+                factors: &[],
+                bounds: &[],
+                tol: 1e-8,
+                max_iter: 1,
+            };
+            let task = Task { data, design, loss, settings, context };
+            assert!(suits(task));
+            let Ok(Reach::Done(model)) = solve(task, &vec![0.0; loss.scores()]) else {
+                panic!("the sweeps crawled with {classes} classes and {intercept:?}");
+            };
+
+            let (point, ridge) = (design.to_point(&model), settings.penalty(design).unwrap().ridge);
+            let query = Query::new(Quantity::Gradient, &point);
+            let sums = LocalRows::new(*data, design, loss, context).sum(&query).unwrap();
+            assert!((0..point.len()).all(|i| (sums[1 + i] + ridge[i] * point[i]).abs() < 1e-7));
+        }
+    }
+}

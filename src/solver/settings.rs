@@ -1,0 +1,77 @@
+//! The penalty and the limits of a fit, as users state them.
+
+use super::{Design, Intercept, Penalty};
+use crate::error::{Result, ensure_non_negative, ensure_parameter, ensure_positive, ensure_size};
+
+/// Beyond this weight, a coefficient is zero to all intents.
+const HEAVIEST: f64 = 1e290;
+
+/// The objective is `c · loss + Σ factor · (l1_ratio · |w| + (1 - l1_ratio) · w² / 2)`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Settings<'a> {
+    /// Infinity means no penalty.
+    pub c: f64,
+    pub l1_ratio: f64,
+    /// A factor for each feature, or nothing if all are one.
+    pub factors: &'a [f64],
+    /// The lowest and highest coefficient of each feature, or nothing if all are free.
+    pub bounds: &'a [(f64, f64)],
+    /// The objective ends within `tol²` of its minimum, relatively.
+    pub tol: f64,
+    pub max_iter: usize,
+}
+
+impl Settings<'_> {
+    /// Whether there is a penalty, the same for every feature, and no bound.
+    pub(super) fn is_plain(&self) -> bool {
+        self.c.is_finite() && self.factors.is_empty() && self.bounds.is_empty()
+    }
+
+    /// The penalty in the coordinates of `design`, divided by `c`.
+    pub(super) fn penalty(&self, design: &Design) -> Result<Penalty> {
+        self.check(design.features())?;
+        let intercept = match design.intercept {
+            Intercept::Absent => None,
+            Intercept::Free => Some((1.0, 0.0)),
+            Intercept::Penalised(constant) => {
+                ensure_positive("intercept_scaling", constant)?;
+                Some((constant.recip(), 1.0))
+            }
+        };
+        let scales = &design.scaling.scales;
+        let factors = self.factors.iter().copied().chain(std::iter::repeat(1.0));
+        let terms = scales.iter().copied().zip(factors).chain(intercept);
+        let weights = |share: f64, is_squared: bool| {
+            let strength = (share / self.c).min(HEAVIEST);
+            let weight = |(scale, factor): (f64, f64)| {
+                (strength * factor * scale * if is_squared { scale } else { 1.0 }).min(HEAVIEST)
+            };
+            terms.clone().map(weight).collect::<Vec<_>>().repeat(design.scores)
+        };
+        let scaled =
+            self.bounds.iter().zip(scales).map(|((low, high), scale)| (low / scale, high / scale));
+        let free = intercept
+            .filter(|_| !self.bounds.is_empty())
+            .map(|_| (f64::NEG_INFINITY, f64::INFINITY));
+        Ok(Penalty {
+            lasso: weights(self.l1_ratio, false),
+            ridge: weights(1.0 - self.l1_ratio, true),
+            bounds: scaled.chain(free).collect::<Vec<_>>().repeat(design.scores),
+        })
+    }
+
+    fn check(&self, features: usize) -> Result<()> {
+        let Self { c, l1_ratio, factors, bounds, tol, .. } = *self;
+        ensure_parameter("C", "above zero", c, c > 0.0)?;
+        ensure_parameter("l1_ratio", "between 0 and 1", l1_ratio, (0.0..=1.0).contains(&l1_ratio))?;
+        ensure_non_negative("tol", tol)?;
+        for (what, len) in [("the penalty factors", factors.len()), ("the bounds", bounds.len())] {
+            ensure_size(what, len, if len == 0 { 0 } else { features })?;
+        }
+        factors.iter().try_for_each(|&factor| ensure_non_negative("a penalty factor", factor))?;
+        bounds.iter().try_for_each(|&(low, high)| {
+            let holds = low <= high && low < f64::INFINITY && high > f64::NEG_INFINITY;
+            ensure_parameter("a lower bound", "no more than its upper bound", low, holds)
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! The curvature that a gradient's pass leaves behind, and the answers that need nothing else.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::pass::Load;
+use super::single::{SingleRows, Sketch};
+use super::tile::Tile;
+use super::{Cells, HessianSum, LocalRows, Quantity, Query};
+use crate::error::Result;
+use crate::linalg::Precision;
+use crate::matrix::Dataset;
+use crate::memory::ensure_memory;
+use crate::runtime::lock;
+use crate::simd::*;
+use crate::solver::loss::curvature;
+
+/// The curvature of every row, group after group, and where it was taken.
+pub(super) struct CachedCurvature {
+    pub point: Vec<f64>,
+    pub caution: f64,
+    pub lanes: Vec<Lanes>,
+    sketch: OnceLock<Result<Sketch>>,
+    /// Each row's curvature, summed over its scores.
+    totals: OnceLock<Vec<Lanes>>,
+}
+
+impl LocalRows<'_> {
+    pub(super) fn curvature(&self, query: &Query) -> Result<Arc<CachedCurvature>> {
+        // Bits are compared, so that even a point with a NaN equals itself.
+        let bits = bytemuck::cast_slice::<f64, u64>;
+        let is_current = |cached: &&Arc<CachedCurvature>| {
+            cached.caution == query.caution && bits(&cached.point) == bits(query.point)
+        };
+        loop {
+            if let Some(cached) = lock(&self.cached).as_ref().filter(is_current) {
+                return Ok(cached.clone());
+            }
+            self.gradient(
+                &self.data,
+                &Query { quantity: Quantity::Gradient, caches_curvature: true, ..*query },
+            )?;
+        }
+    }
+
+    /// Adds up what `add` accumulates for each task. It hands each tile's curvature to its last
+    /// argument, which keeps that if the query wants it.
+    pub(super) fn sum_and_cache(
+        &self,
+        data: &Dataset,
+        query: &Query,
+        load: Load,
+        add: impl Fn(Range<usize>, &mut [f64], &mut dyn FnMut(&[Lanes])) -> Result<()> + Sync,
+    ) -> Result<Vec<f64>> {
+        let (scores, mut cached) = (self.design.scores, Vec::new());
+        let caches_curvature = query.caches_curvature && data.rows() == self.data.rows();
+        if caches_curvature {
+            match lock(&self.cached).take().and_then(Arc::into_inner) {
+                Some(old) => cached = old.lanes,
+                None => {
+                    ensure_memory("the curvature of the training rows", &[data.rows(), scores])?
+                }
+            }
+            cached.resize(data.rows().div_ceil(LANES) * scores, Lanes::default());
+        }
+        let blocks = self.pass.tasks(data, load);
+        let mut parts = blocks.zip_groups(&mut cached, scores).map(|(_, part)| part);
+        let tasks = blocks.iter().map(move |rows| (rows, parts.next().unwrap_or_default()));
+        let sums = self.context.sum(tasks, load.len, |(rows, mut cached), sums| {
+            add(rows, sums, &mut |curvature| {
+                if let Some(cached) = cached.split_off_mut(..curvature.len()) {
+                    cached.copy_from_slice(curvature);
+                }
+            })
+        })?;
+        if caches_curvature {
+            let cached = CachedCurvature {
+                point: query.point.to_vec(),
+                caution: query.caution,
+                lanes: cached,
+                sketch: OnceLock::new(),
+                totals: OnceLock::new(),
+            };
+            *lock(&self.cached) = Some(Arc::new(cached));
+        }
+        Ok(sums)
+    }
+
+    pub(super) fn block(&self, query: &Query) -> Result<Vec<f64>> {
+        let (cached, scores) = (self.curvature(query)?, self.design.scores);
+        let score = query.coordinates.first().map_or(0, |first| first / self.design.width());
+        let totals = cached.totals.get_or_init(|| curvature::totals(&cached.lanes, scores));
+        let diagonal = curvature::score_diagonal(&cached.lanes, totals, score);
+        let diagonal: &[f64] = bytemuck::cast_slice(&diagonal);
+        let quota = diagonal.iter().sum::<f64>() * query.thinning as f64 / diagonal.len() as f64;
+        let (mut chosen, mut factors, mut credit) = (Vec::new(), Vec::new(), 0.5);
+        for (row, &value) in diagonal.iter().enumerate().filter(|&(_, &value)| value > 0.0) {
+            credit += (value / quota).min(1.0);
+            if credit >= 1.0 {
+                credit -= 1.0;
+                factors.resize(chosen.len() / LANES + 1, Lanes::default());
+                factors[chosen.len() / LANES].0[chosen.len() % LANES] = value.max(quota);
+                chosen.push(self.data.x.stored_row(row));
+            }
+        }
+        let hessian = HessianSum::new(self.design, query.coordinates, query.precision);
+        self.pass.sum(&self.data.select(&chosen), hessian.load(), |tile, state, sums| {
+            let groups = state.rows.start / LANES..state.rows.end.div_ceil(LANES);
+            hessian.add_block(tile, &factors[groups], sums);
+        })
+    }
+
+    /// Sums tables of parameters over the tiles, given each one's cached curvature.
+    fn sum_with_curvature(
+        &self,
+        query: &Query,
+        add: impl Fn(&mut Tile, &[Lanes], &mut Panels, &mut [f64]) + Sync,
+    ) -> Result<Vec<f64>> {
+        let (cached, scores) = (self.curvature(query)?, self.design.scores);
+        let load = Load::of_vectors(query.answer_len(self.design.width()));
+        let mut sums = self.pass.sum(&self.data, load, |tile, state, sums| {
+            state.spare.reshape(state.rows.len(), scores);
+            add(tile, &cached.lanes[state.rows.start / LANES * scores..], &mut state.spare, sums);
+        })?;
+        sums.chunks_exact_mut(self.design.len()).for_each(|table| self.restore_layout(table));
+        Ok(sums)
+    }
+
+    /// What `answer` makes of a sketch of the curvature, if one will do and nothing overflows.
+    fn sketched(
+        &self,
+        query: &Query,
+        answer: impl Fn(&Sketch, &SingleRows) -> Result<Vec<f64>>,
+    ) -> Result<Option<Vec<f64>>> {
+        if query.precision == Precision::Double || !Sketch::suits(self.design) {
+            return Ok(None);
+        }
+        let (rows, cached) = (self.single_rows()?, self.curvature(query)?);
+        let sketch = cached
+            .sketch
+            .get_or_init(|| Sketch::new(&cached.lanes, rows, query.accuracy, self.context));
+        let sums = answer(sketch.as_ref().map_err(Clone::clone)?, rows)?;
+        Ok(sums.iter().all(|sum| sum.is_finite()).then_some(sums))
+    }
+
+    pub(super) fn diagonal(&self, query: &Query) -> Result<Vec<f64>> {
+        if let Some(sums) =
+            self.sketched(query, |sketch, rows| sketch.diagonal(rows, self.context))?
+        {
+            return Ok(sums);
+        }
+        let len = self.design.len();
+        self.sum_with_curvature(query, |tile, curvature, factors, sums| {
+            curvature::diagonal(curvature, factors);
+            tile.add_weighted_rows(Cells::Squared, factors, &mut sums[..len]);
+            tile.add_weighted_rows(Cells::Plain, factors, &mut sums[len..]);
+        })
+    }
+
+    pub(super) fn hessian_product(&self, query: &Query) -> Result<Vec<f64>> {
+        let product = |sketch: &Sketch, rows: &SingleRows| {
+            sketch.product(rows, query.direction, self.context)
+        };
+        if let Some(sums) = self.sketched(query, product)? {
+            return Ok(sums);
+        }
+        let direction = self.for_tiles(query.direction);
+        self.sum_with_curvature(query, |tile, curvature, changes, sums| {
+            tile.scores(&direction, changes);
+            curvature::multiply(curvature, changes);
+            tile.add_weighted_rows(Cells::Plain, changes, sums);
+        })
+    }
+}

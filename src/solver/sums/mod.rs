@@ -1,0 +1,26 @@
+//! Sums over the training rows.
+//!
+//! A [`query`] names a sum, and anything that implements [`Rows`] answers it. For rows in memory that
+//! is [`local`], which makes a [`pass`] over them, one [`tile`] at a time. Coordinate descent reads
+//! the Hessian as a matrix ([`hessian`]), or from the data's [`columns`]. Many dense scores have
+//! quicker answers in [`single`] precision. Rows on other machines are spared some reads by
+//! [`recall`].
+
+mod by_columns;
+mod cache;
+mod columns;
+mod hessian;
+mod local;
+mod pass;
+mod proofs;
+mod query;
+mod recall;
+mod single;
+mod tile;
+
+pub(crate) use hessian::HessianSum;
+pub(crate) use local::LocalRows;
+pub(crate) use query::{Extent, Quantity, Query, Rows};
+#[cfg(any(feature = "python", test))]
+pub(crate) use recall::Recalling;
+pub(crate) use tile::Cells;

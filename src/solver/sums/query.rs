@@ -1,0 +1,117 @@
+//! All that a fit may ask of the training data.
+//!
+//! Every answer is a sum over rows whose size depends on the model alone. So rows can be spread
+//! over machines, and their answers added.
+
+use crate::error::{Error, Result};
+use crate::linalg::Precision;
+use crate::solver::newton::Quadratic;
+
+/// A sum over rows. Tables of parameters run score after score.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Quantity {
+    /// The loss, then its gradient.
+    Gradient,
+    /// The same to about six digits. Only rows that have a sketch are asked for it.
+    SingleGradient,
+    /// The loss, its gradient, the rows' lengths to the fourth power, and the whole Hessian. Those
+    /// lengths serve to certify a step, so in single precision they are left as infinity.
+    GradientAndHessian,
+    /// The Hessian on the query's coordinates.
+    Hessian,
+    /// An estimate of the lower triangle of the Hessian on the coordinates of one score. It takes rows
+    /// in proportion to their curvature, which near the optimum few of them have.
+    Block,
+    /// The Hessian times the direction.
+    HessianProduct,
+    /// That product, then the number of scores that do not admit the direction.
+    Audit,
+    /// The Hessian's diagonal, then the rows weighted as they are in it.
+    Diagonal,
+    /// The gradient with each of its terms taken as positive.
+    GradientSizes,
+    /// The sizes of the cells of the rows whose margins the direction widens, then the number of rows
+    /// whose margins it narrows.
+    Margins,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Query<'a> {
+    pub quantity: Quantity,
+    pub point: &'a [f64],
+    pub direction: &'a [f64],
+    /// Some parameters, in rising order.
+    pub coordinates: &'a [usize],
+    /// Sum over about one row in this many.
+    pub thinning: usize,
+    /// The least precision that will do for curvature.
+    pub precision: Precision,
+    /// The [`Care::accuracy`](crate::solver::newton::Care::accuracy) that a sketch should allow.
+    pub accuracy: f64,
+    /// Each row's share of [`Care::caution`](crate::solver::newton::Care::caution).
+    pub caution: f64,
+    /// Whether questions about the curvature at this point will follow, so that it pays to keep it.
+    pub caches_curvature: bool,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(quantity: Quantity, point: &'a [f64]) -> Self {
+        Self {
+            quantity,
+            point,
+            direction: point,
+            coordinates: &[],
+            thinning: 1,
+            precision: Precision::Double,
+            accuracy: 0.0,
+            caution: 0.0,
+            caches_curvature: false,
+        }
+    }
+
+    /// The length of the answer, for a model with so many parameters to a score.
+    pub fn answer_len(&self, width: usize) -> usize {
+        let len = self.point.len();
+        match self.quantity {
+            Quantity::Gradient | Quantity::SingleGradient | Quantity::Audit => len + 1,
+            Quantity::GradientAndHessian => len + 2 + len * len,
+            Quantity::Hessian | Quantity::Block => self.coordinates.len().pow(2),
+            Quantity::HessianProduct | Quantity::GradientSizes => len,
+            Quantity::Diagonal => 2 * len,
+            Quantity::Margins => width + 1,
+        }
+    }
+}
+
+/// How much there is to read.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Extent {
+    pub rows: usize,
+    /// The cells that a pass reads in a row, on average.
+    pub cells_per_row: usize,
+    /// Whether any query reads every row from afar, so that only the number of queries matters.
+    pub is_remote: bool,
+    /// Whether a Hessian product in single precision comes from a sketch, at a fraction of a pass.
+    pub has_sketch: bool,
+}
+
+pub(crate) trait Rows: Sync {
+    fn extent(&self) -> Extent;
+
+    fn sum(&self, query: &Query) -> Result<Vec<f64>>;
+
+    /// The answer to [`Quantity::Hessian`] without forming it, which only rows in memory can offer.
+    ///
+    /// On request it forms parts of up to so many coordinates: as a rule, and after a stall.
+    fn hessian_by_columns(
+        &self,
+        _query: &Query,
+        _largest_parts: [usize; 2],
+    ) -> Result<Box<dyn Quadratic + '_>> {
+        Err(Error::Parameter {
+            name: "l1_ratio",
+            requirement: "0 for distributed data",
+            value: 1.0,
+        })
+    }
+}
