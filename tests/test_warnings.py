@@ -5,12 +5,10 @@ import dask.array as da
 import ferrofit
 import ferrofit.dask
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import blobs
 
 X, Y = blobs()
-SIZES = pd.DataFrame({"size": ["small", "large"] * 3})
 
 
 def in_dask(model):
@@ -22,9 +20,6 @@ CALLS = {
     "LinearSVC failed": lambda: in_dask(ferrofit.LinearSVC(max_iter=1)),
     "unique classes": lambda: ferrofit.GaussianNB().fit(X[:30], np.arange(30)),
     "var_smoothing": lambda: ferrofit.GaussianNB().fit(X * [1e9, 1, 1, 1, 1], Y),
-    "count as missing": lambda: (
-        ferrofit.MixedNB().fit(SIZES, [0, 1] * 3).predict(pd.DataFrame({"size": [1]}))
-    ),
 }
 
 

@@ -13,11 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from ferrofit import _ferrofit
 from ferrofit._columns import name_column
 from ferrofit._derived import Derived, State, Watched, adopt_state, derived, note_read, with_state
+from ferrofit._input.matrix import check_features, read_small_frame
+from ferrofit._locks import fitting_lock
 from ferrofit._parameters import Rule, check_parameter
-from ferrofit._validation import Floats, Matrix, as_table, check_features, read_small_frame
+from ferrofit._validation import Floats, Matrix, as_table
 
 #: The version of the fitted state, in model files and in pickles alike.
-FORMAT = 2
+FORMAT = 3
 
 Response: TypeAlias = Literal["class", "scores", "proba", "log_proba"]
 
@@ -211,19 +213,21 @@ def atomic(
     """Check the parameters, fit a shallow copy, and take over its attributes in one step.
 
     So a failed fit changes nothing, and a prediction on another thread sees one whole model.
+    Fits of one estimator take turns, so that each batch adds to all those before it.
     Fitting must replace attributes, and never change one in place.
     """
 
     @functools.wraps(fit)
     def guarded(self: Estimator, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Estimator:
         self._check_parameters()
-        twin = with_state(self, self.__dict__.copy())
-        try:
-            fit(twin, *args, **kwargs)
-        except ValueError as error:
-            name_column(error, getattr(twin, "feature_names_in_", None))
-            raise
-        adopt_state(self, twin)
+        with fitting_lock(self):
+            twin = with_state(self, self.__dict__.copy())
+            try:
+                fit(twin, *args, **kwargs)
+            except ValueError as error:
+                name_column(error, getattr(twin, "feature_names_in_", None))
+                raise
+            adopt_state(self, twin)
         return self
 
     return guarded

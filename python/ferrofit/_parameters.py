@@ -49,6 +49,8 @@ ARRAY = Rule(
     "an array-like",
     lambda value: hasattr(value, "__len__") and not isinstance(value, (str, Mapping)),
 )
+#: An entry for each column, or for each class.
+KEYED = ARRAY | MAPPING
 FINITE = Rule("a finite float", lambda value: _is_real(value) and math.isfinite(value))
 POSITIVE = Rule("a float in the range (0, inf)", lambda x: _is_real(x) and 0 < x < math.inf)
 NON_NEGATIVE = Rule("a float in the range [0, inf)", lambda x: _is_real(x) and 0 <= x < math.inf)

@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 
 from ferrofit import _ferrofit
-from ferrofit._validation import Floats, Matrix, as_floats
+from ferrofit._validation import Floats, Matrix, as_floats, unmasked
 from ferrofit._warn import warn
+
+#: Each prediction takes the room of the longest label, if labels are text of a fixed width.
+_LONGEST_FIXED_LABEL = 100
 
 
 class TrainingSet(NamedTuple):
@@ -56,11 +59,15 @@ def encode_labels(
     """The sorted classes, or the given ones, and the position of each label among them."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    labels = np.asarray(y)
+    is_listed = isinstance(y, list | tuple)
+    # Any one type would make text of a NaN, or every label as wide as the longest.
+    labels = np.array(y, dtype=object) if is_listed else np.asarray(unmasked(y))
     if labels.ndim != 1:
-        labels = column_or_1d(y, warn=True)
+        labels = column_or_1d(labels, warn=True)
     distinct, codes = number_values(labels)
     _check_discrete(distinct)
+    if is_listed:
+        distinct = _in_their_own_type(distinct)
     listed = distinct.tolist()
     if classes is None:
         try:
@@ -82,6 +89,17 @@ def encode_labels(
     if table != list(range(len(table))):
         _ferrofit.renumber(codes, table)
     return classes, codes
+
+
+def _in_their_own_type(labels: NDArray[Any]) -> NDArray[Any]:
+    """Distinct objects as an array of numbers or of text, unless that would lose something."""
+    listed = labels.tolist()
+    if any(isinstance(label, str) and len(label) > _LONGEST_FIXED_LABEL for label in listed):
+        return labels
+    typed = np.array(listed)
+    if typed.dtype.kind == "c":
+        _check_discrete(typed)
+    return typed if typed.dtype.kind in "Mm" or typed.tolist() == listed else labels
 
 
 def _check_discrete(distinct: NDArray[Any]) -> None:
@@ -121,7 +139,7 @@ def check_weights(sample_weight: Any, rows: int) -> Floats | None:
         sample_weight = np.full(rows, sample_weight)
     weights = as_floats(
         check_array(
-            sample_weight,
+            unmasked(sample_weight),
             ensure_2d=False,
             ensure_non_negative=True,
             dtype=np.float64,

@@ -18,20 +18,39 @@ const LEAST_INEXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 /// Python's `Categories`.
 #[derive(FromPyObject)]
 pub struct Categories {
-    /// The number of each category.
+    /// The number of each category, and NaN for each word that marks a gap.
     codes: Py<PyDict>,
-    /// Whether text that is no category is simply missing, and the same for a number.
-    skips_text: bool,
-    skips_numbers: bool,
+    /// The code of any other text, and of any other number, unless Python must judge it.
+    other_text: Option<f64>,
+    other_numbers: Option<f64>,
+}
+
+/// What a column of a table accepts.
+enum Cells {
+    Numbers,
+    Counts,
+    Categories(Categories),
+    /// Python alone reads times, so that no number can pass for one.
+    Times,
+}
+
+impl<'py> FromPyObject<'_, 'py> for Cells {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(match object.extract::<String>().as_deref() {
+            Ok("number") => Self::Numbers,
+            Ok("count") => Self::Counts,
+            Ok(_) => Self::Times,
+            Err(_) => Self::Categories(object.extract()?),
+        })
+    }
 }
 
 /// Python's `TableRules`, for a model whose cells may be categories or `None`.
 #[derive(FromPyObject)]
 pub struct TableRules {
-    /// For each column that has them.
-    categories: Vec<Option<Categories>>,
-    /// The columns that must hold counts.
-    counts: Vec<usize>,
+    kinds: Vec<Cells>,
     /// The column of each key of a dictionary, if the columns have names.
     positions: Option<Py<PyDict>>,
     skips_unknown_keys: bool,
@@ -75,9 +94,8 @@ impl Reader {
         if array.shape().get(1..) != Some(&[self.columns]) || array.is_empty() {
             return None;
         }
-        let takes_any_number = self.table.as_ref().is_none_or(|table| {
-            table.counts.is_empty() && table.categories.iter().all(Option::is_none)
-        });
+        let takes_any_number = (self.table.iter().flat_map(|table| &table.kinds))
+            .all(|kind| matches!(kind, Cells::Numbers));
         let is_float =
             array.is_instance_of::<PyArray2<f64>>() || array.is_instance_of::<PyArray2<f32>>();
         if takes_any_number && is_float && array.is_contiguous() && array.is_aligned() {
@@ -114,12 +132,6 @@ impl Reader {
                 false if is_in_order => self.read_in_order(&row, out)?,
                 false => return None,
             }
-            let is_no_count = |&column: &usize| {
-                out.get(column).is_none_or(|&cell| cell < 0.0 || cell.floor() < cell)
-            };
-            if self.table.as_ref().is_some_and(|table| table.counts.iter().any(is_no_count)) {
-                return None;
-            }
         }
         let cells = numpy::ndarray::Array2::from_shape_vec((count, self.columns), cells).ok()?;
         Some(PyArray2::from_array(rows.py(), &cells).into_any())
@@ -127,18 +139,20 @@ impl Reader {
 
     fn read_named(&self, row: &Bound<PyDict>, out: &mut [f64]) -> Option<()> {
         let table = self.table.as_ref()?;
+        let (mut known, mut unknown) = (0, 0);
         // A copy, because reading a cell can let another thread change the dictionary.
         for (key, value) in row.copy().ok()? {
             match table.positions.as_ref()?.bind(row.py()).get_item(key).ok()? {
                 Some(position) => {
                     let column = position.extract().ok()?;
                     *out.get_mut::<usize>(column)? = self.cell(column, &value)?;
+                    known += 1;
                 }
-                None if table.skips_unknown_keys => {}
-                None => return None,
+                None => unknown += 1,
             }
         }
-        Some(())
+        // Beside an absent column, an unknown key may be its misspelt name.
+        (unknown == 0 || (table.skips_unknown_keys && known == out.len())).then_some(())
     }
 
     fn read_in_order(&self, row: &Bound<PyAny>, out: &mut [f64]) -> Option<()> {
@@ -171,9 +185,11 @@ impl Reader {
         if value.is_none() {
             return Some(f64::NAN);
         }
-        let cell = match table.categories.get(column)? {
-            Some(categories) => categories.code(value),
-            None => number(value),
+        let cell = match table.kinds.get(column)? {
+            Cells::Numbers => number(value),
+            Cells::Counts => number(value).filter(|&x| x.is_nan() || x == x.floor().abs()),
+            Cells::Categories(categories) => categories.code(value),
+            Cells::Times => None,
         };
         cell.or_else(|| (value.get_type().name().ok()? == "NAType").then_some(f64::NAN))
     }
@@ -181,17 +197,17 @@ impl Reader {
 
 impl Categories {
     fn code(&self, value: &Bound<PyAny>) -> Option<f64> {
-        let may_skip = match value.is_instance_of::<PyString>() {
-            true => self.skips_text,
+        let other = match value.is_instance_of::<PyString>() {
+            true => self.other_text,
             false => match number(value)? {
                 gap if gap.is_nan() => return Some(gap),
                 long if long.abs() >= LEAST_INEXACT => return None,
-                _ => self.skips_numbers,
+                _ => self.other_numbers,
             },
         };
         match self.codes.bind(value.py()).get_item(value).ok()? {
             Some(code) => code.extract().ok(),
-            None => may_skip.then_some(f64::NAN),
+            None => other,
         }
     }
 }

@@ -75,6 +75,18 @@ def test_what_is_unknown_is_missing_or_named(model, change, as_missing, message)
             model.predict(form)
 
 
+@each([*MODELS, ferrofit.GaussianNB()])
+@each_mapping
+def test_a_misspelt_key_is_refused_with_the_column_that_it_may_mean(model, mapping):
+    frame = FRAME.assign(paid=FRAME.paid == "yes")
+    right, wrong = frame[:2].to_dict("records")
+    wrong["Age"] = wrong.pop("age")
+    with pytest.raises(ValueError, match=r"Row 1 of X has the key 'Age', .* lacks \['age'\]"):
+        model.fit(frame, Y).predict([mapping(right), mapping(wrong)])
+    with pytest.raises(ValueError, match="the key 'age', and others 'Age'"):
+        model.fit([mapping(right), mapping(wrong)], [0, 1])
+
+
 @each(MODELS)
 def test_a_renamed_category_is_followed(model):
     expected = model.fit(FRAME, Y).predict_proba([{"paid": "yes"}])
@@ -97,8 +109,7 @@ def test_bad_dicts(model):
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             model.predict(rows)
-    with pytest.warns(UserWarning, match="'code' holds '7'"):
-        model.predict([{"code": "7"}])
+    assert_array_equal(model.predict_proba([{"code": "7"}]), model.predict_proba([{"code": 7}]))
     with pytest.raises(ValueError, match="'handle_unknown' parameter"):
         model.set_params(handle_unknown="ignore").predict(ROWS)
     with pytest.raises(ValueError, match="have no names"):

@@ -140,7 +140,7 @@ def test_without_alpha_a_poisson_rate_of_zero_rules_out_any_count():
 @pytest.mark.parametrize(
     ("frame", "params", "message"),
     [
-        (pd.DataFrame({"when": pd.date_range("2020", periods=6)}), {}, "'when' has the type Date"),
+        (pd.DataFrame({"span": pd.interval_range(0, 6)}), {}, "'span' has the type Interval"),
         (pl.DataFrame({"nested": [[1]] * 6}), {}, "'nested' has the type List"),
         (pd.DataFrame(TABLE), {"distributions": {"colour": "kde"}}, "'colour' must hold numbers"),
         (
@@ -161,30 +161,25 @@ def test_refusals_name_the_column(frame, params, message):
 
 @pytest.mark.parametrize(
     ("trained", "asked"),
-    [(["0", "1", "3+"], [0, 1]), ([0, 1, 3], ["0", "1"]), (pd.cut([0, 1, 3], 3), [0, 1])],
+    [
+        (["few", "some", "many"], [0, 1]),
+        ([0, 1, 3], ["none at all", "one"]),
+        (pd.cut([0, 1, 3], 3), [0, 1]),
+        (["01", "001", "2"], [1, 2]),
+    ],
 )
-def test_cells_of_another_type_than_the_categories_warn(trained, asked):
+def test_cells_that_cannot_be_told_among_the_categories_are_refused(trained, asked):
     model = MixedNB(distributions="categorical").fit(pd.DataFrame({"kids": trained}), [0, 1, 1])
-    with pytest.warns(UserWarning, match="'kids' holds .* Convert the column"):
+    with pytest.raises(ValueError, match=r"'kids' holds .* Convert the column"):
         model.predict(pd.DataFrame({"kids": asked}))
 
 
-@pytest.mark.parametrize("cells", [[1.0, 2.0, "?", 4.0], ["1.5", "2", "?", "4"]])
-def test_stray_text_among_numbers_warns_unless_declared(cells):
-    frame, y = pd.DataFrame({"dose": cells, "kids": ["0", "1", "2", "3+"]}), [0, 0, 1, 1]
-    with pytest.warns(UserWarning, match=r"'dose' is mostly numbers, but '\?'"):
-        MixedNB().fit(frame, y)
-    MixedNB(distributions={"dose": "categorical"}).fit(frame, y)
-
-
-def test_an_integer_in_bounds_that_is_also_a_name_is_a_position():
+def test_an_integer_in_distributions_that_is_also_a_name_is_that_name():
     frame = pd.DataFrame([[0.0, 0, 0], [0, 0, 0]], columns=[1, 2, 3])
-    model = MixedNB(distributions={1: "poisson"}, bounds={1: (0, None)}, bandwidth=1.0)
-    with pytest.warns(UserWarning, match="not the one named 1"):
-        model.fit(frame, [0, 1])
+    model = MixedNB(distributions={1: "poisson"}, bounds=[None, (0, None), None], bandwidth=1.0)
     # Reflection doubles the density at a bound.
     expected = [1, 2 * stats.norm.pdf(0), stats.norm.pdf(0)]
-    assert_allclose(np.exp(model.feature_log_likelihood(frame)[0, 0]), expected)
+    assert_allclose(np.exp(model.fit(frame, [0, 1]).feature_log_likelihood(frame)[0, 0]), expected)
 
 
 IDS = [2**60, 2**60 + 1]
@@ -224,15 +219,13 @@ def test_long_integers_are_numbers_in_any_frame(dtype):
     )
 
 
-@pytest.mark.parametrize(
-    "cells", ["1 2 3 4 ? 6 7 8 9 10", "0 1 NA", "1 -", "1 2 3 refused", "0 1 ? n/a", "1 2 3+ ?"]
-)
-def test_a_gap_marker_in_a_short_scale_warns(cells):
-    with pytest.warns(UserWarning, match="'score' is mostly numbers"):
-        MixedNB().fit(pd.DataFrame({"score": cells.split() * 2}), [0, 1] * len(cells.split()))
+@pytest.mark.parametrize("cells", ["1 2 3 4 ? 6 7 8 9 10", "0 1 NA", "1 -", "0 1 ? n/a"])
+def test_a_gap_marker_leaves_a_short_scale_numbers(cells):
+    model = MixedNB().fit(pd.DataFrame({"score": cells.split() * 2}), [0, 1] * len(cells.split()))
+    assert model.distributions_ == {"score": "kde"}
 
 
-@pytest.mark.parametrize("cells", ["2 4 more", "2 3 4 5more", "<1 1 2 3-5 >5", "a b ?"])
+@pytest.mark.parametrize("cells", ["2 4 more", "2 3 4 5more", "<1 1 2 3-5 >5", "a b ?", "1 2 3+ ?"])
 def test_ranges_in_a_short_scale_are_categories(cells):
     model = MixedNB().fit(pd.DataFrame({"size": cells.split() * 2}), [0, 1] * len(cells.split()))
     assert model.categories_ == {"size": sorted(cells.split())}

@@ -13,8 +13,9 @@ from sklearn.utils.validation import validate_data
 
 from ferrofit._base import Classifier
 from ferrofit._dask.blocks import check_order, naming_block, paired_blocks
+from ferrofit._input.matrix import check_features
 from ferrofit._targets import TrainingSet, training_set
-from ferrofit._validation import Floats, check_features
+from ferrofit._validation import Floats
 
 _Part = TypeVar("_Part")
 _FAN_IN = 16

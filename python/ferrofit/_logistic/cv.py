@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
+from ferrofit._input.matrix import check_features
 from ferrofit._linear import Fitted, Weights, score_count
 from ferrofit._logistic.folds import (
     SPLITTER,
@@ -53,7 +54,7 @@ from ferrofit._parameters import (
     one_of,
 )
 from ferrofit._targets import TrainingSet, check_weights, training_set
-from ferrofit._validation import Compressed, Floats, as_floats, check_features
+from ferrofit._validation import Compressed, Floats, as_floats
 
 
 class LogisticRegressionCV(LogisticBase):

@@ -1,12 +1,12 @@
 """Reads the penalty from its spellings: those of scikit-learn 1.6, 1.8 and 1.10, and our own."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ferrofit._columns import column_positions
+from ferrofit._input.keyed import by_column
 from ferrofit._parameters import ARRAY
 from ferrofit._validation import Floats
 from ferrofit._warn import warn
@@ -52,22 +52,16 @@ def resolve_l1_ratio(penalty: str | None, l1_ratio: float | None) -> float:
 
 def resolve_factors(given: Any, labels: Sequence[Any]) -> Floats:
     """Each column's factor, from a number for each or a dict of those that are not 1."""
-    # A pandas series that names the columns need not list them in their order.
-    is_keyed = hasattr(given, "keys") and all(isinstance(x, str) for x in (*labels, *dict(given)))
-    factors, columns = np.ones(len(labels)), list(range(len(labels)))
-    if is_keyed or isinstance(given, Mapping):
-        columns = column_positions(dict(given), labels, "penalty_factor")
-        given = list(dict(given).values())
+    given = by_column(given, labels, "penalty_factor", default=1.0)
     try:
-        values = np.asarray(given, dtype=np.float64)
+        factors = np.array(given, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"penalty_factor must hold a number for each column: {error}.") from None
-    if values.shape != (len(columns),):
+    if factors.shape != (len(labels),):
         raise ValueError(
-            f"penalty_factor has the shape {values.shape}, but needs {(len(columns),)}: a number "
+            f"penalty_factor has the shape {factors.shape}, but needs {(len(labels),)}: a number "
             "for each column."
         )
-    factors[columns] = values
     for column in np.flatnonzero(~(np.isfinite(factors) & (factors >= 0)))[:1]:
         raise ValueError(
             f"The penalty_factor of column {labels[column]!r} is {factors[column]}, but must be "

@@ -7,7 +7,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
-from ferrofit._columns import column_labels, resolve_bounds, term_names
+from ferrofit._columns import column_labels, term_names
+from ferrofit._input.keyed import resolve_bounds
+from ferrofit._input.matrix import check_features
 from ferrofit._linear import Fitted, Weights, score_count
 from ferrofit._logistic.diagnosis import name_defect
 from ferrofit._logistic.offset import OffsetClassifier, check_offset
@@ -21,11 +23,10 @@ from ferrofit._logistic.penalty import (
     warn_of_ignored_strength,
 )
 from ferrofit._parameters import (
-    ARRAY,
     BOOLEAN,
     CLASS_WEIGHT,
     FRACTION,
-    MAPPING,
+    KEYED,
     NON_NEGATIVE,
     NONE,
     POSITIVE,
@@ -37,7 +38,7 @@ from ferrofit._parameters import (
     one_of,
 )
 from ferrofit._targets import TrainingSet, class_weights, training_set
-from ferrofit._validation import Floats, check_features
+from ferrofit._validation import Floats
 from ferrofit._warn import warn
 
 SOLVER_RULES = {
@@ -61,8 +62,8 @@ SOLVER_RULES = {
     "max_iter": integer(0),
     "verbose": VERBOSE,
     "n_jobs": NONE | integer(-(2**31)),
-    "penalty_factor": NONE | ARRAY | MAPPING,
-    "bounds": NONE | ARRAY | MAPPING,
+    "penalty_factor": NONE | KEYED,
+    "bounds": NONE | KEYED,
 }
 
 #: Programs filter warnings by how they begin, which in scikit-learn depends on the solver.

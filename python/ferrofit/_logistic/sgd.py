@@ -6,11 +6,11 @@ from sklearn.utils import check_random_state
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, atomic
+from ferrofit._input.matrix import check_features
 from ferrofit._linear import Weights
 from ferrofit._logistic.linear import LogisticClassifier
 from ferrofit._parameters import BOOLEAN, FINITE, NONE, POSITIVE, RANDOM_STATE, Rule, integer
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
-from ferrofit._validation import check_features
 
 
 class _Schedule(NamedTuple):

@@ -10,12 +10,13 @@ from sklearn.pipeline import Pipeline
 
 from ferrofit import _ferrofit
 from ferrofit._columns import column_labels, name_column, term_names
+from ferrofit._input.matrix import check_features
 from ferrofit._logistic.diagnosis import name_defect
 from ferrofit._logistic.offset import check_offset, has_offset
 from ferrofit._logistic.regression import LogisticBase, LogisticRegression
 from ferrofit._logistic.results import COLUMNS, Comparison, LogisticSummary
 from ferrofit._targets import TrainingSet, class_weights, number_values, training_set
-from ferrofit._validation import Floats, as_floats, check_features
+from ferrofit._validation import Floats, as_floats
 from ferrofit._warn import warn
 
 __all__ = ["COLUMNS", "LogisticSummary", "logistic_summary"]

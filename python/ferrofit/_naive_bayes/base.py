@@ -7,7 +7,9 @@ import numpy as np
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, ProbabilisticClassifier, Table
 from ferrofit._derived import Watched
-from ferrofit._validation import Floats, Matrix, as_floats, check_features
+from ferrofit._input.keyed import by_class
+from ferrofit._input.matrix import check_features
+from ferrofit._validation import Floats, Matrix, as_floats
 
 
 class JointClassifier(ProbabilisticClassifier):
@@ -49,8 +51,9 @@ class NaiveBayes(JointClassifier):
         return {"class_count_": per_class, "class_prior_": per_class}
 
     def _set_priors(self, totals: Floats) -> None:
-        given = None if self.priors is None else as_floats(self.priors)
-        if given is not None:
+        given = None
+        if self.priors is not None:
+            given = as_floats(by_class(self.priors, self.classes_, "priors"))
             if given.shape != totals.shape:
                 raise ValueError("Number of priors must match number of classes.")
             if not np.isclose(given.sum(), 1.0):

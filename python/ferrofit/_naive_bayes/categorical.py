@@ -6,9 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ferrofit._base import Layout, Table
+from ferrofit._columns import column_labels
 from ferrofit._derived import Watched
+from ferrofit._input.keyed import by_column
 from ferrofit._naive_bayes.counting import CountNB, Family, Tables
-from ferrofit._parameters import ARRAY, NON_NEGATIVE, NONE, Rule, integer
+from ferrofit._parameters import KEYED, NON_NEGATIVE, NONE, Rule, integer
 from ferrofit._validation import Floats, as_floats
 
 
@@ -26,9 +28,9 @@ class CategoricalNB(CountNB):
         If false, an `alpha` below 1e-10 is raised to that, with a warning.
     fit_prior : bool, default=True
         Whether each class's probability is its share of the training weight. If not, all are equal.
-    class_prior : array-like of shape (n_classes,), default=None
+    class_prior : array-like of shape (n_classes,) or dict, default=None
         The probability of each class, which overrules `fit_prior`.
-    min_categories : int or array-like of shape (n_features,), default=None
+    min_categories : int, array-like of shape (n_features,) or dict, default=None
         The fewest categories that each feature has, to allow for those that training lacks.
 
     Attributes
@@ -52,7 +54,7 @@ class CategoricalNB(CountNB):
 
     _rules: ClassVar[dict[str, Rule]] = CountNB._rules | {
         "alpha": NON_NEGATIVE,
-        "min_categories": NONE | integer(1) | ARRAY,
+        "min_categories": NONE | integer(1) | KEYED,
     }
     feature_log_prob_ = Watched()
 
@@ -82,7 +84,8 @@ class CategoricalNB(CountNB):
     def _least_sizes(self) -> list[int]:
         if self.min_categories is None:
             return []
-        least, shape = np.asarray(self.min_categories), (self.n_features_in_,)
+        least = np.asarray(by_column(self.min_categories, column_labels(self), "min_categories", 1))
+        shape = (self.n_features_in_,)
         if least.dtype.kind not in "iu":
             raise ValueError(
                 f"'min_categories' should have integral type. Got {least.dtype} instead."

@@ -6,11 +6,14 @@ import numpy as np
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
+from ferrofit._columns import column_labels
 from ferrofit._derived import Watched
+from ferrofit._input.keyed import by_class, by_column
+from ferrofit._input.matrix import check_features
 from ferrofit._naive_bayes.base import JointClassifier
-from ferrofit._parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule
+from ferrofit._parameters import BOOLEAN, KEYED, NON_NEGATIVE, NONE, Rule
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
-from ferrofit._validation import Floats, as_floats, check_features
+from ferrofit._validation import Floats, Matrix, as_floats
 from ferrofit._warn import warn
 
 _LEAST_UNFORCED_ALPHA = 1e-10
@@ -49,10 +52,10 @@ class Tables(NamedTuple):
 
 class CountNB(JointClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
-        "alpha": NON_NEGATIVE | ARRAY,
+        "alpha": NON_NEGATIVE | KEYED,
         "force_alpha": BOOLEAN,
         "fit_prior": BOOLEAN,
-        "class_prior": NONE | ARRAY,
+        "class_prior": NONE | KEYED,
     }
     alpha: Any
     force_alpha: bool
@@ -84,8 +87,7 @@ class CountNB(JointClassifier):
         -------
         self
         """
-        X = check_features(self, X, reset=True, accept_sparse=True)
-        data, self.classes_ = training_set(X, y, sample_weight)
+        data, self.classes_ = training_set(self._cells(X, reset=True), y, sample_weight)
         return self._adopt(self._count(data))
 
     @atomic
@@ -109,10 +111,16 @@ class CountNB(JointClassifier):
         """
         is_first = not self.__sklearn_is_fitted__()
         classes = partial_fit_classes(self, classes)
-        X = check_features(self, X, reset=is_first, accept_sparse=True)
+        X = self._cells(X, reset=is_first)
         data, self.classes_ = training_set(X, y, sample_weight, classes)
         counts = self._count(data)
         return self._adopt(counts if is_first else self._added_to_earlier(counts))
+
+    def _cells(self, X: Any, *, reset: bool) -> Matrix:
+        return check_features(self, X, reset=reset, accept_sparse=True)
+
+    def _checked(self, X: Any) -> Matrix:
+        return self._cells(X, reset=False)
 
     def _family(self) -> Family:
         raise NotImplementedError
@@ -138,8 +146,11 @@ class CountNB(JointClassifier):
         self.feature_count_, self.feature_log_prob_ = counts.by_slot, logs
 
     def _smoothing(self) -> Floats:
-        alpha = as_floats(self.alpha)
-        if np.ndim(self.alpha) and alpha.shape != (self.n_features_in_,):
+        given = self.alpha
+        if KEYED.accepts(given):
+            given = by_column(given, column_labels(self), "alpha")
+        alpha = as_floats(given)
+        if np.ndim(given) and alpha.shape != (self.n_features_in_,):
             raise ValueError(
                 "When alpha is an array, it should contains `n_features`. "
                 f"Got {alpha.size} elements instead of {self.n_features_in_}."
@@ -158,7 +169,8 @@ class CountNB(JointClassifier):
         count = len(self.classes_)
         if self.class_prior is None:
             return None if self.fit_prior else [1 / count] * count
-        if (given := as_floats(self.class_prior)).shape != (count,):
+        given = as_floats(by_class(self.class_prior, self.classes_, "class_prior"))
+        if given.shape != (count,):
             raise ValueError("Number of priors must match number of classes.")
         return list(given)
 

@@ -7,10 +7,11 @@ from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
 from ferrofit._columns import column_labels, naming_columns
 from ferrofit._derived import Watched
+from ferrofit._input.matrix import check_features
 from ferrofit._naive_bayes.base import NaiveBayes
-from ferrofit._parameters import ARRAY, NON_NEGATIVE, NONE, Rule
+from ferrofit._parameters import KEYED, NON_NEGATIVE, NONE, Rule
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
-from ferrofit._validation import Floats, as_floats, check_features
+from ferrofit._validation import Floats, as_floats
 from ferrofit._warn import warn
 
 DEFAULT_SMOOTHING = 1e-9
@@ -31,7 +32,7 @@ class GaussianNB(NaiveBayes):
 
     Parameters
     ----------
-    priors : array-like of shape (n_classes,), default=None
+    priors : array-like of shape (n_classes,) or dict, default=None
         The probability of each class. By default, its share of the training weight.
     var_smoothing : float, default=1e-9
         This share of the largest feature variance is added to every variance.
@@ -58,7 +59,7 @@ class GaussianNB(NaiveBayes):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "priors": NONE | ARRAY,
+        "priors": NONE | KEYED,
         "var_smoothing": NON_NEGATIVE,
         "min_std": NON_NEGATIVE,
     }

@@ -1,6 +1,6 @@
 """Naive Bayes with kernel density estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
-from ferrofit._columns import column_labels, naming_columns, resolve_bounds
+from ferrofit._columns import column_labels, naming_columns
 from ferrofit._derived import Watched
+from ferrofit._input.keyed import by_class, by_column, resolve_bounds, without_pandas
+from ferrofit._input.matrix import check_features
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._parameters import (
-    ARRAY,
     CALLABLE,
-    MAPPING,
+    KEYED,
     NON_NEGATIVE,
     NONE,
     POSITIVE,
@@ -22,7 +23,7 @@ from ferrofit._parameters import (
     one_of,
 )
 from ferrofit._targets import TrainingSet, training_set
-from ferrofit._validation import Floats, as_floats, as_indices, check_features
+from ferrofit._validation import Floats, as_floats, as_indices
 
 
 class Estimate(NamedTuple):
@@ -44,9 +45,8 @@ class KernelNB(NaiveBayes):
     Parameters
     ----------
     bandwidth : {"silverman", "scott", "sj"}, float, array-like or callable, default="silverman"
-        The kernel's standard deviation: a rule, as in R; a number; an array of shape
-        (n_features,) or (n_classes, n_features); or a function of one class's values of one
-        feature.
+        The kernel's standard deviation: a rule, as in R; a number; one for each feature, or for
+        each class and feature; or a function of one class's values of one feature.
     adjust : float, default=1.0
         A multiplier for every bandwidth.
     kernel : {"gaussian", "epanechnikov", "triangular", "uniform"}, default="gaussian"
@@ -56,7 +56,7 @@ class KernelNB(NaiveBayes):
         pair or None for each, or ``{column name or index: pair}``. None leaves a side open.
     min_density : float, default=0.0
         No density is left below this, which limits how much one feature can count.
-    priors : array-like of shape (n_classes,), default=None
+    priors : array-like of shape (n_classes,) or dict, default=None
         The probability of each class. By default, its share of the training weight.
     rtol : float, default=1e-9
         Each log density is within ``rtol * max(1, abs(exact))`` of the exact kernel sum. With 0,
@@ -82,12 +82,12 @@ class KernelNB(NaiveBayes):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "bandwidth": one_of("silverman", "scott", "sj") | POSITIVE | ARRAY | CALLABLE,
+        "bandwidth": one_of("silverman", "scott", "sj") | POSITIVE | KEYED | CALLABLE,
         "adjust": POSITIVE,
         "kernel": one_of("gaussian", "epanechnikov", "triangular", "uniform"),
-        "bounds": NONE | ARRAY | MAPPING,
+        "bounds": NONE | KEYED,
         "min_density": NON_NEGATIVE,
-        "priors": NONE | ARRAY,
+        "priors": NONE | KEYED,
         "rtol": NON_NEGATIVE,
     }
     _sources = (
@@ -141,7 +141,7 @@ class KernelNB(NaiveBayes):
         self._bounds = resolve_bounds(self.bounds, labels)
         self._kernel = str(self.kernel)
         self._min_density, self._rtol = float(self.min_density), float(self.rtol)
-        bandwidth = self.bandwidth
+        bandwidth = ordered_bandwidths(self.bandwidth, self.classes_, labels)
         if not isinstance(bandwidth, str):
             given = _call_per_sample(bandwidth, data) if callable(bandwidth) else bandwidth
             bandwidth = _check_bandwidths(given, shape, labels)
@@ -190,6 +190,15 @@ def _call_per_sample(rule: Any, data: TrainingSet) -> Floats:
             own = observed & (data.codes == number)
             bandwidths[number, feature] = rule(as_floats(column[own if own.any() else observed]))
     return bandwidths
+
+
+def ordered_bandwidths(bandwidths: Any, classes: NDArray[Any], labels: Sequence[Any]) -> Any:
+    """Labelled bandwidths are by column, or by class and then by column."""
+    given = without_pandas(bandwidths)
+    entries = given.values() if isinstance(given, Mapping) else given
+    if not isinstance(given, Mapping | list) or not any(map(KEYED.accepts, entries)):
+        return by_column(given, labels, "bandwidth")
+    return [by_column(row, labels, "bandwidth") for row in by_class(given, classes, "bandwidth")]
 
 
 def _check_bandwidths(given: Any, shape: tuple[int, int], labels: Sequence[Any]) -> Floats:

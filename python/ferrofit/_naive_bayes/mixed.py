@@ -7,16 +7,15 @@ import numpy as np
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
-from ferrofit._columns import column_labels, naming_columns, resolve_bounds
+from ferrofit._columns import column_labels, naming_columns
+from ferrofit._input.keyed import by_class, resolve_bounds, without_pandas
 from ferrofit._naive_bayes.base import NaiveBayes
-from ferrofit._naive_bayes.columns import describe_columns, read_columns
 from ferrofit._naive_bayes.gaussian import DEFAULT_SMOOTHING, GaussianNB
-from ferrofit._naive_bayes.kernel import KernelNB
+from ferrofit._naive_bayes.kernel import KernelNB, ordered_bandwidths
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import MAPPING, NON_NEGATIVE, NONE, Rule, one_of
-from ferrofit._targets import TrainingSet, training_set
+from ferrofit._targets import TrainingSet
 from ferrofit._validation import Floats, as_floats
-from ferrofit._warn import warn
 
 _KINDS = ("gaussian", "kde", "categorical", "poisson")
 _Member = TypeVar("_Member", GaussianNB, KernelNB)
@@ -25,9 +24,10 @@ _Member = TypeVar("_Member", GaussianNB, KernelNB)
 class MixedNB(TableClassifier, NaiveBayes):
     """Naive Bayes for a table of numbers, text, categories and gaps.
 
-    Numbers get a kernel density. Text, categories and booleans are categorical. A null, or a
-    category that training never saw, is missing and adds no evidence. This is the textbook
-    model, whose probabilities are overconfident; `WeightedNB`'s are not.
+    Numbers and times get a kernel density, also where they are stored as text. Other text,
+    categories and booleans are categorical. A null, or a category that training never saw, adds
+    no evidence. This is the textbook model, whose probabilities are overconfident; `WeightedNB`'s
+    are not.
 
     Parameters
     ----------
@@ -38,7 +38,7 @@ class MixedNB(TableClassifier, NaiveBayes):
     alpha : float, default=1.0
         Added to the count of every category (Laplace smoothing). It is also the total given to a
         class whose "poisson" counts are all zero, so that one count cannot rule the class out.
-    priors : array-like of shape (n_classes,), default=None
+    priors : array-like of shape (n_classes,) or dict, default=None
         The probability of each class. By default, its share of the training weight.
     var_smoothing, min_std
         As in `GaussianNB`, for the "gaussian" columns.
@@ -46,10 +46,11 @@ class MixedNB(TableClassifier, NaiveBayes):
         As in `KernelNB`, for the "kde" columns. An array of bandwidths covers those alone.
     bounds : pair, list of pairs or dict, default=None
         As in `KernelNB`. One pair applies to every "kde" column. A list or a dict refers to the
-        columns of the whole table, and an integer key is always a position.
+        columns of the whole table.
     handle_unknown : {"missing", "error"}, default="missing"
         What a prediction does with a category that training never saw, or with a dict's key that
-        is no column: ignore it, or raise an error that names it.
+        is no column: ignore it, or raise an error that names it. A dict that has such a key and
+        also lacks a column is always refused.
 
     Attributes
     ----------
@@ -129,14 +130,9 @@ class MixedNB(TableClassifier, NaiveBayes):
         -------
         self
         """
-        columns, labels = read_columns(self, X, reset=True), column_labels(self)
-        no_cells = np.empty((len(columns[0].values), 0))
-        data, self.classes_ = training_set(no_cells, y, sample_weight)
+        columns, data = self._read_training(X, y, sample_weight, _KINDS)
         self._set_priors(data.class_totals())
-        self.distributions_, self.categories_ = describe_columns(
-            self, columns, _KINDS, data.weights
-        )
-        bounds = self._kde_bounds([column.label for column in columns])
+        labels, bounds = column_labels(self), self._kde_bounds()
         kinds = [kind for kind in _KINDS if kind in self.distributions_.values()]
         sets = {kind: data._replace(X=self._cells(columns, kind)) for kind in kinds}
 
@@ -145,7 +141,10 @@ class MixedNB(TableClassifier, NaiveBayes):
         if "gaussian" in sets:
             self._gaussian = self._fit_member(GaussianNB(), sets["gaussian"], "gaussian")
         if "kde" in sets:
-            self._kde = self._fit_member(KernelNB(), sets["kde"], "kde", bounds=bounds)
+            names = [labels[position] for position in self._positions("kde")]
+            bandwidth = ordered_bandwidths(self.bandwidth, self.classes_, names)
+            own = {"bounds": bounds, "bandwidth": bandwidth}
+            self._kde = self._fit_member(KernelNB(), sets["kde"], "kde", **own)
         if "categorical" in sets:
             table = _ferrofit.categorical_fit(sets["categorical"], self._sizes(), self.alpha)
             self._log_chances = table.reshape(data.n_classes, sum(self._sizes()))
@@ -155,19 +154,11 @@ class MixedNB(TableClassifier, NaiveBayes):
             self._rates = rates.reshape(data.n_classes, -1)
         return self
 
-    def _kde_bounds(self, names: list[Any]) -> Floats:
-        misleading = {*names} & {
-            position for position, name in enumerate(names) if name != position
-        }
-        for key in self.bounds if isinstance(self.bounds, Mapping) else ():
-            if key in misleading:
-                warn(
-                    f"In bounds, {key} means the column at that position, not the one named {key}. "
-                    "To leave no doubt, name the columns with strings, or give a list of pairs."
-                )
+    def _kde_bounds(self) -> Floats:
         labels = column_labels(self)
         bounds, own = resolve_bounds(self.bounds, labels), self._positions("kde")
-        is_shared = not isinstance(self.bounds, Mapping) and np.all(bounds == bounds[0]) and own
+        is_named = isinstance(without_pandas(self.bounds), Mapping)
+        is_shared = not is_named and np.all(bounds == bounds[0]) and own
         for position in np.setdiff1d(np.flatnonzero(np.isfinite(bounds).any(axis=1)), own):
             if not is_shared:
                 raise ValueError(f"Column {labels[position]!r} has bounds, so it must be 'kde'.")
@@ -175,6 +166,7 @@ class MixedNB(TableClassifier, NaiveBayes):
 
     def _fit_member(self, member: _Member, data: TrainingSet, kind: str, **own: Any) -> _Member:
         settings = {name: getattr(self, name) for name in member._rules} | own
+        settings["priors"] = by_class(self.priors, self.classes_, "priors")
         member.classes_, member.n_features_in_ = np.arange(data.n_classes), data.X.shape[1]
         defaults, labels = member.get_params(), column_labels(self)
         member.set_params(**settings)._fit_set(data, [labels[i] for i in self._positions(kind)])
@@ -199,9 +191,9 @@ class MixedNB(TableClassifier, NaiveBayes):
 
     def _layout(self) -> Layout:
         per_class = Table((len(self.classes_), None))
-        return super()._layout() | {
-            "distributions_": dict,
-            "categories_": dict,
+        return {
+            **super()._layout(),
+            **self._columns_layout(),
             "_gaussian": (GaussianNB, type(None)),
             "_kde": (KernelNB, type(None)),
             "_log_chances": per_class,

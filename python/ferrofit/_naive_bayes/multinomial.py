@@ -13,13 +13,13 @@ class MultinomialNB(CountNB):
 
     Parameters
     ----------
-    alpha : float or array-like of shape (n_features,), default=1.0
+    alpha : float, array-like of shape (n_features,) or dict, default=1.0
         Added to every count (Laplace smoothing).
     force_alpha : bool, default=True
         If false, an `alpha` below 1e-10 is raised to that, with a warning.
     fit_prior : bool, default=True
         Whether each class's probability is its share of the training weight. If not, all are equal.
-    class_prior : array-like of shape (n_classes,), default=None
+    class_prior : array-like of shape (n_classes,) or dict, default=None
         The probability of each class, which overrules `fit_prior`.
 
     Attributes
@@ -65,7 +65,7 @@ class ComplementNB(CountNB):
 
     Parameters
     ----------
-    alpha : float or array-like of shape (n_features,), default=1.0
+    alpha : float, array-like of shape (n_features,) or dict, default=1.0
         Added to every count (Laplace smoothing).
     force_alpha : bool, default=True
         If false, an `alpha` below 1e-10 is raised to that, with a warning.

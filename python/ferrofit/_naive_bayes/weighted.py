@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, ProbabilisticClassifier, Table, atomic
 from ferrofit._derived import Watched
-from ferrofit._naive_bayes.columns import describe_columns, read_columns
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import MAPPING, NONE, POSITIVE, Rule, one_of
-from ferrofit._targets import training_set
 from ferrofit._validation import Floats, as_floats, as_indices, readable
 
 _KINDS = ("kde", "categorical")
@@ -35,18 +33,20 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
 
     Each column's class densities give evidence, and logistic regression learns how far to trust
     it, from rows that were left out of those densities. So copied columns are not counted twice,
-    and noise is ignored. A gap is evidence too, and a category that training never saw is a gap.
+    and noise is ignored. A gap is evidence too, and a category that training never saw is none.
 
     Parameters
     ----------
     distributions : dict or str, default=None
-        ``{column name or index: kind}``, or one kind for all. By default, numbers are "kde", and
-        text, categories and booleans are "categorical". Use it for numbers that are codes.
+        ``{column name or index: kind}``, or one kind for all. By default, numbers and times are
+        "kde", also where they are stored as text. Other text, categories and booleans are
+        "categorical". Use it for numbers that are codes.
     adjust : float, default=1.0
         A multiplier for the bandwidth. A larger one gives smoother effects.
     handle_unknown : {"missing", "error"}, default="missing"
         What a prediction does with a category that training never saw, or with a dict's key that
-        is no column: ignore it, or raise an error that names it.
+        is no column: ignore it, or raise an error that names it. A dict that has such a key and
+        also lacks a column is always refused.
 
     Attributes
     ----------
@@ -113,12 +113,7 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         -------
         self
         """
-        columns = read_columns(self, X, reset=True)
-        no_cells = np.empty((len(columns[0].values), 0))
-        data, self.classes_ = training_set(no_cells, y, sample_weight)
-        self.distributions_, self.categories_ = describe_columns(
-            self, columns, _KINDS, data.weights
-        )
+        columns, data = self._read_training(X, y, sample_weight, _KINDS)
         categorical = self._positions("categorical")
         is_ready = not categorical and type(X) is np.ndarray and X.dtype in (np.float64, np.float32)
         cells = readable(X) if is_ready else self._cells(columns)
@@ -164,9 +159,7 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         )
 
     def _layout(self) -> Layout:
-        return {
-            "distributions_": dict,
-            "categories_": dict,
+        return self._columns_layout() | {
             "intercept_": Table((len(self.classes_),)),
             "weights_": Table((self.n_features_in_,)),
             "_starts": Table((self.n_features_in_ + 1,), "u"),

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ from scipy import sparse
 from sklearn import model_selection
 
 from ferrofit._base import FORMAT, Classifier, Layout, Table
+from ferrofit._input.keyed import without_pandas
 from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._logistic.sgd import SGDLogisticRegression
@@ -87,8 +87,8 @@ def _try_out(model: Classifier) -> None:
     """Predict one row, so that Rust checks how the arrays fit together."""
     if model.n_features_in_ > 1 << 24:
         return
-    with warnings.catch_warnings(action="ignore"):
-        model._ask(np.zeros((1, model.n_features_in_)), "scores")
+    # These are cells as Rust reads them, so a zero is the first of any categories.
+    model._derived().model.respond(np.zeros((1, model.n_features_in_)), "scores")
 
 
 class Encoder:
@@ -156,6 +156,8 @@ class Encoder:
                 name: getattr(value, name) for name in inspect.signature(type(value)).parameters
             }
             return {"splitter": self._value([kind, settings])}
+        if hasattr(value, "iloc"):
+            return self._value(without_pandas(value))
         if hasattr(value, "__array__") and not isinstance(value, np.ndarray):
             return self._value(np.asarray(value))
         raise TypeError("a callable" if callable(value) else f"a {kind}")

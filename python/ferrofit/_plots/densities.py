@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ferrofit._columns import column_labels, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import add_legend, literal, require
+from ferrofit._input.tables import read_columns
 from ferrofit._naive_bayes.base import NaiveBayes
-from ferrofit._naive_bayes.columns import read_columns
 from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
 from ferrofit._plots.panels import (

@@ -7,8 +7,9 @@ import numpy as np
 from ferrofit._columns import column_labels, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import label_rows, literal, one_axes, require, shortened
+from ferrofit._input.column import Column
+from ferrofit._input.tables import read_columns
 from ferrofit._naive_bayes.base import NaiveBayes
-from ferrofit._naive_bayes.columns import Column, read_columns
 from ferrofit._naive_bayes.weighted import WeightedNB
 
 with needs_extra("plot"):
@@ -94,7 +95,7 @@ def _as_table(model: Any, row: Any) -> Any:
 
 def _cell(column: Column, categories: list[Any] | None) -> tuple[str, bool]:
     """A cell in words, and whether the model takes it as a gap."""
-    found = column.categories(slice(None))
+    found = column.categories()
     if not found:
         return "missing", True
     text = f"{found[0]:.7g}" if isinstance(found[0], float) else shortened(found[0], 30)

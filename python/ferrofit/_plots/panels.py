@@ -7,9 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ferrofit._columns import column_labels, column_positions
+from ferrofit._columns import column_labels
 from ferrofit._extras import needs_extra
 from ferrofit._figures import literal, shortened
+from ferrofit._input.keyed import column_positions
 from ferrofit._validation import Floats
 
 with needs_extra("plot"):

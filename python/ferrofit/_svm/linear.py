@@ -6,6 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, atomic
+from ferrofit._input.matrix import check_features
 from ferrofit._linear import Fitted, LinearClassifier
 from ferrofit._parameters import (
     BOOLEAN,
@@ -18,7 +19,6 @@ from ferrofit._parameters import (
     one_of,
 )
 from ferrofit._targets import class_weights, training_set
-from ferrofit._validation import check_features
 from ferrofit._warn import warn
 
 

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from ferrofit import _ferrofit
 from ferrofit._base import Classifier, Layout, Response, Table, atomic
 from ferrofit._derived import Watched
+from ferrofit._input.matrix import check_features
 from ferrofit._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -34,7 +35,6 @@ from ferrofit._validation import (
     Matrix,
     as_floats,
     as_indices,
-    check_features,
     compress,
     readable,
     sparse_container,

@@ -1,0 +1,190 @@
+"""One column, and what it is: numbers, categories or times."""
+
+import datetime
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ferrofit._input.categories import Lookup, as_text, find_categories, is_gap
+from ferrofit._input.spellings import find_spelling
+from ferrofit._input.text import (
+    DURATION,
+    GAP_WORDS,
+    LOCAL_TIME,
+    PLAIN,
+    ZONED_TIME,
+    Spelling,
+    marks_a_gap,
+)
+from ferrofit._targets import number_values
+from ferrofit._validation import Floats
+
+#: Cells that are read by their text. pandas' own types for times derive from these.
+_SPELT = (str, datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_NOT_NUMBERS = (*_SPELT, bytes, complex, np.complexfloating, np.ndarray)
+_NULL_TYPES = ("NAType", "NaTType", "MaskedConstant")
+
+
+@dataclass(frozen=True)
+class Column:
+    label: Any
+    #: Numbers with NaN for a gap, or objects with None.
+    values: NDArray[Any]
+    #: What the type of the cells makes of `values`, or None if only the cells can tell.
+    typed: Spelling | None
+    #: Whether its type is a library's own for categories.
+    is_nominal: bool = False
+
+    @classmethod
+    def of(cls, label: Any, values: NDArray[Any], *, is_nominal: bool = False) -> "Column":
+        kind = values.dtype.kind
+        if kind in "fiu":
+            return cls(label, values, PLAIN)
+        if kind == "M":
+            since_1970 = values.astype("datetime64[us]") - np.datetime64(0, "us")
+            return cls(label, since_1970 / np.timedelta64(1, "s"), LOCAL_TIME)
+        if kind == "m":
+            return cls(label, values / np.timedelta64(1, "s"), DURATION)
+        if kind not in "bSUOT":
+            raise unsupported(label, values.dtype)
+        values = (values.astype(str) if kind == "S" else values).astype(object)
+        types = set(map(type, values))
+        if nulls := {own for own in types if own.__name__ in _NULL_TYPES}:
+            values[[type(value) in nulls for value in values]] = None
+        types -= {*nulls, type(None)}
+        for own in () if is_nominal else types:
+            if not (is_number_type(own) or issubclass(own, _SPELT)):
+                raise unsupported(label, own.__name__)
+        are_numbers = all(map(is_number_type, types)) and not types & {bool, np.bool_}
+        return cls(label, values, PLAIN if are_numbers else None, is_nominal)
+
+    def spelling(self, decimal: str | None = None) -> Spelling | None:
+        """How the cells spell numbers or times, or None if they are words or truth values."""
+        if self.typed is not None:
+            return self.typed
+        texts = [_text(value) for value in self._distinct[0] if not is_gap(value)]
+        return PLAIN if GAP_WORDS.issuperset(texts) else find_spelling(self.label, texts, decimal)
+
+    def numbers(self, spelling: Spelling = PLAIN, *, is_strict: bool = False) -> Floats:
+        """The cells as a column of this `spelling` has them, with NaN for a gap.
+
+        For a model that takes only numbers, it `is_strict`: a mark such as "?" is no gap.
+        """
+        if self.typed is None:
+            distinct, places = self._distinct
+            numbers = np.array([self._number(cell, spelling, is_strict) for cell in distinct])[
+                places
+            ]
+        else:
+            numbers = self.values.astype(np.float64, copy=False)
+            if not _agree(self.typed, spelling) and not np.isnan(numbers).all():
+                raise self._refusal(self._first_cell(), spelling, is_strict)
+        if np.isinf(numbers).any():
+            raise ValueError(
+                f"Input X contains infinity in column {self.label!r}; replace it, or make it NaN."
+            )
+        return numbers
+
+    def categories(self, rows: NDArray[np.bool_] | None = None) -> list[Any]:
+        """The categories in some rows, or in all, sorted."""
+        distinct, places = self._category_cells()
+        if rows is not None:
+            distinct = [distinct[place] for place in np.unique(places[rows])]
+        return find_categories(distinct, is_nominal=self.is_nominal)
+
+    def codes(self, categories: list[Any], unknown: float | None = math.nan) -> Floats:
+        """Each cell's position among `categories`: NaN for a gap, and otherwise `unknown`."""
+        (distinct, places), lookup = self._category_cells(), Lookup(self.label, categories)
+        return np.array([lookup.code(value, unknown) for value in distinct], dtype=float)[places]
+
+    @functools.cached_property
+    def _distinct(self) -> tuple[list[Any], NDArray[np.uint32]]:
+        """The distinct cells, and each row's place among them."""
+        values = self.values
+        # From 2**53 on, different integers may become the same float.
+        if self.typed and not self.is_nominal:
+            floats = self.numbers(self.typed)
+            values = values if np.any(np.abs(floats) >= 2**53) else floats
+        distinct, places = number_values(values)
+        cells = distinct.tolist()
+        if values.dtype.kind == "O":
+            cells = [cell.item() if _is_numpy_scalar(cell) else cell for cell in cells]
+        return cells, places
+
+    def _category_cells(self) -> tuple[list[Any], NDArray[np.uint32]]:
+        if self.typed not in (None, PLAIN) and not np.isnan(self.values).all():
+            raise ValueError(
+                f"Column {self.label!r} holds {self._first_cell()!r}, but is categorical. Convert "
+                "its times to text, or leave it out of distributions."
+            )
+        return self._distinct
+
+    def _number(self, cell: Any, spelling: Spelling, is_strict: bool) -> float:
+        if is_gap(cell):
+            return math.nan
+        if is_number_type(type(cell)):
+            number = float(cell) if spelling.kind == "number" else None
+        elif (number := spelling.read(text := _text(cell).strip())) is None:
+            is_marked = text in GAP_WORDS if is_strict else marks_a_gap(text)
+            number = math.nan if is_marked else None
+        if number is None:
+            raise self._refusal(_text(cell), spelling, is_strict)
+        return number
+
+    def _first_cell(self) -> str:
+        numbers = self.values.astype(np.float64)
+        first = float(numbers[~np.isnan(numbers)][0])
+        if self.typed == PLAIN:
+            return as_text(first)
+        if self.typed == DURATION:
+            return f"{first:g} seconds"
+        return str(np.datetime64(round(first), "s")) + "Z" * (self.typed == ZONED_TIME)
+
+    def _refusal(self, cell: str, spelling: Spelling, is_strict: bool) -> ValueError:
+        zone = f" {'with' if spelling.unit else 'without'} a zone" * (spelling.kind == "time")
+        cure = (
+            "Convert or drop the column; WeightedNB and MixedNB take text and times as they are."
+            if is_strict
+            else f"Correct it, or make it a gap: {self.label!r} must hold {spelling.kind}s, which "
+            f"in text are written as {spelling.example()}."
+        )
+        return ValueError(
+            f"Column {self.label!r} holds {cell!r}, which is not a {spelling.kind}{zone}. {cure}"
+        )
+
+
+def is_number_type(kind: type) -> bool:
+    return hasattr(kind, "__float__") and not issubclass(kind, _NOT_NUMBERS)
+
+
+def _is_numpy_scalar(cell: Any) -> bool:
+    # The `item` of a time may be its ticks.
+    return isinstance(cell, np.generic) and cell.dtype.kind not in "Mm"
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, np.timedelta64):
+        cell = cell.astype("timedelta64[us]").item()
+    elif isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]")
+    return as_text(cell)
+
+
+def _agree(typed: Spelling, wanted: Spelling) -> bool:
+    """A time with a zone and one without may be a day apart, so neither stands for the other."""
+    return typed.kind == wanted.kind and (typed.kind != "time" or typed.unit == wanted.unit)
+
+
+class _ColumnTypeError(TypeError, ValueError):
+    """A column holds something that no model describes."""
+
+
+def unsupported(label: Any, kind: Any) -> _ColumnTypeError:
+    return _ColumnTypeError(
+        f"Column {label!r} has the type {kind}. Each cell of this argument must be a string, a "
+        "number, a boolean or a time; convert the column or drop it."
+    )
