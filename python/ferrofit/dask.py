@@ -46,8 +46,7 @@ def fit(estimator: _Estimator, X: Any, y: Any, sample_weight: Any = None) -> _Es
     """Fit an estimator on Dask collections, with the result of fitting on one machine.
 
     Naive Bayes reads the data once. A linear model reads it several times, so persist the data
-    first if it fits in the cluster's memory: one frame, from which `X` and `y` are selected. With
-    the estimator's `verbose`, each read is printed.
+    first if it fits in the cluster's memory. With the estimator's `verbose`, each read is printed.
 
     Parameters
     ----------
@@ -59,10 +58,11 @@ def fit(estimator: _Estimator, X: Any, y: Any, sample_weight: Any = None) -> _Es
     X : dask array or data frame of shape (n_samples, n_features)
         Numeric training rows. An array's blocks may be SciPy sparse matrices, except for
         `GaussianNB`.
-    y : dask array or series of shape (n_samples,)
-        Their labels.
-    sample_weight : dask array or series of shape (n_samples,), default=None
-        How many times each row counts.
+    y : column name, or dask array or series of shape (n_samples,)
+        Their labels. A column of `X` that is named here is no feature. A collection is refused if
+        it may have been shuffled apart from `X`.
+    sample_weight : column name, or dask array or series of shape (n_samples,), default=None
+        How many times each row counts, given like `y`.
 
     Returns
     -------
@@ -80,10 +80,10 @@ def fit(estimator: _Estimator, X: Any, y: Any, sample_weight: Any = None) -> _Es
     """
     for kind, fit_blocks in _FITS.items():
         if isinstance(estimator, kind):
-            fit_blocks(estimator, TrainingBlocks(X, y, sample_weight))
+            fit_blocks(estimator, TrainingBlocks(estimator, X, y, sample_weight))
             return estimator
     name = type(estimator).__name__
-    reason = _REFUSALS.get(name, "it is not one of ferrofit's estimators")
+    reason = _REFUSALS.get(name, "it needs all the rows at once")
     raise ValueError(
         f"{name} cannot be fitted block by block: {reason}. Use ferrofit's GaussianNB, a count "
         "model, LogisticRegression or LinearSVC, or fit on a sample and use ferrofit.dask.predict."
@@ -102,8 +102,8 @@ def predict(model: Any, X: Any) -> Any:
 
     Returns
     -------
-    dask array of shape (n_samples,)
-        In the order of the rows of `X`.
+    dask array or series of shape (n_samples,)
+        For a frame, a series with its index, which `assign` pairs with the frame's rows.
 
     Examples
     --------
@@ -129,8 +129,8 @@ def predict_proba(model: Any, X: Any) -> Any:
 
     Returns
     -------
-    dask array of shape (n_samples, n_classes)
-        In the order of the rows of `X`.
+    dask array or data frame of shape (n_samples, n_classes)
+        For a frame, a frame with its index, whose columns are named by the classes.
 
     Examples
     --------
@@ -141,4 +141,5 @@ def predict_proba(model: Any, X: Any) -> Any:
     (1000, 2)
     """
     check_model(model)
-    return map_rows(copy.deepcopy(model).predict_proba, X, np.empty((0, len(model.classes_))))
+    model = copy.deepcopy(model)
+    return map_rows(model.predict_proba, X, np.empty((0, len(model.classes_))), model.classes_)

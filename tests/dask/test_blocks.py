@@ -1,4 +1,6 @@
-"""Rows keep their labels and weights, and an error says where it is."""
+"""A block is read as it would be in memory and is left unchanged, and an error says where it is."""
+
+import re
 
 import dask
 import dask.array as da
@@ -8,9 +10,19 @@ import ferrofit.dask
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs
+from helpers import blobs, each
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
+
+SPARSE_MODELS = [
+    ferrofit.MultinomialNB(),
+    ferrofit.ComplementNB(),
+    ferrofit.BernoulliNB(binarize=2),
+    ferrofit.CategoricalNB(),
+    ferrofit.LogisticRegression(tol=1e-8),
+    ferrofit.LinearSVC(tol=1e-8),
+]
 
 
 def test_data_frames_keep_their_names_and_gaps():
@@ -39,73 +51,6 @@ def test_a_gap_is_placed_in_its_block():
         ferrofit.dask.predict(model, lazy[["a", "b"]]).compute()
 
 
-def labelled_frame(rows=4000):
-    rng = np.random.default_rng(0)
-    y = rng.integers(2, size=rows)
-    return pd.DataFrame(
-        {"k": np.arange(rows), "a": rng.normal(1.5 * y), "b": rng.random(rows), "y": y}
-    )
-
-
-def assert_is_local_fit(model, frame):
-    expected = clone(model).fit(frame[["a", "b"]], frame.y).predict_proba(frame[["a", "b"]])
-    assert_allclose(model.predict_proba(frame[["a", "b"]]), expected, atol=1e-7)
-
-
-@pytest.mark.parametrize("model", [ferrofit.GaussianNB(), ferrofit.LogisticRegression()], ids=str)
-@pytest.mark.parametrize(
-    ("scheduler", "method"), [("threads", "disk"), ("threads", "tasks"), ("distributed", "p2p")]
-)
-@pytest.mark.parametrize("step", ["merge", "shuffle"])
-def test_shuffled_rows_keep_their_labels(model, scheduler, method, step, client):
-    frame = labelled_frame()
-    with dask.config.set({"scheduler": scheduler, "dataframe.shuffle.method": method}):
-        lazy, keys = dd.from_pandas(frame, 5), dd.from_pandas(frame[["k"]], 3)
-        lazy = lazy.merge(keys, on="k", broadcast=False) if step == "merge" else lazy.shuffle("k")
-        assert_is_local_fit(ferrofit.dask.fit(model, lazy[["a", "b"]], lazy.y), frame)
-
-
-def test_columns_of_parquet_files(tmp_path):
-    frame = labelled_frame()
-    dd.from_pandas(frame, 8).to_parquet(tmp_path)
-    lazy = dd.read_parquet(tmp_path)
-    model = ferrofit.dask.fit(ferrofit.GaussianNB(), lazy[["a", "b"]], lazy.y)
-    assert_is_local_fit(model, frame)
-    assert ferrofit.dask.predict(model, lazy[["a", "b"]]).numblocks == (8,)
-
-
-def test_arrays_from_one_unordered_source_keep_their_labels():
-    table = labelled_frame()[["a", "b", "y"]].to_numpy()
-    lazy = da.from_array(table, (500, 3)).map_blocks(
-        lambda block: np.random.default_rng().permutation(block)
-    )
-    model = ferrofit.dask.fit(ferrofit.GaussianNB(), lazy[:, :2], lazy[:, 2])
-    assert_allclose(model.theta_, [table[table[:, 2] == k, :2].mean(axis=0) for k in (0, 1)])
-
-
-def test_rows_that_were_shuffled_apart_are_not_paired_in_silence():
-    lazy, model = dd.from_pandas(labelled_frame(), 4), ferrofit.GaussianNB()
-    with pytest.raises(ValueError, match="same rows in different orders"):
-        ferrofit.dask.fit(model, lazy[["a"]], lazy.y.map_partitions(lambda part: part[::-1]))
-    lazy = lazy.shuffle("k")
-    with pytest.warns(UserWarning, match="not come from the same shuffle"):
-        ferrofit.dask.fit(model, lazy[["a"]].values, lazy.y.values)
-
-
-def test_weights_from_a_shuffled_frame():
-    frame, model = labelled_frame(), ferrofit.LogisticRegression()
-    lazy = dd.from_pandas(frame, 4).shuffle("k")
-    ferrofit.dask.fit(model, lazy[["a"]], lazy.y, sample_weight=lazy.b)
-    assert_allclose(model.coef_, clone(model).fit(frame[["a"]], frame.y, frame.b).coef_, 1e-6)
-
-
-def test_weights_in_another_order_are_refused():
-    lazy = dd.from_pandas(labelled_frame(), 4)
-    weights = lazy.b.map_partitions(lambda part: part[::-1])
-    with pytest.raises(ValueError, match="X and sample_weight hold the same rows in different"):
-        ferrofit.dask.fit(ferrofit.GaussianNB(), lazy[["a"]], lazy.y, weights)
-
-
 def test_one_number_weighs_every_row():
     model = ferrofit.dask.fit(ferrofit.MultinomialNB(), da.ones((6, 2)), da.arange(6) % 2, 2.5)
     assert_array_equal(model.class_count_, [7.5, 7.5])
@@ -129,3 +74,150 @@ def test_bad_weights(kind, weights, error, message):
     with pytest.raises(error, match=message):
         ferrofit.dask.fit(model, X, da.arange(6) % 2, weights)
     assert not hasattr(model, "classes_")
+
+
+def scores(model, X):
+    return (getattr(model, "decision_function", None) or model.predict_joint_log_proba)(X)
+
+
+def untidy(form, width):
+    """Counts whose entries are unsorted and repeated, and their labels."""
+    rng = np.random.default_rng(0)
+    y, counts = np.arange(120) % 2, rng.integers(1, 4, 480).astype(float)
+    rows, columns = np.repeat(np.arange(120), 4), rng.integers(3, size=480)
+    counts += 3 * y[rows] * (columns == 0)
+    if form is sparse.coo_array:
+        return form((counts, (rows, columns)), shape=(120, width)), y
+    if form is sparse.csr_array:
+        return form((counts, columns, np.arange(0, 481, 4)), shape=(120, width)), y
+    order = np.lexsort((rng.random(480), columns))
+    starts = np.searchsorted(columns[order], np.arange(width + 1))
+    return form((counts[order], rows[order], starts), shape=(120, width)), y
+
+
+def stored_arrays(X):
+    return [X.data, *(X.coords if X.format == "coo" else (X.indices, X.indptr))]
+
+
+def as_one_block(X):
+    return da.from_delayed(dask.delayed(X), X.shape, meta=sparse.csr_array((0, X.shape[1])))
+
+
+@each(SPARSE_MODELS)
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_array, sparse.coo_array])
+@pytest.mark.parametrize("width", [3, 8], ids=["full", "mostly empty"])
+def test_sparse_blocks_are_not_changed(model, form, width, monkeypatch):
+    monkeypatch.setattr("ferrofit._dask.sample.MOST_ROWS", 60)
+    X, y = untidy(form, width)
+    before, dense = [array.copy() for array in stored_arrays(X)], X.toarray()
+    ferrofit.dask.fit(model, as_one_block(X), da.from_array(y))
+    labels = ferrofit.dask.predict(model, as_one_block(X)).compute()
+    for array, original in zip(stored_arrays(X), before, strict=True):
+        assert_array_equal(array, original)
+    expected = clone(model).fit(dense, y)
+    assert_allclose(scores(model, dense), scores(expected, dense), atol=1e-5)
+    assert_array_equal(labels, expected.predict(dense))
+
+
+@each([ferrofit.GaussianNB(), *SPARSE_MODELS])
+def test_dense_blocks_labels_and_weights_are_only_read(model):
+    X, y = untidy(sparse.csr_array, 3)
+    arrays = X.toarray(), y, np.linspace(0, 2, len(y))
+    for array in arrays:
+        array.flags.writeable = False
+    lazy = [da.from_delayed(dask.delayed(array), array.shape, array.dtype) for array in arrays]
+    ferrofit.dask.fit(model, *lazy)
+    expected = clone(model).fit(*arrays).predict(arrays[0])
+    assert_array_equal(ferrofit.dask.predict(model, lazy[0]).compute(), expected)
+
+
+def two_files(folder, second):
+    """A frame, and the same from two files, of which the second has the given columns."""
+    X, y = untidy(sparse.csr_array, 3)
+    frame = pd.DataFrame(X.toarray(), columns=["u", "v", "w"]).assign(y=y)
+    frame[["u", "v", "y"]][:60].to_csv(folder / "0.csv", index=False)
+    frame[second][60:].to_csv(folder / "1.csv", index=False)
+    return frame, dd.read_csv(folder / "*.csv")
+
+
+@each([ferrofit.GaussianNB(), *SPARSE_MODELS])
+@pytest.mark.parametrize("is_named", [False, True])
+def test_columns_go_by_name(model, is_named, tmp_path):
+    frame, lazy = two_files(tmp_path, ["y", "v", "u"])
+    X = frame[["u", "v"]]
+    # Dask's optimiser would put the columns of a plain selection in order by itself.
+    cells = lazy.map_partitions(lambda part: part.drop(columns="y"), enforce_metadata=False)
+    ferrofit.dask.fit(model, *((lazy, "y") if is_named else (lazy.drop(columns="y"), lazy.y)))
+    expected = clone(model).fit(X, frame.y)
+    assert_allclose(scores(model, X), scores(expected, X), atol=1e-5)
+    assert_array_equal(ferrofit.dask.predict(model, cells).compute(), expected.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("second", "fault"),
+    [(["u", "w", "y"], r"lacks \['v'\] and also has \['w'\]"), (["u", "v", "w", "y"], "also has")],
+)
+def test_a_block_with_other_columns_is_refused(second, fault, tmp_path):
+    frame, lazy = two_files(tmp_path, second)
+    model = ferrofit.GaussianNB().fit(frame[["u", "v", "y"]], frame.y)
+    for arguments in [(lazy, "y"), (lazy.drop(columns="y"), lazy.y)]:
+        with pytest.raises(ValueError, match=f"Block 1 of X .* {fault}"):
+            ferrofit.dask.fit(model, *arguments)
+    with pytest.raises(ValueError, match=f"Block 1 of X .* {fault}"):
+        ferrofit.dask.predict(model, lazy).compute()
+
+
+def outcome(fit, X):
+    """The fitted model's scores for `X`, or the reason why there are none."""
+    try:
+        return scores(fit(), X)
+    except ValueError as error:
+        return re.sub(r" of block \d+", "", str(error))
+
+
+def awkward_tables():
+    X, _ = untidy(sparse.csr_array, 3)
+    frame = pd.DataFrame(X.toarray(), columns=["a", "b", "c"])
+    is_gap = frame.index == 5
+    return {
+        "masked": np.ma.masked_array(np.where(is_gap[:, None], -9999, frame), np.c_[is_gap, is_gap, is_gap]),
+        "nullable": frame.astype({"a": "Int64", "b": "Float32"}).assign(c=frame.c > 2),
+        "nullable with a gap": frame.assign(a=frame.a.astype("Int64").mask(is_gap)),
+        "times": frame.assign(a=pd.to_datetime(frame.a, unit="D")),
+        "numbers as text": frame.astype({"b": str}),
+        "words": frame.assign(b="many"),
+        "single precision": (frame / 10).astype(np.float32),
+    }
+
+
+@each([ferrofit.GaussianNB(), ferrofit.BernoulliNB(binarize=0.1), ferrofit.LinearSVC(tol=1e-8)])
+@pytest.mark.parametrize("kind", awkward_tables())
+def test_cells_mean_what_they_mean_in_memory(model, kind):
+    X, y = awkward_tables()[kind], np.arange(120) % 2
+    lazy = dd.from_pandas(X, chunksize=40) if hasattr(X, "iloc") else da.from_array(X, (40, 2))
+    given = outcome(lambda: ferrofit.dask.fit(model, lazy, da.from_array(y, 40)), X)
+    expected = outcome(lambda: clone(model).fit(X, y), X)
+    if isinstance(expected, str):
+        # Any of the blocks may be the first to fail, and shows a cell of its own.
+        assert re.sub(r"\d", "", given) == re.sub(r"\d", "", expected)
+    else:
+        assert_allclose(given, expected, atol=1e-5)
+        assert_array_equal(ferrofit.dask.predict(model, lazy).compute(), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("model", "labelled", "in_order"),
+    [
+        (ferrofit.GaussianNB(), {"priors": {1: 0.9, 0: 0.1}}, [0.1, 0.9]),
+        (ferrofit.MultinomialNB(), {"alpha": {"v": 50.0, "u": 1.0}}, [1.0, 50.0]),
+        (ferrofit.CategoricalNB(), {"min_categories": {"v": 90, "u": 1}}, [1, 90]),
+        (ferrofit.LogisticRegression(), {"penalty_factor": {"v": 0, "u": 500}}, [500, 0]),
+    ],
+    ids=range(4),
+)
+def test_parameters_go_by_their_labels(model, labelled, in_order, tmp_path):
+    (frame, lazy), [(name, values)] = two_files(tmp_path, ["y", "v", "u"]), labelled.items()
+    X = frame[["u", "v"]]
+    ferrofit.dask.fit(model.set_params(**{name: pd.Series(values)}), lazy, "y")
+    expected = clone(model).set_params(**{name: in_order}).fit(X, frame.y)
+    assert_allclose(scores(model, X), scores(expected, X), atol=1e-4)

@@ -45,7 +45,7 @@ def fit_logistic(estimator: LogisticRegression, blocks: TrainingBlocks) -> Logis
         raise ValueError(f"{_NO_L1} Set l1_ratio=0.")
     trainer = _Trainer(blocks, verbose=bool(estimator.verbose))
     census = trainer.census
-    blocks.describe(estimator, census)
+    census.describe(estimator)
     settings = estimator._settings(C, l1_ratio)
     estimator._warn_of_ignored_settings()
     estimator._has_offset = False
@@ -68,7 +68,7 @@ def fit_linear_svc(estimator: LinearSVC, blocks: TrainingBlocks) -> LinearSVC:
         raise ValueError(f"{_NO_L1} Set penalty='l2'.")
     trainer = _Trainer(blocks, verbose=bool(estimator.verbose))
     classes = trainer.census.classes
-    blocks.describe(estimator, trainer.census)
+    trainer.census.describe(estimator)
     weights = class_weights(estimator.class_weight, classes, trainer.census.totals)
     whole = Machine("squared_hinge", classes, weights, trainer.support)
     _ferrofit.check_class_totals(whole.totals(trainer.census.totals).tolist())
@@ -169,10 +169,10 @@ class _Trainer:
 
 
 def _survey(plan: Plan, block: Block) -> _Survey:
-    data, classes = block.training_set()
+    data, census = block.read()
     _ferrofit.check_finite(data.X)
-    sample = sampling.first_sample(plan, data, classes, block.number)
-    return _Survey(Census.of(data, classes), Support.of(data.X), sample)
+    sample = sampling.first_sample(plan, data, census.classes, block.number)
+    return _Survey(census, Support.of(data.X), sample)
 
 
 def _merged_surveys(parts: list[_Survey]) -> _Survey:

@@ -59,7 +59,7 @@ class Scaling:
 
 
 def block_sum(machine: Machine, scaling: Scaling, message: dict[str, Any], block: Block) -> Floats:
-    data = machine.posed(block.training_set(machine.classes)[0])
+    data = machine.posed(block.read(machine.classes)[0])
     message = aligned(message)
     if scaling.scales is None:
         data = data._replace(X=_centred(data.X, scaling.centres))

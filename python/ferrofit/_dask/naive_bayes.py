@@ -1,10 +1,8 @@
 """Naive Bayes in one read: the moments or counts of separate blocks merge exactly."""
 
-import copy
 from dataclasses import dataclass
-from functools import partial, reduce
-
-from sklearn.base import clone
+from functools import reduce
+from typing import cast
 
 from ferrofit._base import atomic
 from ferrofit._columns import column_labels
@@ -23,14 +21,14 @@ class _Moments:
 @atomic
 def fit_gaussian(estimator: GaussianNB, blocks: TrainingBlocks) -> GaussianNB:
     moments: _Moments = blocks.read(_block_moments, _merged_moments).compute()
-    blocks.describe(estimator, moments.census)
+    moments.census.describe(estimator)
     table, totals = moments.table.copy(), moments.census.totals.copy()
     return estimator._adopt(table, totals, column_labels(estimator))
 
 
 def _block_moments(block: Block) -> _Moments:
-    data, classes = block.training_set(accept_sparse=False)
-    return _Moments(Census.of(data, classes), class_moments(data)[0])
+    data, census = block.read()
+    return _Moments(census, class_moments(data)[0])
 
 
 def _merged_moments(parts: list[_Moments]) -> _Moments:
@@ -51,17 +49,14 @@ class _Counts:
 
 @atomic
 def fit_counts(estimator: CountNB, blocks: TrainingBlocks) -> CountNB:
-    count = partial(_block_counts, clone(estimator))
-    counts: _Counts = blocks.read(count, _merged_counts).compute()
-    blocks.describe(estimator, counts.census)
+    counts: _Counts = blocks.read(_block_counts, _merged_counts).compute()
+    counts.census.describe(estimator)
     return estimator._adopt(counts.among(counts.census))
 
 
-def _block_counts(unfitted: CountNB, block: Block) -> _Counts:
-    data, classes = block.training_set()
-    counter = copy.copy(unfitted)
-    counter.n_features_in_ = data.X.shape[1]
-    return _Counts(Census.of(data, classes), counter._count(data))
+def _block_counts(block: Block) -> _Counts:
+    data, census = block.read()
+    return _Counts(census, cast(CountNB, block.estimator)._count(data))
 
 
 def _merged_counts(parts: list[_Counts]) -> _Counts:

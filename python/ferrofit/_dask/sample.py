@@ -82,14 +82,14 @@ def first_sample(plan: Plan, data: TrainingSet, classes: NDArray[Any], number: i
 
 
 def focused_sample(plan: Plan, machine: Machine, focus: Focus, block: Block) -> Sample:
-    data, classes = block.training_set(machine.classes)
+    data, _ = block.read(machine.classes)
     X = _table(data.X)
     log_pulls = _log_pulls(machine.posed(data), focus.weights)
     chances = np.exp(np.minimum(log_pulls + focus.log_factors, 0)).sum(axis=1).clip(max=1)
     # The factors are estimates, and must not fill a worker's memory if they are poor.
     chances *= plan.rows(X) / max(chances.sum(), plan.rows(X))
     chances += 0.5 * _blind_chances(plan, X, data)
-    return _draw(X, data, classes, chances, seed=(1, block.number))
+    return _draw(X, data, machine.classes, chances, seed=(1, block.number))
 
 
 def focus_if_needed(plan: Plan, machine: Machine, sample: Sample, rough: Weights) -> Focus | None:
@@ -145,7 +145,10 @@ def _leverages(X: Any) -> Floats:
     """Each row's share of the columns' squares. Far cells and rare categories have much."""
     with np.errstate(all="ignore"):
         if sparse.issparse(X):
-            squares = X.power(2)
+            # SciPy sorts and sums entries in place, and these are the caller's arrays.
+            squares = X.copy()
+            squares.sum_duplicates()
+            squares.data **= 2
             shares = squares @ np.nan_to_num(1 / squares.sum(axis=0), posinf=0)
         else:
             inverses = np.nan_to_num(1 / np.einsum("ij,ij->j", X, X), posinf=0)
