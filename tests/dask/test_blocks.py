@@ -180,7 +180,9 @@ def awkward_tables():
     frame = pd.DataFrame(X.toarray(), columns=["a", "b", "c"])
     is_gap = frame.index == 5
     return {
-        "masked": np.ma.masked_array(np.where(is_gap[:, None], -9999, frame), np.c_[is_gap, is_gap, is_gap]),
+        "masked": np.ma.masked_array(
+            np.where(is_gap[:, None], -9999, frame), np.c_[is_gap, is_gap, is_gap]
+        ),
         "nullable": frame.astype({"a": "Int64", "b": "Float32"}).assign(c=frame.c > 2),
         "nullable with a gap": frame.assign(a=frame.a.astype("Int64").mask(is_gap)),
         "times": frame.assign(a=pd.to_datetime(frame.a, unit="D")),
