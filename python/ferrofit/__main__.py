@@ -50,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
         help="""the mark around cells: " (default) or '""",
     )
     add("--sep", help=r"such as ';', '\t', or ' ' for any blanks (default: sniffed)")
-    add("--decimal", choices=[".", ","], default=".", metavar="MARK", help="'.' (default) or ','")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: by the cells)")
     add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--skip-rows", metavar="N", type=int, default=0, help="lines above the header")
     add = parity.add_argument_group("output").add_argument

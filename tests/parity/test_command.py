@@ -103,8 +103,14 @@ def test_a_slow_reference_gets_a_sample(parity, monkeypatch):
         (FRAME.to_csv(index=False, quoting=1).replace(",", ", "), {}),
         (HEADER + (FIRST + "".join(REST)).replace("\n", ",\n"), {}),
         ("\ufeff" + CLEAN, {"encoding": "utf-8"}),
+        (CLEAN.replace(",", ";").replace(".", ","), {}),
+        ("sep=;\r\n" + CLEAN.replace(",", ";"), {}),
+        ('\ufeff"sep=:"\n' + CLEAN.replace(",", ":"), {}),
+        ("SEP=\t\n" + CLEAN.replace(",", "\t"), {}),
+        ("sep=,,,\n" + CLEAN, {"skip_rows": 1}),
+        ("sep=;\nMy table\n" + CLEAN.replace(",", ";"), {"skip_rows": 2}),
     ],
-    ids=range(21),
+    ids=range(27),
 )
 def test_files_as_people_save_them(csv, text, dialect):
     table = read_table(csv(text, dialect.get("encoding", "utf-8")), Dialect(**dialect), "kind", [])
@@ -122,22 +128,22 @@ def test_files_as_people_save_them(csv, text, dialect):
         (CLEAN, ["--skip-rows", 1], ["header"]),
         (CLEAN, ["--sep", ";"], ["--sep"]),
         (CLEAN, ["--encoding", "ascii"], ["--encoding"]),
-        (CLEAN.replace(",", ";").replace(".", ","), [], ["'größe'", "--decimal ,"]),
         (CLEAN, ["--decimal", ","], ["'größe'", "--decimal ."]),
         (CLEAN + "12 kg,1,No\n", [], ["'größe'", "'12 kg'", "--ignore"]),
-        (CLEAN + "1,inf,No\n", [], ["'net weight'", "'inf'"]),
-        (CLEAN + "1,1,Maybe\n", [], ["'Kind'", "'Maybe'"]),
+        (CLEAN + "1,inf,No\n", [], ["'net weight'", "infinity"]),
+        ("a,k\n" + "x,No\ny,Yes\n" * 9 + "a,k\n", [], ["header is repeated"]),
+        ("a,k\n1,0.5\n2,0.7\n3,0.8\n", [], ["does not hold classes"]),
         (CLEAN + CLEAN, [], ["header is repeated"]),
         (CLEAN + "1,2,No,4\n", [], ["line 62"]),
-        ("a,a,b\n" + FIRST + "".join(REST), [], ["named 'a'"]),
+        ("x,x,No\n" + "x,y,No\ny,x,Yes\n" * 9, [], ["is data", "--no-header"]),
         (CLEAN, ["--target", "größe"], ["'größe'", "--target"]),
         (CLEAN, ["--target", "colour"], ["'colour'", "'Kind'"]),
         (CLEAN, ["--positive", "Maybe"], ["'Maybe'", "'Yes'"]),
         (CLEAN, ["--models", "forest"], ["'forest'", "'svc'"]),
         (CLEAN, ["--test-size", 0.001], ["--test-size"]),
         (FRAME.to_csv(index_label=False), [], ["one name short", "row names"]),
-        (CLEAN + '"1,200",1,No\n', [], ["'1,200', which is not a number. If ',' separates thou"]),
-        (CLEAN + '"1,200,000.5",1,No\n', [], ["separates thousands, remove it.\n"]),
+        ("a;k\n" + "1,200;No\n350;Yes\n" * 9, [], ["'1,200'", "--decimal . or --decimal ,"]),
+        ("a;b;k\n" + "0,5;1.200;No\n2;350;Yes\n" * 9, [], ["'1.200'", "--decimal ,"]),
         (CLEAN + '",1,No\n' + FIRST, [], ["quotes from line 62"]),
         (CLEAN, ["--plot", "picture.foo"], ["--plot", "'.foo'", "png"]),
     ],
@@ -164,7 +170,7 @@ def test_commas_in_the_names_are_no_separator(csv, decimal):
         ('a,t,k\n1,",0\n2,x,1\n3,",1\n' + "4,x,0\n" * 2 + "5,y,1\n", "lines '2-4'", [1, 0, 0, 1]),
         ("1,2,No\n" + "3,4,No\n5,6,Yes\n" * 2, "looks like data", ["No", "Yes"] * 2),
         ("red,No\n" + "red,No\ntan,Yes\n" * 2, "looks like data", ["No", "Yes"] * 2),
-        ("sign,k\n" + "+,0\n-,1\n" * 2, "'sign', '-' counts as a gap", [0, 1] * 2),
+        ("a,k\n" + "1,None\n2,Mild\n" * 2, "'None' counts as a class", ["None", "Mild"] * 2),
         ("area,k\n" + "NA,0\nEU,1\nAS,1\n" * 2, "'area', 'NA' counts as a gap", [0, 1, 1] * 2),
         ("a,k\n" + "1,0\n2,1\n3,?\n" * 2, "2 row(s) with no 'k': '?'", [0, 1] * 2),
         ("a,k\n" + "1,+\n2,-\n" * 2, "'-' counts as a class", ["+", "-"] * 2),
@@ -177,22 +183,50 @@ def test_a_doubtful_reading_gets_a_note(csv, text, note, labels):
     assert [note in given for given in table.notes] == [True]
 
 
-def test_a_saved_split_is_replaced_openly_and_whole(parity, csv, tmp_path, monkeypatch):
-    folder, to_csv = tmp_path / "split", pd.DataFrame.to_csv
+@pytest.mark.parametrize("lone", [["Maybe"], ["Maybe", "Never"]])
+def test_the_only_row_of_a_class_goes_to_training(parity, csv, tmp_path, lone):
+    path = csv(HEADER + "".join(f"1,1,{label}\n" for label in lone) + FIRST + "".join(REST))
+    status, out, _ = parity(path, "--json", "--save-split", tmp_path)
+    report = json.loads(out)
+    assert (status, report["train_rows"], report["test_rows"]) == (0, 48 + len(lone), 12)
+    assert "only one row has 'Maybe'" in report["notes"][0]
+    assert set(pd.read_csv(tmp_path / "train.csv").Kind) == {"No", "Yes", *lone}
+
+
+@pytest.mark.parametrize("header", ["a,a,a,k", "a,a,a.1,k", "k,a,b,k", '"a,b","a,b",c,k'])
+def test_a_repeated_name_is_changed_as_pandas_does(csv, header):
+    path = csv(f"{header}\n" + "1.5,2.5,3.5,No\n4.5,5.5,6.5,Yes\n" * 2)
+    table, expected = read_table(path, Dialect(), None, []), pd.read_csv(path)
+    assert table.features.equals(expected.iloc[:, :3])
+    assert table.labels.name == expected.columns[3]
+    assert "share a name" in table.notes[0]
+
+
+@pytest.mark.parametrize("half", ["train.csv", "test.csv"])
+def test_a_saved_split_replaces_no_other_file(parity, csv, tmp_path, half):
+    folder = tmp_path / "split"
     arguments = [csv(CLEAN), "--models", "gaussian", "--save-split", folder]
-    assert "replaced" not in parity(*arguments)[2]
-    assert f"replaced {folder / 'train.csv'} and {folder / 'test.csv'}" in parity(*arguments)[2]
-    before = {path: path.read_bytes() for path in folder.iterdir()}
 
-    def fail_on_the_test_rows(frame, file, **options):
-        to_csv(frame, file, **options)
-        if len(frame) == 12:
-            raise OSError(28, "No space left on device")
+    def files():
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
 
-    monkeypatch.setattr(pd.DataFrame, "to_csv", fail_on_the_test_rows)
+    assert parity(*arguments)[0] == 0
+    saved = files()
+    assert (parity(*arguments)[0], files()) == (0, saved)
+    (folder / half).unlink()
+    rest = files()
     status, _, error = parity(*arguments, "--seed", 1)
-    assert (status, "test.csv" in error) == (2, True)
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert (status, "is not this split" in error, files()) == (2, True, rest)
+    assert (parity(*arguments)[0], files()) == (0, saved)
+
+
+def test_a_failed_save_leaves_no_half(parity, csv, tmp_path, monkeypatch):
+    def fail(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", fail)
+    status, _, error = parity(csv(CLEAN), "--save-split", folder := tmp_path / "split")
+    assert (status, "No space" in error, list(folder.iterdir())) == (2, True, [])
 
 
 def test_a_missing_file(parity, tmp_path):

@@ -5,6 +5,7 @@ import decimal
 import json
 import sys
 
+import ferrofit
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,8 +54,16 @@ def assert_whole(table, names=("größe", "net weight")):
         (FRAME.to_csv(sep=" "), {}),
         (lines("{}::{}::{}"), {"sep": "::"}),
         (ARFF, {"format": "arff"}),
+        (ARFF.replace("{No,Yes}", "{ No , Yes }").replace(",", " , "), {"format": "arff"}),
+        (
+            ARFF.replace("{No,Yes}", "{ 'No',\t\"Yes\"}").replace(",No", ",'No'", 9),
+            {"format": "arff"},
+        ),
+        (ARFF.replace("No\n", "No, % it's a remark\r\n"), {"format": "arff"}),
+        (ARFF.replace(",", "\t").replace("No\tYes", "No,Yes"), {"format": "arff"}),
+        (ARFF.replace("REAL", "string").replace("Kind {", "Kind{"), {"format": "arff"}),
     ],
-    ids=range(12),
+    ids=range(17),
 )
 def test_layouts(csv, text, dialect):
     assert_whole(read(csv(text), **dialect))
@@ -107,9 +116,55 @@ def test_codes_are_left_out(csv, others):
 
 
 @pytest.mark.parametrize("form", ["%d.%m.%Y", "%Y-%m-%d %H:%M", "%m/%d/%y"])
-def test_dates_are_left_out(csv, form):
+def test_dates_are_seconds_since_1970(csv, form):
     days = pd.date_range("2024-01-05", periods=60).strftime(form)
-    assert_whole(read(csv(FRAME.assign(day=days).to_csv(index=False)), "Kind"))
+    table = read(csv(FRAME.assign(day=days).to_csv(index=False)), "Kind")
+    assert table.features.day.tolist() == [(19727 + n) * 86400 for n in range(60)]
+
+
+def test_times_go_to_the_models_that_take_them(csv, parity, tmp_path):
+    frame = FRAME.assign(day=pd.date_range("2024-01-05", periods=60).strftime("%d.%m.%Y"))
+    options = ["--target", "Kind", "--models", "mixed,logistic", "--json", "--save-split", tmp_path]
+    status, out, _ = parity(csv(frame.to_csv(index=False)), *options)
+    used = [result["columns"][2:] for result in json.loads(out)["results"]]
+    assert (status, used) == (0, [["day"], []])
+    assert set(pd.read_csv(tmp_path / "test.csv").day) < set(frame.day)
+
+
+def test_dates_in_a_doubtful_order_are_left_out(csv):
+    table = read(csv(FRAME.assign(day=["01/02/2024", "03/04/2024"] * 30).to_csv()), "Kind")
+    assert_whole(table)
+    assert "Left out 'day'. Column 'day' holds '01/02/2024'" in table.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "decimal", "numbers"),
+    [
+        (["8.90%", "12%", "?"], None, [8.9, 12, np.nan]),
+        (["$1,900", "($20.50)", "NA"], None, [1900, -20.5, np.nan]),
+        (["8,90 %", "12 %", "0,5 %"], None, [8.9, 12, 0.5]),
+        (["1,200,000.5", "1,200", "7"], None, [1200000.5, 1200, 7]),
+        (["1,200", "350", "2,500"], ".", [1200, 350, 2500]),
+        (["1,200", "350", "2,500"], ",", [1.2, 350, 2.5]),
+        (["1.200", "350", "2.500"], ",", [1200, 350, 2500]),
+    ],
+    ids=str,
+)
+def test_numbers_as_people_write_them(csv, cells, decimal, numbers):
+    frame = pd.DataFrame({"rate": cells * 20, "k": Y})
+    table = read(csv(frame.to_csv(index=False)), decimal=decimal)
+    np.testing.assert_array_equal(table.features.rate, numbers * 20)
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+@pytest.mark.parametrize(
+    "cells", [["01067", "20095", "80331"], ["+", "-", "?"], ["true", "FALSE", "True"]], ids=str
+)
+def test_categories_are_those_of_the_estimators(csv, cells, decimal):
+    frame = pd.DataFrame({"code": cells * 20, "k": Y})
+    table = read(csv(frame.to_csv(index=False)), decimal=decimal)
+    expected = ferrofit.MixedNB().fit(frame[["code"]], Y).categories_["code"]
+    assert sorted(table.features.code.unique()) == list(map(str, expected))
 
 
 @pytest.mark.parametrize("last", ["PC 17599", "3+", "5more"])
@@ -122,11 +177,8 @@ def test_a_few_codes_are_categories(csv, last):
 @pytest.mark.parametrize(
     "others",
     [["17O00", "l7000", "17x00"], ["unknown"]]
-    + [
-        [form.format(n) for n in range(10, 20)]
-        for form in ["{},000", "${}", "USD {}0", "{} kg", "{}kg", "{}%", "1O{}"]
-    ],
-    ids=range(9),
+    + [[form.format(n) for n in range(10, 20)] for form in ["{} kg", "{}kg", "1O{}"]],
+    ids=range(5),
 )
 def test_faulty_numbers_are_no_codes(csv, others):
     with pytest.raises(ValueError, match="which is not a number") as error:
@@ -154,14 +206,20 @@ def test_faulty_numbers_are_no_codes(csv, others):
         ("t.svm", LIBSVM + "1 2000000000:1\n", [], ["2,000,000,000 columns"]),
         ("t.svm", LIBSVM + "1 99999999999:1\n", [], ["LIBSVM"]),
         ("t.svm", "1 9000:1\n" * 6000, [], ["6,000 rows", "too large"]),
-        ("t.svm", LIBSVM + "1 1:inf\n", [], ["'1'", "'inf'"]),
+        ("t.svm", LIBSVM + "1 1:inf\n", [], ["'1'", "infinity"]),
         ("t.svm", LIBSVM, ["--sep", ","], ["--sep does not apply"]),
         ("t.arff", CLEAN, [], ["ARFF", "@data"]),
-        ("t.arff", ARFF + "1,2\n", [], ["too few values"]),
-        ("t.arff", ARFF.replace("REAL", "string"), [], ["string attributes", "CSV"]),
+        ("t.arff", ARFF + "1,2\n", [], ["line 68", "2 values for 3"]),
+        ("t.arff", ARFF + "1,2,No,4\n", [], ["line 68", "4 values for 3"]),
+        ("t.arff", ARFF + "1,2,No,{5}\n", [], ["line 68", "4 values for 3"]),
+        ("t.arff", ARFF + "1,2,Maybe\n", [], ["line 68", "'Maybe'"]),
+        ("t.arff", ARFF + "1,two,No\n", [], ["line 68", "'net weight'", "'two'"]),
+        ("t.arff", ARFF + "{0 1,2 No}\n", [], ["line 68", "sparse", "CSV"]),
+        ("t.arff", ARFF.replace("REAL", "relational"), [], ["line 4", "'relational'"]),
+        ("t.csv", "sep=;\n" + CLEAN.replace(",", ";") + "1;2;No;4\n", [], ["line 63"]),
         ("t.parquet", CLEAN, [], ["Parquet", "--format"]),
     ],
-    ids=range(23),
+    ids=range(29),
 )
 def test_a_refusal_names_the_cure(parity, tmp_path, name, text, arguments, mentions):
     (path := tmp_path / name).write_text(text, encoding="utf-8")
@@ -192,12 +250,18 @@ def test_arff_types(tmp_path):
     rows = "2024-01-02,1,1,süß\n?,?,2,sauer\n2024-01-03,3,?,süß\n2024-01-04,4,1,sauer\n?,5,1,?\n"
     (path := tmp_path / "t.ARFF").write_text(header + rows, encoding="utf-8")
     table = read(path)
-    assert table.features.fillna(-1).to_dict("list") == {
+    assert table.features.astype(object).fillna(-1).to_dict("list") == {
+        "day": [19724 * 86400, -1, 19725 * 86400, 19726 * 86400],
         "n": [1, -1, 3, 4],
         "grade": ["1", "2", -1, "1"],
     }
     assert table.labels.tolist() == ["süß", "sauer"] * 2
-    assert "'day': it holds dates" in " ".join(table.notes)
+
+
+def test_quoted_arff_values(csv):
+    header = "@relation r\n@attribute a {'x, y', 'it\\'s', '5 %'}\n@attribute k {0,1}\n@data\n"
+    table = read(csv(header + "'x, y',0\n\"it's\",1\n'5 %' ,0\n,1\n"), format="arff")
+    assert table.features.a.astype(object).fillna(-1).tolist() == ["x, y", "it's", "5 %", -1]
 
 
 def test_parquet_types(parity, tmp_path):
@@ -207,11 +271,11 @@ def test_parquet_types(parity, tmp_path):
         "price": [decimal.Decimal("1.10"), None, decimal.Decimal("2.25")] * 20,
         "flag": [True, None, False] * 20,
         "grade": pd.Categorical(["1", None, "2"] * 20),
-    }
-    dropped = {
         "stamp": pd.date_range("2024-01-01", periods=60, tz="UTC"),
         "day": [datetime.date(2024, 1, 2), None] * 30,
         "wait": pd.to_timedelta(range(60), "s"),
+    }
+    dropped = {
         "tags": [[1, 2], []] * 30,
         "blob": [b"\xff"] * 60,
         "nothing": [None] * 60,
@@ -222,11 +286,14 @@ def test_parquet_types(parity, tmp_path):
     table = read(path, "Kind")
     assert list(table.features) == ["größe", "net weight", *kept]
     assert np.array_equal(table.features.iloc[:, :3], np.column_stack([X, kept["single"]]))
-    assert table.features.iloc[:3, 3:].fillna(-1).to_numpy().T.tolist() == [
+    assert table.features.iloc[:3, 3:].astype(object).fillna(-1).to_numpy().T.tolist() == [
         [1, -1, 3],
         [1.1, -1, 2.25],
         ["True", -1, "False"],
         ["1", -1, "2"],
+        [19723 * 86400, 19724 * 86400, 19725 * 86400],
+        [19724 * 86400, -1, 19724 * 86400],
+        [0, 1, 2],
     ]
     assert [name for name in ["site", *dropped] if repr(name) not in " ".join(table.notes)] == []
     assert read(path, "count").labels.tolist() == [1, 3] * 20

@@ -1,6 +1,7 @@
 """Reads a CSV into named columns of text."""
 
 import csv
+import io
 import re
 from itertools import dropwhile, islice
 from pathlib import Path
@@ -8,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ferrofit._input.text import PLAIN_NUMBER
 from ferrofit._parity.dialect import Dialect
 from ferrofit._parity.rows import choose_separator, split_rows
 from ferrofit._parity.wording import LAYOUT_HINT, QUOTE_HINT, from_shell, listed
 
 _LIBSVM_ROW = r"[-+]?[\w.]+(?:,\d+)*(?:\s+(?:qid|\d+):[-+\w.]+)+\s*(?:#.*)?"
-_NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+#: Excel takes its separator from such a first line.
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -29,12 +32,15 @@ def read_text(path: Path, encoding: str) -> str:
 def read_cells(path: Path, dialect: Dialect, notes: list[str]) -> pd.DataFrame:
     """Every cell as stripped text under its column's name, without the empty rows."""
     everything = [f"{line}\n" for line in read_text(path, dialect.encoding).split("\n")]
-    lines = list(dropwhile(str.isspace, everything[dialect.skip_rows :]))
+    named, skipped = dialect.sep and from_shell(dialect.sep), dialect.skip_rows
+    if declared := _SEP_LINE.fullmatch(everything[0]):
+        named, skipped = named or declared[1], max(skipped, 1)
+    lines = list(dropwhile(str.isspace, everything[skipped:]))
     if dialect.format is None:
         _refuse_other_formats(path, lines)
     quote, hint = dialect.quote or '"', LAYOUT_HINT
     try:
-        sep = choose_separator(dialect.sep and from_shell(dialect.sep), lines, quote)
+        sep = choose_separator(named, lines, quote)
         quoted = _single_quoted(lines, sep) if dialect.quote is None else []
         if any(quoted):
             hint = f"{QUOTE_HINT} {hint}"
@@ -94,21 +100,35 @@ def _name_columns(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     is_filled = ((body != "").mean() > 0.5).to_numpy()
     if len(names) < 2 or np.count_nonzero(is_filled[1:] & ~is_named[1:]) >= len(names):
         raise ValueError(f"The header, {listed(names)}, does not name the columns. {LAYOUT_HINT}")
-    is_number = header[is_named].str.fullmatch(_NUMBER)
+    is_number = header[is_named].map(_is_number).astype(bool)
     is_decimal = is_number & ~header[is_named].str.isdigit()
     recurs = (body == header).any()[is_named]
     is_like_data = is_number | recurs
-    if is_decimal.mean() > 0.5 or (is_decimal.any() and recurs.any() and is_like_data.all()):
+    is_odd = is_decimal.any() or len(set(names)) < len(names)
+    if is_decimal.mean() > 0.5 or (is_odd and recurs.any() and is_like_data.all()):
         raise ValueError(
             f"The first row, {listed(names)}, is data. Pass --no-header, or lower --skip-rows."
         )
-    for name in header[is_named & header.duplicated()]:
-        raise ValueError(f"Two columns are named {name!r}; rename one. {LAYOUT_HINT}")
     # Whole numbers and words can be names, so this is no error.
     if is_number.mean() > 0.5 or recurs.any():
         notes.append(f"The header, {listed(names)}, looks like data. If it is, pass --no-header.")
     if not is_named.all():
         stray = int((body.loc[:, ~is_named] != "").to_numpy().sum())
         notes.append(f"Left out {sum(~is_named)} unnamed column(s), with {stray} filled cell(s).")
-    body = body.loc[:, is_named].set_axis(names, axis=1)
+    body = body.loc[:, is_named].set_axis(distinct_names(names, notes), axis=1)
     return body[(body != "").any(axis=1)]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(PLAIN_NUMBER.fullmatch(cell.replace(",", ".")))
+
+
+def distinct_names(names: list[str], notes: list[str]) -> list[str]:
+    """The names that pandas gives these columns: "a" and "a" become "a" and "a.1"."""
+    if len(set(names)) == len(names):
+        return names
+    header = pd.DataFrame(columns=names).to_csv(index=False, quoting=csv.QUOTE_ALL)
+    distinct = pd.read_csv(io.StringIO(header)).columns.tolist()
+    renamed = [new for new, old in zip(distinct, names, strict=True) if new != old]
+    notes.append(f"Some columns share a name, so the later ones are called {listed(renamed)}.")
+    return distinct

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from ferrofit._files import replacing
-from ferrofit._parity.compare import ContestError, Split, compare, plain_columns
+from ferrofit._parity.compare import ContestError, Split, compare
 from ferrofit._parity.contests import CONTESTS
 from ferrofit._parity.dialect import Dialect
 from ferrofit._parity.report import Report, print_report
@@ -30,10 +30,11 @@ def run(options: Namespace) -> Status:
     classes, codes = np.unique(table.labels.to_numpy(), return_inverse=True)
     classes = classes.tolist()
     positive = _positive(options.positive, classes)
-    split = Split(table.features, codes, *_split_rows(codes, options), len(classes), positive)
-    models, reasons = _choose_models(options.models, table.features)
+    train, test = _split_rows(codes, options)
+    split = Split(table.features, table.plain_columns(), codes, train, test, len(classes), positive)
+    models, reasons = _choose_models(options.models, table)
     if options.save_split:
-        _save_split(table, split, options.save_split, options.csv)
+        _save_split(table, split, options.save_split)
 
     results, failures = [], []
     for number, name in enumerate(models, start=1):
@@ -100,20 +101,23 @@ def _split_rows(codes: np.ndarray, options: Namespace) -> tuple[np.ndarray, np.n
     if not 0 <= options.seed < 2**32:
         raise ValueError(f"--seed must be between 0 and 2**32 - 1, but it is {options.seed}.")
     splitter = StratifiedShuffleSplit(1, test_size=options.test_size, random_state=options.seed)
+    is_lone = np.bincount(codes)[codes] == 1
+    rest = np.flatnonzero(~is_lone)
     try:
-        train, test = next(splitter.split(codes, codes))
+        train, test = next(splitter.split(rest, codes[rest]))
     except ValueError as error:
         raise ValueError(f"Cannot split {len(codes)} rows: {error}. Change --test-size.") from None
-    return train, test
+    # The only row of a class comes first, so that a sample of the training rows has it too.
+    return np.concatenate([np.flatnonzero(is_lone), rest[train]]), rest[test]
 
 
-def _choose_models(wanted: str | None, features: pd.DataFrame) -> tuple[list[str], list[str]]:
+def _choose_models(wanted: str | None, table: Table) -> tuple[list[str], list[str]]:
     """The models to run, and notes that say which columns each uses, and why."""
-    plain = plain_columns(features)
+    features, plain, times = table.features, table.plain_columns(), list(table.times)
     text = list(features.select_dtypes(exclude="float"))
-    patchy = [name for name in features if name not in plain and name not in text]
+    patchy = features.columns.difference([*plain, *text, *times], sort=False).tolist()
     gapped_rows = int(features[plain].isna().any(axis=1).sum())
-    is_ordinary = not (text or patchy or gapped_rows)
+    is_ordinary = not (text or times or patchy or gapped_rows)
     cells = features[plain].to_numpy(dtype=float)
     cells = cells[~np.isnan(cells)]
     unmet = {name: c.need for name, c in CONTESTS.items() if c.need and not c.need.is_met(cells)}
@@ -142,11 +146,11 @@ def _choose_models(wanted: str | None, features: pd.DataFrame) -> tuple[list[str
     notes = []
     if lenient := ", ".join(name for name in models if CONTESTS[name].takes_text_and_gaps):
         described = f", with {text} as categories" if text else ""
+        described += f", with {times} as times" if times else ""
         notes.append(f"{lenient}: all {features.shape[1]} columns and every row{described}.")
     if strict:
-        omitted = [f"the text in {text}"] * bool(text) + [f"the often empty {patchy}"] * bool(
-            patchy
-        )
+        kinds = {"the text in": text, "the times in": times, "the often empty": patchy}
+        omitted = [f"{kind} {names}" for kind, names in kinds.items() if names]
         omitted += [f"{gapped_rows} row(s) with a gap"] * bool(gapped_rows)
         notes.append(
             f"{strict}: the references take only complete numbers, so these use {plain} and leave "
@@ -157,16 +161,21 @@ def _choose_models(wanted: str | None, features: pd.DataFrame) -> tuple[list[str
     return models, notes
 
 
-def _save_split(table: Table, split: Split, folder: Path, source: Path | None) -> None:
-    paths = {folder / "train.csv": split.train, folder / "test.csv": split.test}
-    if source is not None and source.resolve() in [path.resolve() for path in paths]:
-        raise ValueError(f"--save-split would overwrite {source.name}; choose another folder.")
+def _save_split(table: Table, split: Split, folder: Path) -> None:
+    whole = pd.concat([pd.DataFrame({**table.features, **table.times}), table.labels], axis=1)
+    halves = {folder / "train.csv": split.train, folder / "test.csv": split.test}
+    files = {path: whole.iloc[rows].to_csv(index=False).encode() for path, rows in halves.items()}
+    for path, content in files.items():
+        if path.exists() and not (path.is_file() and path.read_bytes() == content):
+            raise ValueError(
+                f"--save-split would overwrite {path}, which is not this split. Delete it, or "
+                "choose another folder."
+            )
     folder.mkdir(parents=True, exist_ok=True)
-    whole = pd.concat([table.features, table.labels], axis=1)
-    old = [str(path) for path in paths if path.exists()]
-    # Both are written before either is renamed, so that the halves belong to one split.
+    # Both are written before either is renamed, so that a failure leaves no half.
     with ExitStack() as drafts:
-        for path, rows in paths.items():
-            whole.iloc[rows].to_csv(drafts.enter_context(replacing(path)), index=False)
-    if old:
-        print("--save-split replaced", " and ".join(old), file=sys.stderr)
+        for path, content in files.items():
+            if not path.exists():
+                file = drafts.enter_context(replacing(path))
+                file.write(content)
+                file.flush()

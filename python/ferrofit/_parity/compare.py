@@ -19,9 +19,6 @@ from ferrofit._parity.referees import Dispute
 from ferrofit._parity.verdicts import Verdict, is_apart, verdict_from
 from ferrofit._parity.wording import listed
 
-#: A column emptier than this would cost more rows than it is worth.
-_MOST_GAPS = 0.3
-
 
 class ContestError(Exception):
     """A side gave no answer, so there is no verdict."""
@@ -30,6 +27,8 @@ class ContestError(Exception):
 @dataclass(frozen=True)
 class Split:
     features: pd.DataFrame
+    #: The columns for the models that take only complete numbers.
+    plain: list[str]
     #: Each row's position among the sorted classes.
     codes: NDArray[Any]
     train: NDArray[np.intp]
@@ -72,18 +71,8 @@ class Result:
     notes: list[str]
 
 
-def plain_columns(features: pd.DataFrame) -> list[str]:
-    """The columns for models whose references take neither text nor gaps."""
-    numbers = features.select_dtypes("float")
-    return list(numbers.columns[numbers.isna().mean() <= _MOST_GAPS])
-
-
 def compare(name: str, contest: Contest, split: Split, report: Callable[[str], None]) -> Result:
-    columns = (
-        list(split.features.columns)
-        if contest.takes_text_and_gaps
-        else plain_columns(split.features)
-    )
+    columns = list(split.features.columns) if contest.takes_text_and_gaps else split.plain
     cells, notes = split.features[columns], list[str]()
     train, test = _choose_rows(contest, split, cells, notes)
     cells, far = _centre(contest, cells, train, notes)

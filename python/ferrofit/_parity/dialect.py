@@ -8,7 +8,7 @@ class Dialect:
     """None stands for an option that was not given."""
 
     sep: str | None = None
-    decimal: str = "."
+    decimal: str | None = None
     encoding: str = "utf-8-sig"
     skip_rows: int = 0
     quote: str | None = None

@@ -1,18 +1,16 @@
 """Reads a file by its format into columns of text, floats, categories, or values of other types."""
 
-import io
-import re
 import unicodedata
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.io.arff import loadarff
 from sklearn.datasets import load_svmlight_file
 
 from ferrofit._extras import needs_extra
-from ferrofit._parity.cells import read_cells, read_text
+from ferrofit._parity.arff import read_arff
+from ferrofit._parity.cells import distinct_names, read_cells, read_text
 from ferrofit._parity.dialect import Dialect
 from ferrofit._parity.wording import listed
 
@@ -47,7 +45,8 @@ def read_columns(path: Path, dialect: Dialect, notes: list[str]) -> pd.DataFrame
         frame = _read_libsvm(path) if name == "libsvm" else _read_parquet(path, notes)
     if frame.empty:
         raise ValueError(f"{path.name} has no rows.")
-    return frame.set_axis([unicodedata.normalize("NFC", str(name)) for name in frame], axis=1)
+    names = [unicodedata.normalize("NFC", str(name)) for name in frame]
+    return frame.set_axis(distinct_names(names, notes), axis=1)
 
 
 def _unreadable(path: Path, name: str, cause: object, cure: str) -> ValueError:
@@ -76,32 +75,11 @@ def _read_libsvm(path: Path) -> pd.DataFrame:
 
 
 def _read_arff(path: Path, encoding: str) -> pd.DataFrame:
-    # SciPy stores nominal values as ASCII, so other characters pass through it as numbers.
-    text = read_text(path, encoding).encode("ascii", "xmlcharrefreplace").decode()
-
-    def restored(value: str) -> str:
-        return re.sub(r"&#(\d+);", lambda number: chr(int(number[1])), value)
-
+    text = read_text(path, encoding)
     try:
-        records, attributes = loadarff(io.StringIO(text))
-    except Exception as error:
-        # SciPy's parser raises whatever it runs into, some of it without a message.
-        known = {StopIteration: "it has no @data line", IndexError: "a row has too few values"}
-        cause = known.get(type(error), restored(str(error)))
-        cure = (
-            "SciPy's reader takes no string attributes or sparse rows, and needs all rows quoted "
-            "like the first; save such a file as CSV."
-        )
-        raise _unreadable(path, "ARFF", cause, cure) from None
-    columns = {
-        restored(name).strip("'\""): (
-            pd.Categorical([None if v == b"?" else restored(v.decode()) for v in records[name]])
-            if kind == "nominal"
-            else pd.Series(list(records[name]), dtype=np.float64 if kind == "numeric" else object)
-        )
-        for name, kind in zip(attributes.names(), attributes.types(), strict=True)
-    }
-    return pd.DataFrame(columns)
+        return read_arff(unicodedata.normalize("NFC", text))
+    except ValueError as error:
+        raise _unreadable(path, "ARFF", error, "Correct that, or save the table as CSV.") from None
 
 
 def _read_parquet(path: Path, notes: list[str]) -> pd.DataFrame:
@@ -115,4 +93,10 @@ def _read_parquet(path: Path, notes: list[str]) -> pd.DataFrame:
         notes.append(f"Left out the index, {listed(names)}. Save it as a column to use it.")
     elif not isinstance(frame.index, pd.RangeIndex):
         notes.append("Left out the unnamed index.")
-    return frame.reset_index(drop=True)
+    return frame.reset_index(drop=True).apply(_tidied)
+
+
+def _tidied(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Text as the cells of a CSV are kept."""
+    is_text = pd.api.types.infer_dtype(column) == "string"
+    return column.str.strip().str.normalize("NFC") if is_text else column

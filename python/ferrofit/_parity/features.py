@@ -1,0 +1,120 @@
+"""A file's columns as the estimators read them, with the command's own notes and cures."""
+
+import re
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ferrofit._input.categories import as_text
+from ferrofit._input.column import Column
+from ferrofit._input.spellings import UnclearText
+from ferrofit._input.tables import as_frame, from_series
+from ferrofit._input.text import Spelling
+from ferrofit._parity.wording import QUOTE_HINT, listed
+
+Series: TypeAlias = "pd.Series[Any]"
+
+
+def read_features(
+    cells: pd.DataFrame, decimal: str | None, notes: list[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Columns of floats and of categories, and the names of those whose floats are seconds."""
+    features, spellings = {}, {}
+    for series in as_frame(cells).iter_columns():
+        name = series.name
+        try:
+            column = from_series(series)
+        except TypeError:
+            notes.append(f"Left out {name!r}: it holds neither numbers, times nor text.")
+            continue
+        try:
+            spelling = None if column.is_nominal else spelling_of(column, decimal)
+        except UnclearText as unclear:
+            if unclear.readings[0].kind == "number":
+                raise ValueError(f"{unclear.cause} {_cure(unclear, cells[name])}") from None
+            notes.append(f"Left out {name!r}. {unclear.cause}")
+            continue
+        values = _numbers(column, spelling, notes) if spelling else _categories(column, notes)
+        if values is not None:
+            features[name], spellings[name] = values, spelling
+    if decimal is None:
+        _check_one_mark(cells, spellings)
+    times = [name for name, own in spellings.items() if own and own.kind != "number"]
+    return pd.DataFrame(features), times
+
+
+def spelling_of(column: Column, decimal: str | None) -> Spelling | None:
+    # A decimal mark says nothing about a column without marks, such as one of postcodes.
+    has_marks = decimal and not column.typed and re.search("[.,]", "".join(map(str, column.values)))
+    return column.spelling(decimal if has_marks else None)
+
+
+def _numbers(column: Column, spelling: Spelling, notes: list[str]) -> "Series | None":
+    numbers = pd.Series(column.numbers(spelling))
+    if numbers.isna().all():
+        notes.append(f"Left out {column.label!r}: it is empty.")
+        return None
+    return numbers
+
+
+def _categories(column: Column, notes: list[str]) -> "Series | None":
+    name, categories = column.label, column.categories()
+    names = dict(enumerate(map(as_text, categories)))
+    text = pd.Series(column.codes(categories), name=name).map(names)
+    if (present := text.dropna()).empty:
+        notes.append(f"Left out {name!r}: it is empty.")
+        return None
+    present = unify_case(present, notes)
+    if present.nunique() > max(20, len(present) // 2):
+        notes.append(f"Left out {name!r}: its text is nearly all different, like names or IDs.")
+        return None
+    if words := sorted(
+        {cell for cell in column.values[text.isna()] if isinstance(cell, str)} - {""}
+    ):
+        notes.append(
+            f"In {name!r}, {listed(words)} counts as a gap. Rename it if it is a category."
+        )
+    # The type keeps the estimators from judging the column anew, by the training rows alone.
+    return present.reindex(text.index).astype("category")
+
+
+def unify_case(text: Series, notes: list[str]) -> Series:
+    """Give spellings that differ only in letter case their commonest form."""
+    spellings: dict[str, str] = {}
+    for spelling in text.value_counts().index:
+        spellings.setdefault(spelling.casefold(), spelling)
+    if len(spellings) < text.nunique():
+        notes.append(f"In {text.name!r}, values that differ only in letter case count as one.")
+    return text.str.casefold().map(spellings).astype(object)
+
+
+def _cure(unclear: UnclearText, cells: Series) -> str:
+    name, cell, reading = unclear.label, unclear.cell, unclear.readings[0]
+    if unclear.is_ambiguous:
+        return "Pass --decimal . or --decimal , to name the decimal mark."
+    if cell.casefold() == name.casefold():
+        return "The header is repeated there; delete that row."
+    cure, other = f"Correct the cell, or pass --ignore {name!r}.", ".,"[reading.pattern != ","]
+    if other in cell and reading._replace(pattern=other).read(cell) is not None:
+        return f"{cure} If {other!r} is the file's decimal mark, pass --decimal {other}."
+    if cell.startswith("'") and cell.endswith("'"):
+        return f"{cure} {QUOTE_HINT}"
+    if np.flatnonzero(cells == cell).tolist() == [0]:
+        return f"{cure} If that row is the header, pass --skip-rows, or leave out --no-header."
+    return cure
+
+
+def _check_one_mark(cells: pd.DataFrame, spellings: dict[str, Spelling | None]) -> None:
+    """By itself, "1.234" is a plain number. Beside a column with "0,5", it may be 1234."""
+    with_commas = [name for name, own in spellings.items() if own and own.pattern == ","]
+    for name, own in spellings.items() if with_commas else ():
+        if own is None or own.kind != "number" or own.pattern or cells[name].dtype.kind != "O":
+            continue
+        dotted = [cell for cell in cells[name].dropna().unique() if re.search(r"\d\.", str(cell))]
+        other = own._replace(pattern=",")
+        if dotted and all(other.read(str(cell)) is not None for cell in dotted):
+            raise ValueError(
+                f"Column {name!r} holds {dotted[0]!r}, but {with_commas[0]!r} has a decimal comma. "
+                "If the point separates thousands, pass --decimal ,; otherwise use one mark."
+            )
