@@ -96,6 +96,7 @@ def spelt(form, *others):
 @pytest.mark.parametrize(
     ("cells", "shown", "cure"),
     [
+        (["25/11/63", "10/6/64"] * 100, "10/6/64", "Correct the cell"),
         (spelt("{}", "refused"), "refused", "Correct the cell"),
         (spelt("{}", "1O.5"), "1O.5", "Correct the cell"),
         (spelt("{}", "<0.5", "<0.7"), "<0.5", "Correct the cell"),
@@ -201,6 +202,7 @@ def test_polars_categories_stay_categories():
         (DAYS, pd.array(DAYS.date, dtype="date32[pyarrow]")),
         (months := pd.date_range("2001", periods=200, freq="MS"), months.strftime("%b-%Y")),
         (months, months.strftime("%Y-%m")),
+        (months, months.strftime("%Y %b")),
     ],
 )
 def test_times_are_seconds_in_any_spelling(model, times, cells):

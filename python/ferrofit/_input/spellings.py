@@ -5,7 +5,7 @@ Only the distinct cells count, so neither the order of the rows nor their copies
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 from ferrofit._input.text import (
@@ -22,6 +22,7 @@ from ferrofit._input.text import (
     Spelling,
     find_amount,
     marks_a_gap,
+    parse_day,
     unit_of,
 )
 
@@ -92,7 +93,7 @@ def find_spelling(label: Any, texts: Sequence[str], decimal: str | None = None) 
     raise UnclearText(label, unread[closest][0], [closest])
 
 
-def _most(part: Sequence[Any], whole: Sequence[Any]) -> bool:
+def _most(part: Sized, whole: Sized) -> bool:
     return 2 * len(part) > len(whole)
 
 
@@ -110,8 +111,8 @@ def _times(cells: list[str]) -> list[Spelling]:
     # With points, the day never follows the month, nor does a short year come first.
     has_points = any(re.search(r"\d\.\d", day) for day in days)
     orders = [own for own in DATE_ORDERS if not (has_points and own.startswith(("%m", "%y")))]
-    spellings = [Spelling("time", order) for order in orders]
-    return [own for own in spellings if any(own.read(day) is not None for day in days)]
+    parsed = {order: [day for day in days if parse_day(day, order)] for order in orders}
+    return [Spelling("time", order) for order in orders if _most(parsed[order], days)]
 
 
 def _durations(cells: list[str]) -> list[Spelling]:

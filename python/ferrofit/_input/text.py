@@ -37,12 +37,12 @@ _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 DATE = re.compile(
     r"(?P<day>\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/](?:\d\d){1,2}|\d\d?\.\d\d?\.\d{4}"
     rf"|\d\d\.\d\d\.\d\d|\d\d?[- ]{_MONTH}[- ](?:\d\d){{1,2}}|{_MONTH}\.?[- ](?:\d\d?,? )?\d{{4}}"
-    r"|\d{4}-\d\d)(?:(?:T|,? )(?P<clock>\d\d?:\d\d.*))?"
+    rf"|\d{{4}}[- ]{_MONTH}|\d{{4}}-\d\d)(?:(?:T|,? )(?P<clock>\d\d?:\d\d.*))?"
 )
 #: The orders of a date's fields, as `strptime` spells them.
 DATE_ORDERS = (
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
-    *("%d %b %Y", "%d %b %y", "%b %d %Y", "%b %Y", "%Y %m"),
+    *("%d %b %Y", "%d %b %y", "%b %d %Y", "%b %Y", "%Y %b", "%Y %m"),
 )
 #: From here on, a year of two digits is as likely to be of the last century.
 _FIRST_DOUBTFUL_YEAR = 2040
@@ -81,7 +81,8 @@ class Spelling(NamedTuple):
             return "12:30" + ":00" * self.pattern.endswith("ss")
         if self.unit:
             return "2024-01-31 12:30+01:00"
-        return datetime(2024, 1, 31).strftime(self.pattern.replace(" ", "-"))
+        years = f" (for 1969 to {_FIRST_DOUBTFUL_YEAR - 1})" * ("%y" in self.pattern)
+        return datetime(2024, 1, 31).strftime(self.pattern.replace(" ", "-")) + years
 
 
 PLAIN = Spelling("number")
@@ -135,21 +136,21 @@ def _read_time(text: str, order: str, is_zoned: bool) -> float | None:
 
 def _read_local_time(text: str, order: str) -> float | None:
     date = DATE.fullmatch(text)
-    midnight = _read_day(date["day"], order) if date else None
-    if not date or midnight is None or not date["clock"]:
-        return midnight
-    clock = CLOCK.fullmatch(date["clock"])
-    return midnight + _seconds(clock) if clock else None
+    if not date or not (day := parse_day(date["day"], order)):
+        return None
+    if "%y" in order and day.year >= _FIRST_DOUBTFUL_YEAR:
+        return None
+    clock = CLOCK.fullmatch(date["clock"] or "0:00")
+    return day.timestamp() + _seconds(clock) if clock else None
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _read_day(text: str, order: str) -> float | None:
+def parse_day(text: str, order: str) -> datetime | None:
     fields = [field if field.isdigit() else field[:3] for field in re.findall(r"\w+", text)]
     try:
-        day = datetime.strptime(" ".join(fields), order).replace(tzinfo=UTC)
+        return datetime.strptime(" ".join(fields), order).replace(tzinfo=UTC)
     except ValueError:
         return None
-    return None if "%y" in order and day.year >= _FIRST_DOUBTFUL_YEAR else day.timestamp()
 
 
 def _seconds(clock: re.Match[str]) -> float:
