@@ -14,7 +14,7 @@ from ferrofit import _ferrofit
 from ferrofit._columns import name_column
 from ferrofit._derived import Derived, State, Watched, adopt_state, derived, note_read, with_state
 from ferrofit._input.matrix import check_features, read_small_frame
-from ferrofit._locks import fitting_lock
+from ferrofit._locks import FittingTurn
 from ferrofit._parameters import Rule, check_parameter
 from ferrofit._validation import Floats, Matrix, as_table
 
@@ -220,7 +220,7 @@ def atomic(
     @functools.wraps(fit)
     def guarded(self: Estimator, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Estimator:
         self._check_parameters()
-        with fitting_lock(self):
+        with FittingTurn(self):
             twin = with_state(self, self.__dict__.copy())
             try:
                 fit(twin, *args, **kwargs)

@@ -1,31 +1,28 @@
-"""A lock for each estimator that is being fitted, kept beside it so that it is never stored."""
+"""Makes the fits of one estimator take turns. The lock is beside it, and so is never stored."""
 
 import os
 import threading
-import weakref
-from contextlib import AbstractContextManager
 from typing import Any
 
-
-class _Locks:
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.guard = threading.Lock()
-        #: By the estimator's `id`. A lock lasts only while a fit holds it or waits for it.
-        self.in_use: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-
-
-_LOCKS = _Locks()
+#: The lock of the fit that is running, by its estimator's `id`.
+_RUNNING: dict[int, Any] = {}
 if hasattr(os, "register_at_fork"):
-    # The threads that hold locks do not exist in the child.
-    os.register_at_fork(after_in_child=_LOCKS.reset)
+    # The threads that hold these do not exist in the child.
+    os.register_at_fork(after_in_child=_RUNNING.clear)
 
 
-def fitting_lock(estimator: object) -> AbstractContextManager[Any]:
-    with _LOCKS.guard:
-        lock: AbstractContextManager[Any] = _LOCKS.in_use.setdefault(
-            id(estimator), threading.RLock()
-        )
-    return lock
+class FittingTurn:
+    __slots__ = ("_key", "_lock")
+
+    def __init__(self, estimator: object) -> None:
+        self._key, self._lock = id(estimator), threading.Lock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        while (running := _RUNNING.setdefault(self._key, self._lock)) is not self._lock:
+            with running:
+                pass
+
+    def __exit__(self, *error: object) -> None:
+        _RUNNING.pop(self._key, None)
+        self._lock.release()

@@ -17,6 +17,8 @@ from ferrofit._input.keyed import check_integer_keys
 from ferrofit._input.tables import as_array_or_frame, as_frame, read_columns
 from ferrofit._validation import FLOAT_TYPES, Matrix, compress, readable
 
+_CELLS_AT_ONCE = 1 << 15
+
 
 def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = False) -> Matrix:
     """Validate `X`, and record (if `reset`) or check the number and names of its columns."""
@@ -42,11 +44,12 @@ def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool =
             if reset or cells is not X or not _has_columns(state, X.shape[1], None):
                 validate_data(estimator, X, reset=reset, skip_check_array=True)
             return compressed
-        array = _dense(estimator, as_array_or_frame(X), reset=reset)
+        array = _dense(estimator, X, reset=reset)
     return readable(array)
 
 
 def _dense(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
+    X = as_array_or_frame(X) if (cells := _listed_numbers(X)) is None else cells
     if not _holds_only_numbers(X):
         columns = read_columns(estimator, X, reset=reset)
         return np.array([column.numbers(is_strict=True) for column in columns]).T
@@ -54,6 +57,19 @@ def _dense(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
     return np.asarray(
         validate_data(estimator, X, reset=reset, dtype=types, ensure_all_finite=False)
     )
+
+
+def _listed_numbers(X: Any) -> NDArray[Any] | None:
+    """Lists of Python's own numbers, which Rust reads several times as fast as NumPy's objects."""
+    if type(X) is not list or not X or type(X[0]) not in (list, tuple) or not X[0]:
+        return None
+    reader, cells = _ferrofit.Reader(len(X[0]), None), np.empty((len(X), len(X[0])))
+    step = max(_CELLS_AT_ONCE // len(X[0]), 1)
+    for start in range(0, len(X), step):
+        if (part := reader.read(X[start : start + step])) is None:
+            return None
+        cells[start : start + step] = part
+    return cells
 
 
 def _holds_only_numbers(X: Any) -> bool:
