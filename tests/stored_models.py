@@ -11,6 +11,7 @@ import ferrofit
 import numpy as np
 import pandas as pd
 from ferrofit._base import FORMAT
+from helpers import answers
 from scipy import sparse
 from sklearn.model_selection import StratifiedKFold
 
@@ -55,16 +56,12 @@ def cases():
     }
 
 
-def answer(model, X):
-    return model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
-
-
 if __name__ == "__main__":
     folder = STORED / f"format_{FORMAT}"
     folder.mkdir()
-    answers = {}
+    expected = {}
     for name, (model, X) in cases().items():
         ferrofit.save(model.fit(X, LABELS), folder / f"{name}.npz")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
-        answers[name] = answer(model, X[:12])
-    np.savez(folder / "answers.npz", **answers)
+        expected[name] = answers(model, X[:12])
+    np.savez(folder / "answers.npz", **expected)

@@ -10,12 +10,13 @@ import joblib
 import numpy as np
 import pytest
 import skops.io
+from helpers import answers
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
-from stored_models import ARRAY, LABELS, STORED, answer, cases
+from stored_models import ARRAY, LABELS, STORED, cases
 
 
 def through_file(model, path):
@@ -49,7 +50,7 @@ def test_a_round_trip_keeps_every_bit(route, name, tmp_path):
     restored = ROUTES[route](model.fit(X, LABELS), tmp_path / "model")
     assert repr(restored) == repr(model)
     assert vars(restored).keys() == vars(model).keys()
-    assert_array_equal(answer(restored, X), answer(model, X))
+    assert_array_equal(answers(restored, X), answers(model, X))
     assert_array_equal(restored.predict(X), model.predict(X))
     if hasattr(model, "partial_fit"):
         continued = [each.partial_fit(X[:50], LABELS[:50]) for each in (restored, model)]
@@ -85,15 +86,15 @@ def test_stored_models_of_every_format_open(folder, name):
     if not (folder / f"{name}.npz").exists():
         pytest.skip("the model came after this format")
     fresh, X = cases()[name]
-    answers = np.load(folder / "answers.npz")[name]
+    stored = np.load(folder / "answers.npz")[name]
     pickled = pickle.loads((folder / f"{name}.pickle").read_bytes())
     for model in (ferrofit.load(folder / f"{name}.npz"), pickled):
         assert repr(model) == repr(fresh)
         assert model.classes_.tolist() == ["ant", "bee", "cat"]
-        assert_allclose(answer(model, X[:12]), answers, atol=1e-8)
+        assert_allclose(answers(model, X[:12]), stored, atol=1e-8)
         assert model.get_params().keys() == fresh.get_params().keys()
         assert vars(model).keys() == vars(fresh.fit(X, LABELS)).keys()
-        assert_allclose(answer(clone(model).fit(X, LABELS), X[:12]), answers, atol=1e-4)
+        assert_allclose(answers(clone(model).fit(X, LABELS), X[:12]), stored, atol=1e-4)
         if hasattr(model, "partial_fit"):
             expected = fresh.fit(X, LABELS).partial_fit(X, LABELS).predict_proba(X)
             assert_allclose(model.partial_fit(X, LABELS).predict_proba(X), expected, atol=1e-8)
@@ -215,6 +216,27 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         with pytest.raises(error):
             ferrofit.save(bad, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_model_that_would_not_load_is_not_saved(tmp_path):
+    model = ferrofit.GaussianNB().fit(ARRAY, LABELS)
+    model.var_[0, 0] = np.nan
+    with pytest.raises(ValueError, match="not saved"):
+        ferrofit.save(model, tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["mixed", "weighted"])
+def test_older_files_that_refuse_unknown_categories_open(name, tmp_path):
+    with zipfile.ZipFile(STORED / f"format_2/{name}.npz") as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    header = json.loads(members["header.json"])
+    header["model"]["params"]["handle_unknown"] = "error"
+    path = write_members(tmp_path / "model", {**members, "header.json": json.dumps(header)})
+    model, rows = ferrofit.load(path), cases()[name][1][:12]
+    assert_allclose(answers(model, rows), np.load(STORED / "format_2/answers.npz")[name], atol=1e-8)
+    with pytest.raises(ValueError, match="'word' holds 'z'"):
+        model.predict(rows.assign(word="z"))
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import threadpoolctl
 from ferrofit import _ferrofit
-from helpers import ESTIMATORS, blobs, each
+from helpers import ESTIMATORS, answers, blobs, each, suited
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -28,12 +28,12 @@ def test_the_same_bits_on_any_number_of_threads(model, rows, features, classes):
         min(rows, 4000) if isinstance(model, ferrofit.SVC) else rows, features, classes, spread=0.3
     )
     method = "decision_function" if hasattr(model, "decision_function") else "predict_proba"
-    answers = []
+    X, found = suited(model, X), []
     for threads in (1, 2, 5):
         with threadpoolctl.threadpool_limits({"_ferrofit": threads}):
-            answers.append(getattr(model.fit(X, y), method)(X))
-    assert_array_equal(answers[0], answers[1])
-    assert_array_equal(answers[0], answers[2])
+            found.append(getattr(model.fit(X, y), method)(X))
+    assert_array_equal(found[0], found[1])
+    assert_array_equal(found[0], found[2])
 
 
 def test_sparse_fits_have_the_same_bits_on_any_number_of_threads():
@@ -50,12 +50,13 @@ def test_sparse_fits_have_the_same_bits_on_any_number_of_threads():
 def test_the_baseline_agrees_with_the_wide_path(run_python, tmp_path):
     script = """
         import sys, numpy as np, ferrofit
-        from helpers import ESTIMATORS, blobs
+        from helpers import ESTIMATORS, NAMED, answers, blobs, suited
         ferrofit.show_versions()
-        ESTIMATORS[-1].set_params(tol=1e-10)
+        NAMED["SVC"].set_params(tol=1e-10)
+        NAMED["CategoricalNB"].set_params(min_categories=8)
         sets = [blobs(*shape) for shape in [(7, 1, 2), (259, 13, 3), (1001, 67, 2)]]
-        answers = [m.fit(X, y).predict_proba(2 * X).ravel() for m in ESTIMATORS for X, y in sets]
-        np.save(sys.argv[1], np.concatenate(answers))
+        ask = lambda m, X, y: answers(m.fit(suited(m, X), y), suited(m, 2 * X)).ravel()
+        np.save(sys.argv[1], np.concatenate([ask(m, *data) for m in ESTIMATORS for data in sets]))
     """
     level = run_python(script, "narrow", FERROFIT_SIMD="baseline")
     assert "vector level: baseline" in level or "vector level: neon" in level
@@ -114,10 +115,11 @@ def test_joblib_workers_obey_their_limit():
 @each(ESTIMATORS)
 def test_many_threads_predict_on_one_model(model):
     X, y = blobs(400)
+    X = suited(model, X)
     queries = np.tile(X, (20, 1))
-    expected = model.fit(X, y).predict_proba(queries)
+    expected = answers(model.fit(X, y), queries)
     with ThreadPoolExecutor(8) as pool:
-        for answer in pool.map(model.predict_proba, [queries] * 24):
+        for answer in pool.map(answers, [model] * 24, [queries] * 24):
             assert_array_equal(answer, expected)
 
 
@@ -166,7 +168,7 @@ def test_ctrl_c_stops_long_work_and_keeps_the_model(run_python):
 MEMORY = """
     import resource, warnings, numpy as np
     from ferrofit import *
-    from helpers import ESTIMATORS, blobs
+    from helpers import ESTIMATORS, answers, blobs, suited
     warnings.simplefilter("ignore")
     def megabytes(field):
         return int(open("/proc/self/status").read().split(field)[1].split()[1]) / 1024
@@ -180,7 +182,7 @@ def test_a_loop_of_fits_leaks_nothing(run_python):
     for loops in (20, 100):
         before = megabytes("VmRSS")
         for model in ESTIMATORS * loops:
-            model.fit(X, y).predict_proba(X)
+            answers(model.fit(cells := suited(model, X), y), cells)
     print(megabytes("VmRSS") - before)
     """
     assert float(run_python(MEMORY + script)) < 2

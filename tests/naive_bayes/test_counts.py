@@ -6,6 +6,7 @@ import tracemalloc
 import ferrofit
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import threadpoolctl
 from ferrofit import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
@@ -256,3 +257,19 @@ def test_parameters_and_feature_names_are_checked(model):
             clone(model).set_params(**{name: object()}).fit(X, Y)
     with pytest.raises(ValueError, match="a prior must be"):
         model.set_params(class_prior=[-1, 1, 1]).fit(X, Y)
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.3, 0.5, 0.7])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize(
+    "container", [np.asarray, list, pd.DataFrame, pl.DataFrame, sparse.csr_array]
+)
+def test_a_threshold_is_compared_in_the_precision_of_the_cells(threshold, dtype, container):
+    if dtype is np.float16 and container in (pl.DataFrame, sparse.csr_array):
+        pytest.skip("it has no half precision")
+    cells = np.array([[threshold], [threshold], [0.9], [0.9]], dtype=dtype)
+    cells[3] = np.nextafter(cells[0], dtype(1))
+    X = container(cells)
+    model = ferrofit.BernoulliNB(binarize=threshold).fit(X, [0, 0, 1, 1])
+    assert model.feature_count_.tolist() == [[0], [2]]
+    assert model.predict(X).tolist() == [0, 0, 1, 1]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from ferrofit._input.categories import listed
 from ferrofit._parameters import ARRAY
 from ferrofit._validation import Floats
 
-#: The parameters of any estimator that are given by column, and whose integer keys are positions.
-_BY_POSITION = ("alpha", "bandwidth", "bounds", "min_categories", "penalty_factor")
+#: The parameters, of any estimator, that take labels. Among columns, an integer is a position.
+BY_CLASS = ("priors", "class_prior")
+BY_COLUMN = ("alpha", "bandwidth", "bounds", "min_categories", "penalty_factor")
 
 
 def without_pandas(given: Any) -> Any:
@@ -90,8 +92,8 @@ def column_positions(keys: Iterable[Any], labels: Sequence[Any], parameter: str)
 
 def check_integer_keys(estimator: Any, names: list[Any]) -> None:
     """Refuse a key that is the name of one of a frame's columns, and the position of another."""
-    misleading = {name for n, name in enumerate(names) if isinstance(name, int) and name != n}
-    for parameter in _BY_POSITION if misleading else ():
+    misleading = {name for n, name in enumerate(names) if isinstance(name, Integral) and name != n}
+    for parameter in BY_COLUMN if misleading else ():
         given = without_pandas(getattr(estimator, parameter, None))
         for key in misleading & given.keys() if isinstance(given, Mapping) else ():
             raise ValueError(

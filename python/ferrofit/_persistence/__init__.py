@@ -1,5 +1,6 @@
 """Model files: arrays in an npz archive with a JSON header, and no pickle."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,8 @@ def save(model: Classifier, path: str | os.PathLike[str]) -> None:
     Raises
     ------
     ValueError
-        If a parameter is code, such as a callable bandwidth or kernel.
+        If a parameter is code, such as a callable bandwidth or kernel, or if the fitted
+        attributes have been edited so that they no longer fit together.
 
     Examples
     --------
@@ -38,6 +40,11 @@ def save(model: Classifier, path: str | os.PathLike[str]) -> None:
     """
     encoder = Encoder()
     header = {"format": FORMAT, "ferrofit": VERSION, "model": encoder.estimator(model)}
+    # A file that would not open must never replace one that does.
+    try:
+        Decoder(dict(encoder.arrays), FORMAT).estimator(json.loads(json.dumps(header["model"])))
+    except ValueError as error:
+        raise ValueError(f"This model would not load again, so it was not saved: {error}") from None
     write_archive(Path(path), header, encoder.arrays)
 
 

@@ -10,40 +10,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import model_selection
 
+import ferrofit
 from ferrofit._base import FORMAT, Classifier, Layout, Table
-from ferrofit._input.keyed import without_pandas
-from ferrofit._logistic.cv import LogisticRegressionCV
-from ferrofit._logistic.regression import LogisticRegression
-from ferrofit._logistic.sgd import SGDLogisticRegression
-from ferrofit._naive_bayes.bernoulli import BernoulliNB
-from ferrofit._naive_bayes.categorical import CategoricalNB
-from ferrofit._naive_bayes.gaussian import GaussianNB
-from ferrofit._naive_bayes.kernel import KernelNB
-from ferrofit._naive_bayes.mixed import MixedNB
-from ferrofit._naive_bayes.multinomial import ComplementNB, MultinomialNB
-from ferrofit._naive_bayes.weighted import WeightedNB
-from ferrofit._svm.linear import LinearSVC
-from ferrofit._svm.svc import SVC
+from ferrofit._input.keyed import BY_CLASS, BY_COLUMN, without_pandas
 from ferrofit._validation import Compressed, as_floats, compress
 
-_ESTIMATORS: dict[str, type[Classifier]] = {
-    kind.__name__: kind
-    for kind in (
-        GaussianNB,
-        KernelNB,
-        MixedNB,
-        WeightedNB,
-        LogisticRegression,
-        LogisticRegressionCV,
-        SGDLogisticRegression,
-        SVC,
-        LinearSVC,
-        MultinomialNB,
-        ComplementNB,
-        BernoulliNB,
-        CategoricalNB,
-    )
-}
 _SPLITTERS = {
     kind.__name__: kind
     for kind in (
@@ -57,6 +28,11 @@ _SPLITTERS = {
     )
 }
 _SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
+
+
+def _public_estimator(name: str) -> type[Classifier] | None:
+    kind = getattr(ferrofit, name) if name in ferrofit.__all__ else None
+    return kind if isinstance(kind, type) and issubclass(kind, Classifier) else None
 
 
 def _full_layout(model: Classifier) -> Layout:
@@ -97,7 +73,7 @@ class Encoder:
 
     def estimator(self, model: Classifier) -> dict[str, Any]:
         name = type(model).__name__
-        if _ESTIMATORS.get(name) is not type(model):
+        if _public_estimator(name) is not type(model):
             raise TypeError(
                 f"save takes one of ferrofit's own estimators, not {name}. Store a pipeline or a "
                 "subclass with pickle or skops."
@@ -113,7 +89,8 @@ class Encoder:
         encoded = {}
         for name, value in values.items():
             try:
-                encoded[name] = self._value(value)
+                has_labels = name in (*BY_CLASS, *BY_COLUMN)
+                encoded[name] = self._value(without_pandas(value) if has_labels else value)
             except TypeError as error:
                 is_replaceable = not name.endswith("_") and name != "kernel"
                 cure = f"replace it first, with set_params({name}=...), or " * is_replaceable
@@ -156,8 +133,6 @@ class Encoder:
                 name: getattr(value, name) for name in inspect.signature(type(value)).parameters
             }
             return {"splitter": self._value([kind, settings])}
-        if hasattr(value, "iloc"):
-            return self._value(without_pandas(value))
         if hasattr(value, "__array__") and not isinstance(value, np.ndarray):
             return self._value(np.asarray(value))
         raise TypeError("a callable" if callable(value) else f"a {kind}")
@@ -168,9 +143,8 @@ class Decoder:
         self._arrays, self._version = arrays, version
 
     def estimator(self, encoded: dict[str, Any]) -> Classifier:
-        if encoded["class"] not in _ESTIMATORS:
+        if (kind := _public_estimator(encoded["class"])) is None:
             raise ValueError(f"this release has no {encoded['class']!r}; upgrade ferrofit")
-        kind = _ESTIMATORS[encoded["class"]]
         params, state = (
             {name: self._value(value) for name, value in encoded[part].items()}
             for part in ("params", "state")

@@ -7,7 +7,7 @@ import ferrofit
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ESTIMATORS, blobs, each
+from helpers import ESTIMATORS, NAMED, answers, blobs, counts, each, having, suited, takes, taking
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,8 +15,9 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import InvalidParameterError
+from sklearn.utils.validation import has_fit_parameter
 
-TAKING_SPARSE = ESTIMATORS[3:]
+TAKING_SPARSE = taking("sparse")
 
 
 def misaligned(X):
@@ -46,21 +47,30 @@ LAYOUTS = {
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16, np.int32])
 def test_layout_and_type_change_no_bit(model, layout, dtype):
     X, y = blobs(203, 7)
-    X = (3 * X).astype(dtype)
-    expected = clone(model).fit(X.astype(float), y).predict_proba(X.astype(float))
+    X = suited(model, 3 * X).astype(dtype)
+    expected = answers(clone(model).fit(X.astype(float), y), X.astype(float))
     X = LAYOUTS[layout](X)
-    assert_array_equal(model.fit(X, y).predict_proba(X), expected, strict=True)
+    assert_array_equal(answers(model.fit(X, y), X), expected, strict=True)
 
 
 @each(ESTIMATORS)
 def test_a_row_alone_and_in_a_batch(model):
     X, y = blobs(700, 11)
-    together = model.fit(X, y).predict_proba(3 * X)
-    alone = [model.predict_proba(3 * X[[row]])[0] for row in range(0, 700, 13)]
+    queries = suited(model, 3 * X)
+    together = answers(
+        model.fit(queries if takes(model, "categorical") else suited(model, X), y), queries
+    )
+    alone = [answers(model, queries[[row]])[0] for row in range(0, 700, 13)]
     assert_allclose(alone, together[::13], rtol=0, atol=1e-12)
 
 
-@each([*ESTIMATORS, ferrofit.LogisticRegression(l1_ratio=1), ferrofit.KernelNB(kernel="uniform")])
+@each(
+    [
+        *having("predict_proba"),
+        ferrofit.LogisticRegression(l1_ratio=1),
+        ferrofit.KernelNB(kernel="uniform"),
+    ]
+)
 @settings(max_examples=40)
 @given(
     rows=st.sampled_from([6, 13, 67, 259]),
@@ -73,7 +83,7 @@ def test_a_row_alone_and_in_a_batch(model):
 def test_probabilities_are_always_sound(model, rows, features, classes, magnitudes, layout, seed):
     X, y = blobs(rows, features, classes, seed)
     units = 10 ** np.random.default_rng(seed).uniform(*sorted(magnitudes), features)
-    X = LAYOUTS[layout](X * units)
+    X = LAYOUTS[layout](suited(model, X * units))
     with warnings.catch_warnings(action="ignore"):
         model.fit(X, y)
     for queries in (X, X[:1], X * 1e-100):
@@ -101,6 +111,7 @@ def test_probabilities_are_always_sound(model, rows, features, classes, magnitud
 )
 def test_any_label_type(model, labels):
     X, y = blobs()
+    X = suited(model, X)
     expected = clone(model).fit(X, np.array([1, 0, 2])[y]).predict(X)
     assert_array_equal(model.fit(X, labels[y]).predict(X), np.sort(np.asarray(labels))[expected])
 
@@ -133,12 +144,13 @@ def with_wide_indices(X):
 @pytest.mark.parametrize("features", [6, 200])
 def test_sparse_input_equals_dense(model, container, features):
     X, y = blobs(150, features)
+    X = suited(model, X)
     X[np.random.default_rng(0).random(X.shape) > 4 / features] = 0
     model.set_params(**{"tol": 1e-8} if hasattr(model, "tol") else {})
-    expected = clone(model).fit(X, y).predict_proba(X)
+    expected = answers(clone(model).fit(X, y), X)
     stored = container(X)
     before = pickle.dumps(stored)
-    assert_allclose(model.fit(stored, y).predict_proba(stored), expected, atol=1e-5)
+    assert_allclose(answers(model.fit(stored, y), stored), expected, atol=1e-5)
     assert pickle.dumps(stored) == before
 
 
@@ -156,6 +168,7 @@ def test_sparse_input_equals_dense(model, container, features):
 )
 def test_corrupt_sparse_indices(model, container, name, place, value):
     X, y = blobs(30)
+    X = suited(model, X)
     corrupt = container(X)
     getattr(corrupt, name)[place] = value
     for call in (model.fit(X, y).predict, lambda X: model.fit(X, y)):
@@ -163,7 +176,7 @@ def test_corrupt_sparse_indices(model, container, name, place, value):
             call(corrupt)
 
 
-X, Y = blobs(30)
+X, Y = counts(30, 5)
 BAD_FITS = {
     "1-d": ((X[:, 0], Y), "Reshape your data"),
     "no rows": ((X[:0], Y[:0]), "0 sample"),
@@ -172,9 +185,13 @@ BAD_FITS = {
     "2-d y": ((X, np.c_[Y, Y]), "1d array"),
     "continuous y": ((X, Y + 0.5), "continuous"),
     "missing label": ((X, np.array(["a", None, "b"], dtype=object)[Y]), "missing label"),
+    "missing label in a list": ((X, ["a", np.nan, "b"] * 10), "missing label"),
+    "masked label": ((X, np.ma.masked_equal(Y, 1)), "missing label"),
+    "mixed labels in a list": ((X, ["a", 1, "b"] * 10), "mixes"),
     "mixed labels": ((X, np.array(["a", 1, "b"], dtype=object)[Y]), "mixes"),
     "infinity": ((np.where(X[29, 1] == X, np.inf, X), Y), "infinity"),
     "negative weight": ((X, Y, Y - 1), "Negative values"),
+    "masked weight": ((X, Y, np.ma.masked_equal(Y + 1, 3)), "sample_weight contains NaN"),
     "short weights": ((X, Y, [1, 2]), "sample_weight.shape"),
     "no weight": ((X, Y, 0 * Y), "weight is zero"),
 }
@@ -184,7 +201,7 @@ BAD_FITS = {
 @pytest.mark.parametrize("case", BAD_FITS)
 def test_a_failed_fit_names_its_cause_and_loses_nothing(model, case):
     arguments, message = BAD_FITS[case]
-    if len(arguments) == 3 and isinstance(model, ferrofit.SGDLogisticRegression):
+    if len(arguments) == 3 and not has_fit_parameter(model, "sample_weight"):
         pytest.skip("it takes no weights")
     with pytest.raises(ValueError, match=message):
         clone(model).fit(*arguments)
@@ -194,7 +211,7 @@ def test_a_failed_fit_names_its_cause_and_loses_nothing(model, case):
     assert pickle.dumps(model) == before
 
 
-@each([ESTIMATORS[0], ESTIMATORS[5]])
+@each(having("partial_fit"))
 def test_a_failed_partial_fit_loses_nothing(model):
     with pytest.raises(ValueError, match="classes must be passed"):
         model.partial_fit(X, Y)
@@ -243,7 +260,7 @@ def test_overwritten_attributes_never_crash(model, damage):
             setattr(model, name, damage(value))
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    assert not np.isnan(model.predict_proba(X)).any(), name
+                    assert not np.isnan(answers(model, X)).any(), name
             except ValueError:
                 pass
             setattr(model, name, value)
@@ -252,12 +269,12 @@ def test_overwritten_attributes_never_crash(model, damage):
 @pytest.mark.parametrize(
     ("model", "name"),
     [
-        *[(ESTIMATORS[0], name) for name in ("theta_", "var_", "class_prior_", "classes_")],
-        (ESTIMATORS[1], "bandwidth_"),
-        (ESTIMATORS[2], "class_prior_"),
-        *[(ESTIMATORS[3], name) for name in ("coef_", "intercept_", "classes_")],
+        *[(NAMED["GaussianNB"], name) for name in ("theta_", "var_", "class_prior_", "classes_")],
+        (NAMED["KernelNB"], "bandwidth_"),
+        (NAMED["MixedNB"], "class_prior_"),
+        *[(NAMED["LogisticRegression"], name) for name in ("coef_", "intercept_", "classes_")],
         *[
-            (ESTIMATORS[6], name)
+            (NAMED["SVC"], name)
             for name in ("dual_coef_", "support_vectors_", "n_support_", "intercept_")
         ],
     ],
@@ -285,7 +302,7 @@ def test_a_tiny_prediction_follows_every_edit_as_a_large_one_does(model, dtype, 
 
 @each(ESTIMATORS)
 def test_a_tiny_prediction_warns_of_missing_column_names(model):
-    X, y = blobs()
+    X, y = counts()
     model.fit(pd.DataFrame(X).add_prefix("x"), y)
     with pytest.warns(UserWarning, match="does not have valid feature names"):
         model.predict(X[:1])

@@ -4,7 +4,7 @@ import ferrofit
 import numpy as np
 import pytest
 import sklearn
-from helpers import ESTIMATORS, blobs, each
+from helpers import ESTIMATORS, answers, blobs, counts, each, having, suited, takes
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
+from sklearn.utils.validation import has_fit_parameter
 
 
 def exemptions(estimator):
@@ -37,26 +38,14 @@ def exemptions(estimator):
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
     [
-        ferrofit.GaussianNB(),
-        ferrofit.KernelNB(),
+        *(type(model)(**{"cv": 3} if hasattr(model, "cv") else {}) for model in ESTIMATORS),
         ferrofit.KernelNB(kernel="epanechnikov", bandwidth="sj"),
-        ferrofit.MixedNB(),
-        ferrofit.WeightedNB(),
-        ferrofit.LogisticRegression(),
         ferrofit.LogisticRegression(l1_ratio=0.5),
         ferrofit.LogisticRegression(solver="liblinear"),
         ferrofit.LogisticRegression(bounds=(-5, 5), tol=1e-6),
-        ferrofit.LogisticRegressionCV(cv=3),
-        ferrofit.SGDLogisticRegression(),
-        ferrofit.SVC(),
         ferrofit.SVC(kernel="precomputed"),
         ferrofit.SVC(probability="consistent"),
-        ferrofit.LinearSVC(),
         ferrofit.LinearSVC(loss="hinge"),
-        ferrofit.MultinomialNB(),
-        ferrofit.ComplementNB(),
-        ferrofit.BernoulliNB(),
-        ferrofit.CategoricalNB(),
     ],
     expected_failed_checks=exemptions,
 )
@@ -73,7 +62,9 @@ def test_feature_names(model):
 @pytest.mark.parametrize(
     "wrap",
     [
-        lambda model: make_pipeline(StandardScaler(), model),
+        lambda model: make_pipeline(
+            StandardScaler(with_mean=not takes(model, "positive_only")), model
+        ),
         lambda model: CalibratedClassifierCV(model, cv=2),
         lambda model: BaggingClassifier(model, 3, random_state=0),
         lambda model: StackingClassifier([("only", model)], ferrofit.LogisticRegression(), cv=2),
@@ -81,12 +72,17 @@ def test_feature_names(model):
 )
 def test_inside_meta_estimators(model, wrap):
     X, y = blobs(300, spread=3)
+    if takes(model, "positive_only"):
+        X = np.random.default_rng(0).binomial(
+            3, np.where(np.eye(3)[y].repeat(3, axis=1), 0.7, 0.05)
+        )
     assert np.mean(wrap(model).fit(X[:200], y[:200]).predict(X[200:]) == y[200:]) > 0.9
 
 
 @each(ESTIMATORS)
 def test_grid_search_in_processes(model):
-    X, y = blobs()
+    X, y = counts(200)
+    X = X.clip(max=3)
     search = GridSearchCV(make_pipeline(model), {"verbose": [False]}, n_jobs=2, cv=3).fit(X, y)
     assert search.best_score_ == pytest.approx(cross_val_score(model, X, y, cv=3).mean())
 
@@ -100,21 +96,24 @@ def one_informative_column():
 @each(ESTIMATORS)
 def test_permutation_importance(model):
     X, y = one_informative_column()
+    X = suited(model, X.clip(0) if takes(model, "positive_only") else X)
     result = permutation_importance(model.fit(X, y), X, y, n_repeats=2, random_state=0)
     assert result.importances_mean.argmax() == 2
 
 
-@each([*ESTIMATORS[3:6], ferrofit.SVC(kernel="linear")])
+@each([*having("sparsify"), ferrofit.SVC(kernel="linear")])
 def test_recursive_feature_elimination(model):
     selector = RFE(model, n_features_to_select=1).fit(*one_informative_column())
     assert selector.get_support(indices=True).tolist() == [2]
 
 
-@each([*ESTIMATORS[:4], ESTIMATORS[6]])
+@each(ESTIMATORS)
 def test_metadata_routing(model):
-    X, y = blobs()
+    if not has_fit_parameter(model, "sample_weight") or hasattr(model, "scoring"):
+        pytest.skip("it takes no weights, or its scorer must ask for them too")
+    X, y = counts(200)
     weights = np.linspace(0.1, 3, len(y))
-    expected = clone(model).fit(X, y, sample_weight=weights).predict_proba(X)
+    expected = answers(clone(model).fit(X, y, sample_weight=weights), X)
     with sklearn.config_context(enable_metadata_routing=True):
         pipeline = make_pipeline(model.set_fit_request(sample_weight="importance"))
-        assert_allclose(pipeline.fit(X, y, importance=weights).predict_proba(X), expected)
+        assert_allclose(answers(pipeline.fit(X, y, importance=weights), X), expected)
