@@ -64,7 +64,7 @@ class UnclearText(ValueError):
             cure = "Convert the column first, as pandas.read_csv does with decimal= and thousands="
         else:
             cure = "Convert the column first, as pandas.to_datetime does with format="
-        return f"{self.cause} {cure}; or declare the column 'categorical' in distributions."
+        return f"{self.cause} {cure}."
 
 
 def find_spelling(label: Any, texts: Sequence[str], decimal: str | None = None) -> Spelling | None:

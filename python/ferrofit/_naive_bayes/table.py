@@ -13,6 +13,7 @@ from ferrofit._derived import Watched
 from ferrofit._input.categories import UNKNOWN, sort_of
 from ferrofit._input.column import Column
 from ferrofit._input.keyed import check_integer_keys, column_positions
+from ferrofit._input.spellings import UnclearText
 from ferrofit._input.tables import read_columns
 from ferrofit._input.text import GAP_WORDS, PLAIN, Spelling
 from ferrofit._parameters import check_parameter, one_of
@@ -61,7 +62,7 @@ class TableClassifier(Classifier):
         distributions, categories, self._spellings = {}, {}, {}
         for position, (label, column) in enumerate(zip(column_labels(self), columns, strict=True)):
             kind = declared.get(position, "categorical" if column.is_nominal else None)
-            spelling = None if kind == "categorical" else column.spelling()
+            spelling = None if kind == "categorical" else _spelling_of(column)
             distributions[label] = kind or ("kde" if spelling else "categorical")
             if distributions[label] == "categorical":
                 categories[label] = column.categories(counted)
@@ -143,6 +144,13 @@ class TableClassifier(Classifier):
     def _migrate(self, version: int) -> None:
         if version < 3:
             self._spellings = {}
+
+
+def _spelling_of(column: Column) -> Spelling | None:
+    try:
+        return column.spelling()
+    except UnclearText as error:
+        raise ValueError(f"{error} Or declare the column 'categorical' in distributions.") from None
 
 
 def _categories(values: list[Any], unknown: float | None) -> Categories:
