@@ -167,6 +167,20 @@ def test_a_block_with_other_columns_is_refused(second, fault, tmp_path):
         ferrofit.dask.predict(model, lazy).compute()
 
 
+def test_a_reordered_file_that_dask_mislabels_is_refused(tmp_path):
+    frame, _ = two_files(tmp_path, ["u", "v", "y"])
+    model = ferrofit.dask.fit(
+        ferrofit.GaussianNB(), dd.read_csv(tmp_path / "*.csv", blocksize=200), "y"
+    )
+    assert_allclose(model.theta_, frame.groupby("y")[["u", "v"]].mean())
+    two_files(tmp_path, ["v", "u", "y"])
+    lazy = dd.read_csv(tmp_path / "*.csv", blocksize=200)
+    with pytest.raises(ValueError, match=r"1\.csv orders its columns .* blocksize=None"):
+        ferrofit.dask.fit(model, lazy, "y")
+    with pytest.raises(ValueError, match="blocksize=None"):
+        ferrofit.dask.predict(model, lazy[["u", "v"]])
+
+
 def outcome(fit, X):
     """The fitted model's scores for `X`, or the reason why there are none."""
     try:

@@ -6,22 +6,23 @@ from contextlib import contextmanager
 from typing import Any
 
 import dask.array as da
-from dask.base import is_dask_collection
+import dask.dataframe as dd
 
 from ferrofit._columns import name_column
+from ferrofit._dask.headers import check_headers
 
 
 def check_collection(collection: Any, name: str) -> None:
-    if not is_dask_collection(collection):
+    if not isinstance(collection, da.Array | dd.DataFrame | dd.Series | dd.Index):
         raise TypeError(
             f"{name} must be a Dask array or data frame, not {type(collection).__name__}. For "
             "data in memory, call the estimator's own methods."
         )
     if not isinstance(collection, da.Array):
-        return
-    if name == "X" and collection.ndim != 2:
+        check_headers(collection)
+    elif name == "X" and collection.ndim != 2:
         raise ValueError(f"X must have 2 dimensions, but its shape is {collection.shape}.")
-    if collection.ndim == 0:
+    elif collection.ndim == 0:
         raise ValueError(f"{name} must have a value for each row, but its shape is ().")
 
 
