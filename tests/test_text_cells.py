@@ -88,6 +88,14 @@ def test_a_marker_among_numbers_is_a_gap(model, marker, form):
     assert_allclose(chances(model, cells), chances(model, np.where(STEPS == 7, np.nan, STEPS / 10)))
 
 
+@each(MODELS)
+def test_a_point_is_in_doubt_beside_a_decimal_comma(model):
+    frame = pd.DataFrame({"rate": ["0,5", "1,5"], "pay": ["950", "1.250"]})
+    with pytest.raises(ValueError, match=r"'pay' holds '1.250', and no cell shows"):
+        model.fit(frame, [0, 1])
+    assert model.fit(frame.assign(pay=["950", "1.25"]), [0, 1]).categories_ == {}
+
+
 def spelt(form, *others):
     return [*(form.format(step / 2 + 1) for step in STEPS[len(others) :]), *others]
 

@@ -3,6 +3,8 @@
 import datetime
 import functools
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ferrofit._input.categories import Lookup, as_text, find_categories, is_gap
-from ferrofit._input.spellings import find_spelling
+from ferrofit._input.spellings import UnclearText, find_spelling
 from ferrofit._input.text import (
     DURATION,
     GAP_WORDS,
@@ -66,7 +68,7 @@ class Column:
         """How the cells spell numbers or times, or None if they are words or truth values."""
         if self.typed is not None:
             return self.typed
-        texts = [_text(value) for value in self._distinct[0] if not is_gap(value)]
+        texts = self._texts()
         return PLAIN if GAP_WORDS.issuperset(texts) else find_spelling(self.label, texts, decimal)
 
     def numbers(self, spelling: Spelling = PLAIN, *, is_strict: bool = False) -> Floats:
@@ -115,6 +117,9 @@ class Column:
             cells = [cell.item() if _is_numpy_scalar(cell) else cell for cell in cells]
         return cells, places
 
+    def _texts(self) -> list[str]:
+        return [_text(value) for value in self._distinct[0] if not is_gap(value)]
+
     def _category_cells(self) -> tuple[list[Any], NDArray[np.uint32]]:
         if self.typed not in (None, PLAIN) and not np.isnan(self.values).all():
             raise ValueError(
@@ -155,6 +160,19 @@ class Column:
         return ValueError(
             f"Column {self.label!r} holds {cell!r}, which is not a {spelling.kind}{zone}. {cure}"
         )
+
+
+def check_one_mark(columns: Sequence[tuple[Column, Spelling | None]]) -> None:
+    """By itself, "1.234" is a plain number. In a table that also has "0,5", it may be 1234."""
+    if not any(spelling and spelling.pattern == "," for _, spelling in columns):
+        return
+    for column, spelling in columns:
+        if column.typed or not spelling or spelling.kind != "number" or spelling.pattern:
+            continue
+        point, comma = (spelling._replace(pattern=mark) for mark in ".,")
+        dotted = [text for text in map(str.strip, column._texts()) if re.search(r"\d\.", text)]
+        if dotted and all(comma.read(text) is not None for text in dotted):
+            raise UnclearText(column.label, min(dotted), [point, comma])
 
 
 def is_number_type(kind: type) -> bool:

@@ -75,7 +75,8 @@ def find_spelling(label: Any, texts: Sequence[str], decimal: str | None = None) 
     if not re.search(r"\d", "".join(texts)):
         return None
     cells = sorted({cell for cell in map(str.strip, texts) if not marks_a_gap(cell)})
-    if decimal != "," and all(map(PLAIN_NUMBER.fullmatch, cells)):
+    has_points = decimal == "," and any("." in cell for cell in cells)
+    if not has_points and all(map(PLAIN_NUMBER.fullmatch, cells)):
         return None if _are_padded_codes(cells) else PLAIN
     candidates = _times(cells) or _durations(cells) or _numbers(cells, decimal)
     fitting = [own for own in candidates if all(own.read(cell) is not None for cell in cells)]

@@ -11,7 +11,7 @@ from ferrofit._base import Classifier, Layout
 from ferrofit._columns import column_labels
 from ferrofit._derived import Watched
 from ferrofit._input.categories import UNKNOWN, sort_of
-from ferrofit._input.column import Column
+from ferrofit._input.column import Column, check_one_mark
 from ferrofit._input.keyed import check_integer_keys, column_positions
 from ferrofit._input.spellings import UnclearText
 from ferrofit._input.tables import read_columns
@@ -59,15 +59,18 @@ class TableClassifier(Classifier):
         data, self.classes_ = training_set(no_cells, y, sample_weight)
         declared = self._declared_kinds(names, kinds)
         counted = None if data.weights is None else data.weights > 0
-        distributions, categories, self._spellings = {}, {}, {}
-        for position, (label, column) in enumerate(zip(column_labels(self), columns, strict=True)):
-            kind = declared.get(position, "categorical" if column.is_nominal else None)
-            spelling = None if kind == "categorical" else _spelling_of(column)
+        stated = [
+            declared.get(n, "categorical" if c.is_nominal else None) for n, c in enumerate(columns)
+        ]
+        spellings = _find_spellings(columns, stated)
+        distributions, categories = {}, {}
+        for label, column, kind, spelling in zip(
+            column_labels(self), columns, stated, spellings, strict=True
+        ):
             distributions[label] = kind or ("kde" if spelling else "categorical")
             if distributions[label] == "categorical":
                 categories[label] = column.categories(counted)
-            elif spelling and spelling != PLAIN:
-                self._spellings[position] = tuple(spelling)
+        self._spellings = {n: tuple(own) for n, own in enumerate(spellings) if own and own != PLAIN}
         self.distributions_, self.categories_ = distributions, categories
         return columns, data
 
@@ -146,11 +149,16 @@ class TableClassifier(Classifier):
             self._spellings = {}
 
 
-def _spelling_of(column: Column) -> Spelling | None:
+def _find_spellings(columns: list[Column], kinds: list[str | None]) -> list[Spelling | None]:
     try:
-        return column.spelling()
+        found = [
+            (column, None if kind == "categorical" else column.spelling())
+            for column, kind in zip(columns, kinds, strict=True)
+        ]
+        check_one_mark(found)
     except UnclearText as error:
         raise ValueError(f"{error} Or declare the column 'categorical' in distributions.") from None
+    return [spelling for _, spelling in found]
 
 
 def _categories(values: list[Any], unknown: float | None) -> Categories:

@@ -1,13 +1,12 @@
 """A file's columns as the estimators read them, with the command's own notes and cures."""
 
-import re
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ferrofit._input.categories import as_text
-from ferrofit._input.column import Column
+from ferrofit._input.column import Column, check_one_mark
 from ferrofit._input.spellings import UnclearText
 from ferrofit._input.tables import as_frame, from_series
 from ferrofit._input.text import Spelling
@@ -20,7 +19,7 @@ def read_features(
     cells: pd.DataFrame, decimal: str | None, notes: list[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Columns of floats and of categories, and the names of those whose floats are seconds."""
-    features, spellings = {}, {}
+    features, read = {}, []
     for series in as_frame(cells).iter_columns():
         name = series.name
         try:
@@ -29,7 +28,7 @@ def read_features(
             notes.append(f"Left out {name!r}: it holds neither numbers, times nor text.")
             continue
         try:
-            spelling = None if column.is_nominal else spelling_of(column, decimal)
+            spelling = None if column.is_nominal else column.spelling(decimal)
         except UnclearText as unclear:
             if unclear.readings[0].kind == "number":
                 raise ValueError(f"{unclear.cause} {_cure(unclear, cells[name])}") from None
@@ -37,17 +36,17 @@ def read_features(
             continue
         values = _numbers(column, spelling, notes) if spelling else _categories(column, notes)
         if values is not None:
-            features[name], spellings[name] = values, spelling
-    if decimal is None:
-        _check_one_mark(cells, spellings)
-    times = [name for name, own in spellings.items() if own and own.kind != "number"]
+            features[name] = values
+            read.append((column, spelling))
+    try:
+        check_one_mark([] if decimal else read)
+    except UnclearText as unclear:
+        raise ValueError(
+            f"{unclear.cause} Another column has a decimal comma. If the point separates "
+            "thousands, pass --decimal ,; otherwise use one mark."
+        ) from None
+    times = [column.label for column, own in read if own and own.kind != "number"]
     return pd.DataFrame(features), times
-
-
-def spelling_of(column: Column, decimal: str | None) -> Spelling | None:
-    # A decimal mark says nothing about a column without marks, such as one of postcodes.
-    has_marks = decimal and not column.typed and re.search("[.,]", "".join(map(str, column.values)))
-    return column.spelling(decimal if has_marks else None)
 
 
 def _numbers(column: Column, spelling: Spelling, notes: list[str]) -> "Series | None":
@@ -103,18 +102,3 @@ def _cure(unclear: UnclearText, cells: Series) -> str:
     if np.flatnonzero(cells == cell).tolist() == [0]:
         return f"{cure} If that row is the header, pass --skip-rows, or leave out --no-header."
     return cure
-
-
-def _check_one_mark(cells: pd.DataFrame, spellings: dict[str, Spelling | None]) -> None:
-    """By itself, "1.234" is a plain number. Beside a column with "0,5", it may be 1234."""
-    with_commas = [name for name, own in spellings.items() if own and own.pattern == ","]
-    for name, own in spellings.items() if with_commas else ():
-        if own is None or own.kind != "number" or own.pattern or cells[name].dtype.kind != "O":
-            continue
-        dotted = [cell for cell in cells[name].dropna().unique() if re.search(r"\d\.", str(cell))]
-        other = own._replace(pattern=",")
-        if dotted and all(other.read(str(cell)) is not None for cell in dotted):
-            raise ValueError(
-                f"Column {name!r} holds {dotted[0]!r}, but {with_commas[0]!r} has a decimal comma. "
-                "If the point separates thousands, pass --decimal ,; otherwise use one mark."
-            )

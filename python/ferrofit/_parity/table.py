@@ -14,7 +14,7 @@ from sklearn.datasets import load_breast_cancer
 from ferrofit._input.column import Column
 from ferrofit._input.text import GAP_WORDS, marks_a_gap
 from ferrofit._parity.dialect import Dialect
-from ferrofit._parity.features import Series, read_features, spelling_of, unify_case
+from ferrofit._parity.features import Series, read_features, unify_case
 from ferrofit._parity.formats import read_columns
 from ferrofit._parity.wording import LAYOUT_HINT, from_shell, listed
 
@@ -106,7 +106,7 @@ def _as_numbers(text: Series, decimal: str | None) -> "Series | None":
     """The labels as numbers, if they are nothing else."""
     column = Column(text.name, text.to_numpy(object), None)
     with suppress(ValueError):
-        spelling = spelling_of(column, decimal)
+        spelling = column.spelling(decimal)
         if spelling and spelling.kind == "number" and not spelling.unit:
             return pd.Series(column.numbers(spelling), text.index, name=text.name)
     return None
