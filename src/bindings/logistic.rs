@@ -180,24 +180,29 @@ pub fn logistic_paths<'py>(
 #[derive(FromPyObject)]
 pub struct Question<'py> {
     has_intercept: bool,
+    constant: Option<Vec<f64>>,
     reference: usize,
     held: Vec<usize>,
     firth: bool,
     sandwich: Option<Floats<'py>>,
+    leverage_power: i32,
     clusters: Option<PyReadonlyArrayDyn<'py, u32>>,
     alpha: f64,
 }
 
 impl Question<'_> {
     fn request(&self) -> PyResult<Request<'_>> {
-        let Self { has_intercept, reference, alpha, .. } = *self;
+        let Self { has_intercept, reference, leverage_power: power, alpha, .. } = *self;
         let method = match (&self.clusters, &self.sandwich) {
             _ if self.firth => Method::Firth,
             (Some(clusters), _) => Method::Wald(Some(Sandwich::Clusters(flat(clusters)?))),
-            (None, Some(weights)) => Method::Wald(Some(Sandwich::Rows(flat(weights)?))),
+            (None, Some(weights)) => {
+                Method::Wald(Some(Sandwich::Rows { weights: flat(weights)?, power }))
+            }
             (None, None) => Method::Wald(None),
         };
-        Ok(Request { has_intercept, reference, held: &self.held, method, alpha })
+        let constant = self.constant.as_deref();
+        Ok(Request { has_intercept, constant, reference, held: &self.held, method, alpha })
     }
 }
 

@@ -7,6 +7,7 @@
 use super::diagnosis::ensure_independent;
 use super::likelihood::{Expansion, Likelihood};
 use super::params::{LogisticParams, PerColumn};
+use super::scatter::Scatter;
 use crate::error::{Error, Result, ensure_parameter};
 use crate::linalg::{Cholesky, Precision, add_scaled, dot, mirror_lower};
 use crate::matrix::Dataset;
@@ -41,6 +42,13 @@ pub(super) fn fit(
             let at = ridge_fit(likelihood, strength, None)?;
             let other = Point::new(likelihood, at, f64::INFINITY)?.map(from).transpose()?;
             end = other.filter(|other| other.point.value < end.point.value - 1e-6).unwrap_or(end);
+        }
+        if end.gain <= allowed.max(NOISE) {
+            let scatter = Scatter::new(likelihood, &end.point, 2.0)?;
+            let lowest = scatter.minima(end.clone(), Held::Nothing)?.swap_remove(0);
+            if lowest.least() < end.least() - 1e-4 {
+                end = from(lowest.point)?;
+            }
         }
         let is_reached = end.gain <= allowed.max(NOISE);
         let model = design.to_model(&if is_reached { end.target() } else { end.point.at });
@@ -100,8 +108,8 @@ pub(super) enum Held<'a> {
     Nothing,
     /// This combination of the parameters.
     Combination(&'a [f64]),
-    /// All but the intercept.
-    Features,
+    /// Everything but moves in this direction.
+    AllBut(&'a [f64]),
 }
 
 #[derive(Clone)]
@@ -111,9 +119,9 @@ pub(super) struct Point {
     /// The loss with the penalty, whose determinant is that of the design's scaled columns.
     pub value: f64,
     pub gradient: Vec<f64>,
-    /// The inverse of the information.
+    /// The information, factored and inverted.
+    factor: Cholesky,
     inverse: Vec<f64>,
-    intercept_information: f64,
     /// The Hessian is about this many times the information.
     stiffness: f64,
 }
@@ -145,10 +153,9 @@ impl Point {
             tile.add_weighted_rows(Cells::Plain, &state.slopes, sums);
         })?;
         add_scaled(&mut gradient, 1.0, &correction);
-        let intercept_information = information[information.len() - 1];
         // The penalty adds each row's leverage to its weight, and the leverages add up to the rank.
         let stiffness = 1.0 + at.len() as f64 / likelihood.total_weight;
-        let point = Self { at, loss, value, gradient, inverse, intercept_information, stiffness };
+        let point = Self { at, loss, value, gradient, factor, inverse, stiffness };
         Ok(point.gradient.iter().all(|slope| slope.is_finite()).then_some(point))
     }
 
@@ -165,12 +172,40 @@ impl Point {
                 add_scaled(&mut solved, -excess, &self.tangent(combination));
                 solved
             }
-            Held::Features => {
-                let (mut solved, last) = (vec![0.0; vector.len()], vector.len() - 1);
-                solved[last] = vector[last] / (self.intercept_information * self.stiffness);
-                solved
+            Held::AllBut(direction) => {
+                let curvature = self.information_along(direction) * self.stiffness;
+                direction.iter().map(|part| part * dot(direction, vector) / curvature).collect()
             }
         }
+    }
+
+    fn information_along(&self, step: &[f64]) -> f64 {
+        let mut whitened = vec![0.0; step.len()];
+        for (row, &part) in step.iter().enumerate() {
+            add_scaled(&mut whitened[..=row], part, self.factor.lower_row(row));
+        }
+        dot(&whitened, &whitened)
+    }
+
+    /// How many standard errors away another point is.
+    pub fn errors_to(&self, other: &[f64]) -> f64 {
+        self.information_along(&minus(other, &self.at)).sqrt()
+    }
+
+    /// The step of so many standard `errors` along each of some uncorrelated directions.
+    pub fn step_of_errors(&self, mut errors: Vec<f64>) -> Vec<f64> {
+        self.factor.solve_transposed(&mut errors);
+        errors
+    }
+
+    /// Whether the score of any row has a standard error above `error`.
+    pub fn has_looser_score(&self, likelihood: &Likelihood, error: f64) -> Result<bool> {
+        let counts = likelihood.rows.sum_at(&self.at, 1, |tile, state, count| {
+            tile.quadratic_forms(&self.inverse, &mut state.spare);
+            let is_looser = |&lane: &usize| state.spare.cell(lane, 0) > error * error;
+            count[0] += (0..state.rows.len()).filter(is_looser).count() as f64;
+        })?;
+        Ok(counts[0] > 0.0)
     }
 
     /// The cheapest move that raises a `combination` of the parameters by one.
@@ -247,7 +282,6 @@ pub(super) fn descend(
         let Some(there) = found else {
             return Ok(Descent { point: here, step, gain, steps: most_steps.min(taken + 1) });
         };
-        let minus = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a - b).collect::<Vec<_>>();
         let (moved, turned) = (minus(&there.at, &here.at), minus(&there.gradient, &here.gradient));
         let curvature = dot(&moved, &turned);
         // The objective need not be convex, and far from the optimum its curvature soon changes.
@@ -258,6 +292,10 @@ pub(super) fn descend(
         }
         (here, last_gain, taken) = (there, gain, taken + 1);
     }
+}
+
+fn minus(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a - b).collect()
 }
 
 /// A step, the change of gradient along it, and their product.

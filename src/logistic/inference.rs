@@ -6,7 +6,7 @@ use super::diagnosis::{ensure_independent, refit_within, separation};
 use super::likelihood::{Expansion, Likelihood};
 use super::profile::Profiles;
 use super::sandwich::Sandwich;
-use crate::error::{Error, Result, ensure_parameter};
+use crate::error::{Error, Result, ensure_parameter, ensure_size};
 use crate::linalg::{Cholesky, add_scaled, dot};
 use crate::matrix::Dataset;
 use crate::runtime::Context;
@@ -28,6 +28,8 @@ pub(crate) enum Method<'a> {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Request<'a> {
     pub has_intercept: bool,
+    /// Without an intercept, any combination of the features that is 1 in every row.
+    pub constant: Option<&'a [f64]>,
     /// The class against which the others are measured.
     pub reference: usize,
     /// The features whose coefficients count as known, and get no errors.
@@ -45,7 +47,7 @@ pub(crate) struct Inference {
     pub terms: Vec<[f64; 6]>,
     /// Of the terms, row after row.
     pub covariance: Vec<f64>,
-    /// Of the model, and of the best one with only its intercepts and offsets.
+    /// Of the model, and of the best one with only a constant and the offsets.
     pub log_likelihoods: [f64; 2],
     /// The same two with Firth's penalty.
     pub penalised_log_likelihoods: Option<[f64; 2]>,
@@ -64,6 +66,9 @@ pub(crate) fn infer(
     Likelihood::with_data(data, has_intercept, context, |likelihood| {
         let (design, width) = (likelihood.design, likelihood.design.width());
         model.ensure_shape(design.scores, design.features())?;
+        if let Some(constant) = request.constant {
+            ensure_size("the constant's combination", constant.len(), width)?;
+        }
         let mut point = design.to_point(model);
         if design.scores > 1 {
             let origin = point[reference * width..][..width].to_vec();
@@ -88,7 +93,7 @@ fn wald(
     likelihood: &Likelihood,
     mut point: Vec<f64>,
     shown: &[usize],
-    Request { held, alpha, .. }: Request,
+    Request { held, alpha, constant, .. }: Request,
     sandwich: Option<Sandwich>,
 ) -> Result<Inference> {
     let width = likelihood.design.width();
@@ -99,7 +104,8 @@ fn wald(
     ensure_parameter(name, "at least 1", 0.0, !free.is_empty())?;
 
     let (factor, loss) = polish(likelihood, &columns, &free, &mut point)?;
-    let filling = sandwich.map(|units| units.filling(likelihood, &point, &free)).transpose()?;
+    let filling = sandwich.map(|units| units.filling(likelihood, &point, &free, &factor));
+    let filling = filling.transpose()?;
     let (errors, covariance) = spread(likelihood, shown, &free, &factor, filling.as_deref())?;
     let quantile = normal_quantile(alpha);
     let row = |(&parameter, error): (&usize, f64)| {
@@ -111,7 +117,7 @@ fn wald(
     Ok(Inference {
         terms: shown.iter().zip(errors).map(row).collect(),
         covariance,
-        log_likelihoods: [-loss, -null_model(likelihood)?.1],
+        log_likelihoods: [-loss, -null_model(likelihood, constant)?.1],
         penalised_log_likelihoods: None,
     })
 }
@@ -121,27 +127,27 @@ fn firth(likelihood: &Likelihood, point: Vec<f64>, request: Request) -> Result<I
     ensure_parameter("the number of classes", "2 with firth", classes as f64, classes == 2)?;
     let all = Vec::from_iter(0..design.len());
     likelihood.data.x.ensure_finite(0..likelihood.data.rows(), false)?;
-    let Some(profiles) = Profiles::new(likelihood, point)? else {
+    let Some(profiles) = Profiles::new(likelihood, point, normal_quantile(request.alpha))? else {
         return ensure_independent(likelihood, &all).and(Err(Error::NotAtOptimum));
     };
     let best = &profiles.best.point;
     let factor = best.augmented_information(likelihood)?;
     let (errors, covariance) = spread(likelihood, &all, &all, &factor, None)?;
-    let quantile = normal_quantile(request.alpha);
     let is_large = likelihood.data.rows() * design.len().pow(2) > 2000;
     let terms = likelihood.context.map(is_large, errors.iter().enumerate(), |(i, &error)| {
         let (term, unit) = likelihood.term(i);
-        let [z, low, high] = profiles.test(&term, quantile)?;
+        let [z, low, high] = profiles.test(&term)?;
         Ok([unit * dot(&term, &best.at), error, z, two_tails(z), unit * low, unit * high])
     })?;
-    let (null, null_loss) = null_model(likelihood)?;
+    let (null, null_loss) = null_model(likelihood, request.constant)?;
+    let null = profiles.null(null, constant_direction(likelihood, request.constant).as_deref())?;
     // The determinant is to be that of the columns in their own units.
     let units: f64 = design.scaling.scales.iter().map(|scale| scale.ln()).sum();
     Ok(Inference {
         terms,
         covariance,
         log_likelihoods: [-best.loss, -null_loss],
-        penalised_log_likelihoods: Some([best.value, profiles.null(null)?].map(|x| -x - units)),
+        penalised_log_likelihoods: Some([best.value, null].map(|x| -x - units)),
     })
 }
 
@@ -180,9 +186,27 @@ fn spread(
     Ok((errors.collect(), rows.concat()))
 }
 
-/// The best point without features, and its loss.
-fn null_model(likelihood: &Likelihood) -> Result<(Vec<f64>, f64)> {
-    let Likelihood { data, design, total_weight, .. } = likelihood;
+/// The change of one score's parameters that adds 1 to it in every row, if there is one.
+fn constant_direction(likelihood: &Likelihood, constant: Option<&[f64]>) -> Option<Vec<f64>> {
+    let design = likelihood.design;
+    if design.has_intercept() {
+        return Some((0..design.width()).map(|j| f64::from(j == design.features())).collect());
+    }
+    Some(constant?.iter().zip(&design.scaling.scales).map(|(part, scale)| part / scale).collect())
+}
+
+/// The best point that adds no more than a constant to the offsets, and its loss.
+fn null_model(likelihood: &Likelihood, constant: Option<&[f64]>) -> Result<(Vec<f64>, f64)> {
+    let Likelihood { given, data, design, total_weight, context, .. } = likelihood;
+    if !design.has_intercept()
+        && let Some(direction) = constant_direction(likelihood, constant)
+    {
+        let (point, loss) =
+            Likelihood::with_data(given, true, context, |own| null_model(own, None))?;
+        let intercepts = point.iter().skip(design.features()).step_by(design.features() + 1);
+        let point = intercepts.flat_map(|size| direction.iter().map(move |part| size * part));
+        return Ok((point.collect(), loss));
+    }
     if data.offsets().is_some() {
         let fit = refit_within(likelihood, vec![(0.0, 0.0); design.features()])?;
         let points = [design.to_point(&fit.model)];

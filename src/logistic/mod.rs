@@ -5,6 +5,7 @@
 //! | [`path`] | cross-validation |
 //! | [`inference`] | standard errors, tests and intervals, with help from [`sandwich`] and [`profile`] |
 //! | [`fit`] | the public fit, by the core or with [`firth`]'s correction |
+//! | [`scatter`] | searches for the other minima of that correction's objective |
 //! | [`diagnosis`] | names the columns that are collinear, or that separate the classes |
 //! | [`likelihood`] | the exact derivatives that those need |
 //! | [`params`] | the parameters, and the core's fit with them |
@@ -19,6 +20,7 @@ pub(crate) mod params;
 pub(crate) mod path;
 mod profile;
 pub(crate) mod sandwich;
+mod scatter;
 pub(crate) mod sgd;
 
 use crate::solver::loss::{BinaryLogLoss, RowLoss, SoftmaxLoss};

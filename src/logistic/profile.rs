@@ -6,6 +6,7 @@
 
 use super::firth::{Descent, Held, Point, descend};
 use super::likelihood::Likelihood;
+use super::scatter::Scatter;
 use crate::error::{Error, Result};
 use crate::linalg::{add_scaled, dot};
 
@@ -18,49 +19,100 @@ const NEAR: f64 = 1e-3;
 pub(super) struct Profiles<'a, 'b> {
     likelihood: &'a Likelihood<'b>,
     pub best: Descent,
+    /// The root at the ends of an interval.
+    quantile: f64,
+    scatter: Scatter<'a, 'b>,
+    /// The other minima that are low enough to belong in the intervals.
+    rivals: Vec<Descent>,
 }
 
 impl<'a, 'b> Profiles<'a, 'b> {
     /// Checks that `at` is the optimum, and takes it there to full precision.
-    pub fn new(likelihood: &'a Likelihood<'b>, at: Vec<f64>) -> Result<Option<Self>> {
+    pub fn new(
+        likelihood: &'a Likelihood<'b>,
+        at: Vec<f64>,
+        quantile: f64,
+    ) -> Result<Option<Self>> {
         let Some(given) = Point::new(likelihood, at, f64::INFINITY)? else { return Ok(None) };
         let highest = given.value - 1e-6 * (given.loss + 1.0);
         let best = descend(likelihood, given, Held::Nothing, 1e-18, MOST_STEPS)?;
         if best.least() < highest || best.gain > SETTLED {
             return Err(Error::NotAtOptimum);
         }
-        Ok(Some(Self { likelihood, best }))
+        let scatter = Scatter::new(likelihood, &best.point, quantile.max(2.0))?;
+        let minima = scatter.minima(best.clone(), Held::Nothing)?;
+        let mut profiles = Self { likelihood, best, quantile, scatter, rivals: Vec::new() };
+        for other in minima {
+            if profiles.root(&other)? < quantile && other.point.at != profiles.best.point.at {
+                profiles.rivals.push(other);
+            }
+        }
+        Ok(Some(profiles))
     }
 
-    /// The least objective without features, searched from these intercepts, or NaN if none is found.
-    pub fn null(&self, at: Vec<f64>) -> Result<f64> {
+    /// The least objective on the line through `at` along which the log odds change by a
+    /// `constant`, or NaN if none is found.
+    pub fn null(&self, at: Vec<f64>, constant: Option<&[f64]>) -> Result<f64> {
         let Some(start) = Point::new(self.likelihood, at, f64::INFINITY)? else {
             return Ok(f64::NAN);
         };
-        if !self.likelihood.design.has_intercept() {
-            return Ok(start.value);
-        }
-        let end = descend(self.likelihood, start, Held::Features, 1e-12, MOST_STEPS)?;
+        let Some(direction) = constant else { return Ok(start.value) };
+        let end = descend(self.likelihood, start, Held::AllBut(direction), 1e-12, MOST_STEPS)?;
         Ok(if end.gain <= SETTLED { end.least() } else { f64::NAN })
     }
 
-    /// The signed root of the likelihood ratio against a `term` of zero, and the term's values at
-    /// which that root would be `quantile` either way. What is not found is NaN.
+    /// The signed root of the likelihood ratio against a `term` of zero, and the term's least and
+    /// greatest values at which that root would be the quantile. What is not found is NaN.
     ///
-    /// The objective can have several minima. The test and the interval share those that they find,
-    /// so that one does not contradict the other.
-    pub fn test(&self, term: &[f64], quantile: f64) -> Result<[f64; 3]> {
+    /// The test and the interval share the minima that they find, so that one does not contradict
+    /// the other.
+    pub fn test(&self, term: &[f64]) -> Result<[f64; 3]> {
         let estimate = dot(term, &self.best.point.at);
-        let mut zero = self.at_zero(term, &self.best)?;
-        let inside = zero.as_ref().filter(|zero| self.root(zero) < quantile);
-        let (inner, last) = self.end(term, -estimate.signum(), quantile, inside)?;
-        if inside.is_none() && inner * estimate < 0.0 {
-            let found = zero.into_iter().chain(self.at_zero(term, &last)?);
-            zero = found.min_by(|a, b| a.least().total_cmp(&b.least()));
+        let mut zero = None;
+        for minimum in std::iter::once(&self.best).chain(&self.rivals) {
+            zero = lower(zero, self.at_zero(term, minimum)?);
         }
-        let (outer, _) = self.end(term, estimate.signum(), quantile, None)?;
-        let z = zero.map_or(f64::NAN, |zero| self.root(&zero).copysign(estimate));
+        let mut zero = zero.map(|zero| self.lowest(term, zero)).transpose()?;
+        let root = zero.as_ref().map_or(Ok(f64::NAN), |zero| self.root(zero))?;
+        let inside = zero.as_ref().filter(|_| root < self.quantile);
+        let (inner, last) = self.farthest_end(term, -estimate.signum(), inside)?;
+        if inside.is_none() && inner * estimate < 0.0 {
+            zero = lower(zero, self.at_zero(term, &last)?);
+        }
+        let (outer, _) = self.farthest_end(term, estimate.signum(), None)?;
+        let z = zero.map_or(Ok(f64::NAN), |zero| self.root(&zero))?.copysign(estimate);
         Ok(if estimate.is_sign_positive() { [z, inner, outer] } else { [z, outer, inner] })
+    }
+
+    /// The lowest minimum at which `term` has the same value as at this `known` one.
+    fn lowest(&self, term: &[f64], known: Descent) -> Result<Descent> {
+        let (held, least) = (Held::Combination(term), known.least());
+        let lowest = self.scatter.minima(known, held)?.swap_remove(0);
+        if lowest.least() == least {
+            return Ok(lowest);
+        }
+        descend(self.likelihood, lowest.point, held, 1e-3 * SETTLED, MOST_STEPS)
+    }
+
+    /// Follows one valley after another to its [`Self::end`], until none is lower there.
+    fn farthest_end(
+        &self,
+        term: &[f64],
+        side: f64,
+        inside: Option<&Descent>,
+    ) -> Result<(f64, Descent)> {
+        let reach = |here: &Descent| side * dot(term, &here.point.at);
+        let known = inside.into_iter().chain(&self.rivals).chain([&self.best]);
+        let mut from =
+            known.max_by(|a, b| reach(a).total_cmp(&reach(b))).unwrap_or(&self.best).clone();
+        for _ in 0..MOST_STEPS {
+            let (value, last) = self.end(term, side, from)?;
+            from = self.lowest(term, last)?;
+            if value.is_nan() || self.root(&from)? >= self.quantile - 2.0 * NEAR {
+                return Ok((value, from));
+            }
+        }
+        Ok((f64::NAN, from))
     }
 
     fn at_zero(&self, term: &[f64], from: &Descent) -> Result<Option<Descent>> {
@@ -74,31 +126,21 @@ impl<'a, 'b> Profiles<'a, 'b> {
         Ok(None)
     }
 
-    /// The value of a `term` on one `side` at which the root is `wanted`, and the last point tried.
-    /// It lies beyond any point that is known to be `inside`.
+    /// The value of a `term` on one `side` at which the root is the quantile, and the last point
+    /// tried. It lies beyond `here`, which is inside the interval.
     ///
     /// The root is nearly linear in the term, so this is Newton's method on it, within a bracket.
-    fn end(
-        &self,
-        term: &[f64],
-        side: f64,
-        wanted: f64,
-        inside: Option<&Descent>,
-    ) -> Result<(f64, Descent)> {
-        let estimate = dot(term, &self.best.point.at);
+    fn end(&self, term: &[f64], side: f64, mut here: Descent) -> Result<(f64, Descent)> {
+        let (estimate, wanted) = (dot(term, &self.best.point.at), self.quantile);
         let error = dot(term, &self.best.point.solve(Held::Nothing, term)).sqrt();
-        let mut here = inside.unwrap_or(&self.best).clone();
-        let (mut low, mut high) = (inside.map_or(0.0, |_| estimate.abs()), f64::INFINITY);
-        let mut miss = wanted - self.root(&here);
+        let (mut low, mut high) = (side * (dot(term, &here.point.at) - estimate), f64::INFINITY);
+        let mut miss = wanted - self.root(&here)?;
         let mut next = low + miss * error;
         for _ in 0..MOST_STEPS {
             let tolerance = (1e-2 * miss * miss).clamp(SETTLED, 1e-2);
             let value = estimate + side * next;
             let Some((there, _)) = self.towards(term, &here, value, tolerance)? else { break };
-            let (point, root) = (&there.point, self.root(&there));
-            if root.is_nan() {
-                break;
-            }
+            let (point, root) = (&there.point, self.root(&there)?);
             let distance = side * (dot(term, &point.at) - estimate);
             let slope = side * dot(&point.gradient, &point.tangent(term)) / root;
             miss = wanted - root;
@@ -123,10 +165,12 @@ impl<'a, 'b> Profiles<'a, 'b> {
         Ok((f64::NAN, here))
     }
 
-    /// NaN if `here` is clearly better than the fit, which is then only a local optimum.
-    fn root(&self, here: &Descent) -> f64 {
-        let rise = here.least() - self.best.least();
-        if rise < -1e-3 { f64::NAN } else { (2.0 * rise).max(0.0).sqrt() }
+    /// Fails if `here` is clearly better than the fit, which is then only a local optimum.
+    fn root(&self, here: &Descent) -> Result<f64> {
+        if here.point.value < self.best.least() - 1e-3 {
+            return Err(Error::NotAtOptimum);
+        }
+        Ok((2.0 * (here.least() - self.best.least())).max(0.0).sqrt())
     }
 
     /// Moves `term` to `value`, or a part of the way if the information vanishes there, and lets the
@@ -150,4 +194,8 @@ impl<'a, 'b> Profiles<'a, 'b> {
         }
         Ok(None)
     }
+}
+
+fn lower(a: Option<Descent>, b: Option<Descent>) -> Option<Descent> {
+    a.into_iter().chain(b).min_by(|a, b| a.least().total_cmp(&b.least()))
 }

@@ -2,7 +2,7 @@
 
 use super::likelihood::Likelihood;
 use crate::error::{Result, ensure_parameter, ensure_size};
-use crate::linalg::{Precision, add_gram, mirror_lower};
+use crate::linalg::{Cholesky, Precision, add_gram, mirror_lower};
 use crate::matrix::{Matrix, Order};
 use crate::simd::{LANES, Lanes, Panels};
 use crate::solver::sums::HessianSum;
@@ -14,22 +14,29 @@ const CLUSTERS_PER_TASK: usize = 128;
 #[derive(Debug, Clone, Copy)]
 #[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) enum Sandwich<'a> {
-    /// Rows (HC0). Each one's squared gradient is weighed by its number here.
-    Rows(&'a [f64]),
+    /// Rows. Each one's squared gradient is multiplied by its weight here, and divided by a `power`
+    /// of one minus its leverage: 0 for HC0, 1 for HC2 and 2 for HC3 (MacKinnon and White 1985).
+    Rows { weights: &'a [f64], power: i32 },
     /// Groups of the rows that have the same number here.
     Clusters(&'a [u32]),
 }
 
 impl Sandwich<'_> {
-    /// The sum of the units' outer products of gradients at `point`, on the `free` parameters.
+    /// The sum of the units' outer products of gradients at `point`, on the `free` parameters,
+    /// whose `information` is given.
     pub(super) fn filling(
         self,
         likelihood: &Likelihood,
         point: &[f64],
         free: &[usize],
+        information: &Cholesky,
     ) -> Result<Vec<f64>> {
         let mut sums = match self {
-            Self::Rows(weights) => of_rows(likelihood, point, free, weights),
+            Self::Rows { weights, power: 0 } => of_rows(likelihood, point, free, weights, None),
+            Self::Rows { weights, power } => {
+                let inverse = padded_inverse(likelihood, free, information)?;
+                of_rows(likelihood, point, free, weights, Some((&inverse, power)))
+            }
             Self::Clusters(clusters) => of_clusters(likelihood, point, free, clusters),
         }?;
         mirror_lower(&mut sums, free.len());
@@ -37,11 +44,27 @@ impl Sandwich<'_> {
     }
 }
 
+/// The inverse of the information, with zeros for the parameters that are not `free`.
+fn padded_inverse(
+    Likelihood { data, design, context, .. }: &Likelihood,
+    free: &[usize],
+    information: &Cholesky,
+) -> Result<Vec<f64>> {
+    let classes = data.n_classes();
+    ensure_parameter("the number of classes", "2 with leverages", classes as f64, classes == 2)?;
+    let mut padded = vec![0.0; design.len().pow(2)];
+    for (row, i) in information.inverse(context)?.chunks_exact(free.len()).zip(free) {
+        row.iter().zip(free).for_each(|(&entry, j)| padded[i * design.len() + j] = entry);
+    }
+    Ok(padded)
+}
+
 fn of_rows(
     Likelihood { data, design, rows, .. }: &Likelihood,
     point: &[f64],
     free: &[usize],
     weights: &[f64],
+    inverse_and_power: Option<(&[f64], i32)>,
 ) -> Result<Vec<f64>> {
     ensure_size("the array of weights", weights.len(), data.x.stored_rows())?;
     let outer = HessianSum::new(design, free, Precision::Double);
@@ -51,6 +74,15 @@ fn of_rows(
         for (lane, row) in state.rows.clone().enumerate() {
             state.factors[lane / LANES].0[lane % LANES] =
                 weights[data.x.stored_row(row)] / data.weight(row) / data.weight(row);
+        }
+        if let Some((inverse, power)) = inverse_and_power {
+            tile.quadratic_forms(inverse, &mut state.spare);
+            for lane in 0..state.rows.len() {
+                // The factor is one over the row's repeats, among which its leverage is shared.
+                let factor = &mut state.factors[lane / LANES].0[lane % LANES];
+                let curvature = state.curvature[lane / LANES].0[lane % LANES];
+                *factor /= (1.0 - *factor * curvature * state.spare.cell(lane, 0)).powi(power);
+            }
         }
         outer.add_outer_products(tile, &state.slopes, &state.factors, sums);
     })

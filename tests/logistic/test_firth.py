@@ -1,3 +1,5 @@
+import itertools
+
 import ferrofit
 import numpy as np
 import pandas as pd
@@ -6,7 +8,7 @@ from ferrofit import LogisticRegression, logistic_summary
 from helpers import X4, X8, Y4, Y8, blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from public_tables import r_answers, table
-from scipy import optimize, sparse, stats
+from scipy import optimize, sparse, special, stats
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -33,6 +35,9 @@ def test_matches_logistf(name, container):
     assert_allclose(np.r_[model.intercept_, model.coef_[0]], theirs["coef"], rtol=1e-5)
     ours = logistic_summary(model, container(X), y, **extras)
     frame = ours.to_frame()
+    if name == "setosa":
+        # logistf's last limit is that of a local maximum. The next test checks ours.
+        frame.loc[frame.index[-1], "ci_high"] = theirs["ci_high"][-1]
     for part in ("coef", "std_err", "ci_low", "ci_high"):
         assert_allclose(frame[part], theirs[part], rtol=1e-6, atol=1e-7, err_msg=part)
     # logistf subtracts from 1, so it has no digits below 1e-16.
@@ -42,6 +47,20 @@ def test_matches_logistf(name, container):
     assert_allclose(ours.lr_test()[:2], [2 * (full - null), X.shape[1]], rtol=1e-8)
     smaller = summarise(container(X.iloc[:, :1]), y, **extras)
     assert_allclose(ours.lr_test(smaller).statistic, theirs["against_first"], rtol=1e-7)
+
+
+def test_a_limit_that_logistf_stops_short_of():
+    X, y, _ = table("setosa")
+    frame, X = summarise(X, y).to_frame(), np.c_[np.ones(len(y)), X]
+    best = frame.coef.to_numpy()
+
+    def statistic(value):
+        starts = np.outer([0.8, 1, 1.2], best[:2] * value / best[2])
+        ends = [optimize.minimize(lambda b: objective(np.r_[b, value], X, y), b) for b in starts]
+        return 2 * (min(end.fun for end in ends) - objective(best, X, y))
+
+    assert statistic(frame.ci_high.iloc[2]) == pytest.approx(stats.chi2.isf(0.05, 1), abs=1e-4)
+    assert statistic(r_answers()["setosa.logistf.ci_high"][2]) < 3.7
 
 
 @pytest.mark.parametrize(
@@ -73,7 +92,7 @@ def test_ends_lie_on_the_profile_that_scipy_finds(fit_intercept):
         assert_allclose(found, [stats.chi2.isf(0.2, 1)] * 2 + [row.z**2], atol=1e-5)
 
 
-def test_of_two_maxima_the_higher_is_found_and_the_lower_is_marked():
+def test_of_two_maxima_the_higher_is_found_and_the_lower_is_refused():
     X, y = np.array([[1.0], [1], [1], [-100]]), np.array([1, 1, 1, 0])
     grid = np.linspace(0, 3, 3001)
     best = grid[np.argmin([objective(np.array([slope]), X, y) for slope in grid])]
@@ -81,8 +100,49 @@ def test_of_two_maxima_the_higher_is_found_and_the_lower_is_marked():
     assert model.coef_[0, 0] == pytest.approx(best, abs=1e-3)
     # Here the far row has no say, and the others give the odds 3.5 to 0.5.
     model.coef_[:] = np.log(7)
-    with pytest.warns(UserWarning, match="several maxima"):
-        assert np.isnan(logistic_summary(model, X, y).to_frame().p_value["x0"])
+    with pytest.raises(ValueError, match="do not maximise"):
+        logistic_summary(model, X, y)
+
+
+def separated(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(-4, 5, (rng.integers(8, 13), 2))
+    return X, 1 * (stats.rankdata(X @ rng.normal(size=2)) > len(X) / 2)
+
+
+def profile_on_a_grid(X, y, term, value, reach):
+    """The least objective with one of three coefficients held, polished from a grid's best."""
+    grid = np.stack(np.meshgrid(*[np.linspace(-reach, reach, 61)] * 2), axis=-1).reshape(-1, 2)
+    scores = np.insert(grid, term, value, axis=1) @ X.T
+    # The determinant as a sum over sets of three rows, which loses no digits (Cauchy and Binet).
+    sets = np.array(list(itertools.combinations(range(len(y)), 3)))
+    squares = np.linalg.det(X[sets]).round() ** 2
+    curvatures = special.expit(scores) * special.expit(-scores)
+    losses = np.logaddexp(0, (1 - 2 * y) * scores).sum(axis=1)
+    values = losses - np.log(curvatures[:, sets].prod(axis=2) @ squares + 1e-300) / 2
+    start = grid[values.argmin()]
+    return optimize.minimize(lambda rest: objective(np.insert(rest, term, value), X, y), start).fun
+
+
+@pytest.mark.parametrize("seed", [None, *range(6)])
+def test_the_profile_is_the_highest_of_several(seed):
+    X = np.c_[[-1, 1, -4, -3, 2, 3, -1, -4], [2, 1, -2, -2, 0, 0, 1, 3]]
+    X, y = (X, np.array([1, 1, 0, 0, 1, 1, 0, 0])) if seed is None else separated(seed)
+    frame, X = summarise(X, y).to_frame(), np.c_[np.ones(len(y)), X]
+    least, reach = objective(frame.coef, X, y), frame[["ci_low", "ci_high"]].abs().max(axis=None)
+    for term, row in enumerate(frame.itertuples()):
+        found = [profile_on_a_grid(X, y, term, at, reach) for at in (row.ci_low, row.ci_high, 0)]
+        expected = [stats.chi2.isf(0.05, 1)] * 2 + [row.z**2]
+        assert_allclose(2 * (np.array(found) - least), expected, atol=1e-4)
+
+
+def test_the_null_model_keeps_the_users_own_constant():
+    X, y, extras = table("rare")
+    dummies = X.assign(other=1 - X.liberal)
+    model = LogisticRegression(firth=True, fit_intercept=False).fit(dummies, y, **extras)
+    full, null = r_answers()["rare.logistf.likelihoods"]
+    test = logistic_summary(model, dummies, y, **extras).lr_test()
+    assert_allclose(test[:2], [2 * (full - null), 3], rtol=1e-7)
 
 
 def test_units_and_the_reference_change_nothing_else():
@@ -153,6 +213,8 @@ def test_a_profile_takes_no_sandwich():
         summarise(X8, Y8, robust=True)
     with pytest.raises(ValueError, match="not valid with clusters"):
         summarise(X8, Y8, clusters=np.arange(8))
+    with pytest.raises(ValueError, match="not valid with survey weights"):
+        summarise(X8, Y8, np.linspace(500, 600, 8))
     for weights in ({0: 1, 1: 2}, {0: 2, 1: 2}):
         model = LogisticRegression(firth=True, class_weight=weights).fit(X8, Y8)
         with pytest.raises(ValueError, match="not valid with class weights"):

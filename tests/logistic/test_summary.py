@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,14 +72,91 @@ def test_matches_statsmodels(robust, fit_intercept, classes, reference):
     assert_allclose([-2 * ours.log_likelihood, ours.aic, ours.bic], criteria)
 
 
-@pytest.mark.parametrize("robust", [False, True])
-def test_weights_are_repeats(robust):
-    X, y = blobs()
+@pytest.mark.parametrize("robust", [False, True, "HC1", "HC3"])
+def test_whole_weights_are_repeats(robust):
+    X, y = blobs(classes=2 if robust == "HC3" else 3)
     repeats = np.random.default_rng(0).integers(0, 4, len(y))
     weighted = summarise(X, y, repeats, robust=robust)
     repeated = summarise(X.repeat(repeats, axis=0), y.repeat(repeats), robust=robust)
     assert_allclose(weighted.to_frame(), repeated.to_frame(), rtol=1e-7)
     assert weighted.bic == pytest.approx(repeated.bic)
+    assert "weights as repeated rows" in repr(weighted)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("is_survey", [False, True])
+@pytest.mark.parametrize("kind", ["HC0", "HC1", "HC2", "HC3"])
+def test_each_sandwich_is_that_of_the_last_least_squares_step(kind, is_survey, container):
+    X, y = blobs(60, 3, 2, spread=0.5)
+    weights = np.random.default_rng(0).uniform(500, 5000, 60) if is_survey else np.ones(60)
+    fit = sm.GLM(y, sm.add_constant(X), sm.families.Binomial(), var_weights=weights).fit(tol=1e-13)
+    # statsmodels' own logistic models give HC0 under all four names.
+    step = sm.WLS(fit.resid_working, fit.model.exog, weights * fit.mu * (1 - fit.mu))
+    ours = summarise(container(X), y, weights, robust=kind)
+    assert_allclose(ours.covariance, step.fit(cov_type=kind).cov_params(), rtol=1e-6)
+    assert kind in repr(ours)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        *(({"robust": value}, "'robust' parameter") for value in ("no", "hc3", "", None, 2)),
+        ({"alpha": "0.05"}, "'alpha' parameter"),
+        ({"robust": "HC3"}, "two classes"),
+        ({"robust": "HC2", "clusters": np.arange(200)}, "correction of HC1"),
+    ],
+)
+def test_other_kinds_of_error_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        summarise(*blobs(), **options)
+
+
+def survey(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=400)
+    return column(x), x + rng.logistic(size=400) > 0, rng.uniform(500, 5000, 400)
+
+
+def test_survey_weights_add_no_rows_and_have_no_scale():
+    X, y, weights = survey(0)
+    ours = summarise(X, y, weights)
+    assert ours.n_obs == 400
+    assert "(HC1) errors, for survey weights" in repr(ours)
+    for same in (
+        summarise(X, y, weights * 1e-12),
+        summarise(X, y, weights, clusters=np.arange(400)),
+        summarise(np.r_[X, X], np.r_[y, y], np.r_[weights, 0 * weights]),
+    ):
+        assert_allclose(same.covariance, ours.covariance, rtol=1e-7)
+        assert same.bic == pytest.approx(ours.bic)
+    with pytest.raises(ValueError, match="not valid with survey weights"):
+        ours.lr_test()
+
+
+def test_intervals_under_survey_weights_cover_the_true_slope():
+    slopes = [summarise(*survey(seed)).to_frame().loc["x0"] for seed in range(200)]
+    assert 0.9 < np.mean([slope.ci_low < 1 < slope.ci_high for slope in slopes]) < 0.99
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("name", ["election", "parties"])
+@pytest.mark.parametrize("form", ["column", "dummies"])
+def test_the_null_model_keeps_the_users_own_constant(form, name, container):
+    X, y, extras = table(name)
+    own = np.full(len(y), 0.001) if form == "column" else np.eye(3)[X.educ.astype(int) % 3]
+    X = np.c_[X.age, own]
+    ours = summarise(container(X), y, None, False, **extras)
+    theirs, null = (
+        (sm.Logit(y, part, **extras) if extras else sm.MNLogit(y, part)).fit(disp=0)
+        for part in (X, np.ones(len(y)))
+    )
+    assert ours.pseudo_r2 == pytest.approx(1 - theirs.llf / null.llf)
+    assert_allclose(ours.lr_test()[:2], [2 * (theirs.llf - null.llf), theirs.df_model])
+
+
+def test_a_column_far_from_zero_is_no_constant():
+    X, y = blobs(features=1, classes=2)
+    assert summarise(X + 1e9, y, None, False).null_log_likelihood == pytest.approx(-200 * np.log(2))
 
 
 def test_names_stay_text_in_html():
@@ -211,10 +290,31 @@ def test_likelihood_ratios_that_mean_nothing_are_refused():
             full.lr_test(smaller)
     with pytest.raises(ValueError, match="not nested"):
         summarise(X[["age", "educ"]], y).lr_test(summarise(part, y))
-    with pytest.warns(UserWarning, match=r"lacks the terms \['age'\]"):
-        summarise(X[["selfLR", "educ"]], y).lr_test(summarise(X[["age"]], y))
     with pytest.raises(TypeError, match="result of logistic_summary"):
         full.lr_test(LogisticRegression())
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_nesting_is_read_from_the_columns_and_not_their_names(container):
+    X, y, _ = table("election")
+    levels = np.eye(7)[X.selfLR.astype(int) - 1]
+    full = summarise(container(np.c_[levels, X.age + 1e6]), y, None, False)
+    smaller = summarise(container(stats.zscore(X[["selfLR", "age"]].to_numpy()).astype("f4")), y)
+    assert full.lr_test(smaller).df == 5
+    for foreign in (X.educ, X.age + (X.index == 9)):
+        with pytest.raises(ValueError, match=r"not nested.*\['x1'\]"):
+            full.lr_test(summarise(container(np.c_[X.selfLR, foreign]), y))
+    with pytest.raises(ValueError, match=r"not nested.*\['intercept'\]"):
+        summarise(X, y, None, False).lr_test(summarise(X[["age"]], y))
+
+
+def test_a_pickled_summary_holds_no_rows_and_compares_by_names():
+    X, y, _ = table("election")
+    full, smaller = summarise(X.drop(columns="educ"), y), summarise(X[["age"]], y)
+    assert len(stored := pickle.dumps(full)) < 3000
+    assert pickle.loads(stored).lr_test(smaller) == full.lr_test(smaller)
+    with pytest.raises(ValueError, match=r"lacks the terms \['educ'\]"):
+        pickle.loads(stored).lr_test(summarise(X[["educ"]], y))
 
 
 def test_the_offset_must_be_that_of_the_fit():

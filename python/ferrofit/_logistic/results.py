@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from scipy.special import chdtrc
 
 from ferrofit._extras import needs_extra
+from ferrofit._logistic.span import Span
 from ferrofit._validation import Floats
-from ferrofit._warn import warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,11 +50,12 @@ class LogisticSummary:
     log_likelihood, aic, bic : float
         The log-likelihood at the estimate, and the two information criteria.
     null_log_likelihood : float
-        That of the best model without features. It keeps any intercept and offset.
+        That of the best model without features. It keeps any offset, and any intercept, even
+        one that is a constant column or a full set of dummies.
     pseudo_r2 : float
         McFadden's ``1 - log_likelihood / null_log_likelihood``.
     n_obs : int or float
-        The number of rows, each counted as often as its sample weight says.
+        The number of rows, each counted as often as a whole sample weight says.
     covariance : ndarray of shape (n_terms, n_terms)
         The covariance of the coefficients, in the order of the table's rows.
     """
@@ -76,6 +77,21 @@ class LogisticSummary:
     _is_class_weighted: bool
     _comparison: Comparison
     _notes: list[str]
+    #: Whether the columns themselves can make a constant.
+    _has_own_constant: bool = False
+    _is_survey_weighted: bool = False
+    #: The model's columns, which are not copied.
+    _span: Span | None = None
+    #: The steps of a pipeline that come before the model.
+    _steps: list[Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickled table must not carry the rows with it, nor steps that may hold rows or code.
+        return vars(self) | {"_span": None, "_steps": None if self._steps else self._steps}
+
+    @property
+    def _has_constant(self) -> bool:
+        return self._has_intercept or self._has_own_constant
 
     @property
     def pseudo_r2(self) -> float:
@@ -99,8 +115,8 @@ class LogisticSummary:
         Raises
         ------
         ValueError
-            If the rows differ, or if the statistic has no chi-squared distribution, as with robust
-            errors, clusters, class weights or a coefficient on its bound.
+            If the rows differ, if the models are not nested, or if the statistic has no
+            chi-squared distribution, as with sandwich errors or a coefficient on its bound.
         """
         own = self._comparison
         if smaller is not None and not isinstance(smaller, LogisticSummary):
@@ -110,11 +126,11 @@ class LogisticSummary:
             raise ValueError(f"A likelihood-ratio test is not valid with {objection}.")
         if smaller is None:
             gain = own.likelihoods[0] - own.likelihoods[1]
-            df = own.parameters - self._has_intercept * len(self._classes())
+            df = own.parameters - self._has_constant * len(self._classes())
         else:
             gain, df = self._gain_over(smaller), own.parameters - smaller._comparison.parameters
         statistic = 2 * max(gain, 0.0)
-        return LikelihoodRatioTest(statistic, df, float(chdtrc(df, statistic)))
+        return LikelihoodRatioTest(statistic, df, float(chdtrc(df, statistic)) if df else 1.0)
 
     def _gain_over(self, smaller: "LogisticSummary") -> float:
         own, other = self._comparison, smaller._comparison
@@ -130,9 +146,10 @@ class LogisticSummary:
                 f"smaller has {other.parameters} coefficients, and this model {own.parameters}. "
                 "Call lr_test on the summary of the larger model."
             )
+        self._check_nests(smaller)
         gain = own.likelihoods[0] - other.likelihoods[0]
         if own.is_firth:
-            if self._has_intercept != smaller._has_intercept:
+            if self._has_constant != smaller._has_constant:
                 raise ValueError("Of two Firth fits, both must have an intercept, or neither.")
             # Each model has a penalty of its own, so only their gains over the null compare.
             gain -= own.likelihoods[1] - other.likelihoods[1]
@@ -140,12 +157,25 @@ class LogisticSummary:
             raise ValueError(
                 "smaller fits better than this model, so it is not nested in it. Compare their aic."
             )
-        if foreign := {term for _, term in smaller._rows} - {term for _, term in self._rows}:
-            warn(
-                f"This model lacks the terms {sorted(foreign)} of the smaller one. The test holds "
-                "only if they are linear combinations of its own."
-            )
         return gain
+
+    def _check_nests(self, smaller: "LogisticSummary") -> None:
+        terms = smaller._terms()
+        if self._span is None or smaller._span is None:
+            if foreign := [term for term in terms if term not in self._terms()]:
+                raise ValueError(
+                    f"This model lacks the terms {foreign} of smaller, and a pickled summary has no "
+                    "rows to show that they are combinations of its own. Make both summaries again."
+                )
+        elif places := self._span.lacks(smaller._span):
+            foreign = [terms[(place + smaller._has_intercept) % len(terms)] for place in places]
+            raise ValueError(
+                f"smaller is not nested in this model: its terms {foreign} are no linear "
+                "combinations of this one's. Add them to this model, or compare the two by aic."
+            )
+
+    def _terms(self) -> list[str]:
+        return [term for _, term in self._rows[: len(self._rows) // len(self._classes())]]
 
     def _classes(self) -> list[Any]:
         return list(dict.fromkeys(label for label, _ in self._rows))
@@ -189,7 +219,10 @@ class LogisticSummary:
         return f"Log odds of {classes} against {self._reference!r}; {self._errors}"
 
     def _footer(self) -> list[str]:
-        weighted, comparison = "class-weighted " * self._is_class_weighted, self._comparison
+        weighted = (
+            "weighted " if self._is_survey_weighted else "class-weighted " * self._is_class_weighted
+        )
+        comparison = self._comparison
         lines = [
             f"n = {self.n_obs:.12g}, {weighted}log-likelihood {self.log_likelihood:.4f} "
             f"(null {self.null_log_likelihood:.4f}), AIC {self.aic:.4f}, BIC {self.bic:.4f}",

@@ -15,24 +15,31 @@ from ferrofit._logistic.diagnosis import name_defect
 from ferrofit._logistic.offset import check_offset, has_offset
 from ferrofit._logistic.regression import LogisticBase, LogisticRegression
 from ferrofit._logistic.results import COLUMNS, Comparison, LogisticSummary
-from ferrofit._targets import TrainingSet, class_weights, number_values, training_set
-from ferrofit._validation import Floats, as_floats
+from ferrofit._logistic.sample import LEVERAGE_POWERS, Sample, count_clusters, number_clusters
+from ferrofit._logistic.span import Span
+from ferrofit._parameters import BOOLEAN, POSITIVE, Rule, check_parameter, one_of
+from ferrofit._targets import TrainingSet, training_set
+from ferrofit._validation import Floats
 from ferrofit._warn import warn
 
 __all__ = ["COLUMNS", "LogisticSummary", "logistic_summary"]
 
 #: With fewer clusters, intervals cover visibly less often than they claim.
 _ENOUGH_CLUSTERS = 30
+_LEVEL = Rule("a float between 0 and 1", lambda alpha: POSITIVE.accepts(alpha) and alpha < 1)
 
 
 class _Question(NamedTuple):
     has_intercept: bool
+    #: Without an intercept, any combination of the columns that is 1 in every row.
+    constant: list[float] | None
     reference: int
     #: The columns whose coefficients are on a bound.
     held: list[int]
     firth: bool
     #: The weight of each row's squared gradient, for a sandwich over rows.
     sandwich: Floats | None
+    leverage_power: int
     clusters: NDArray[np.uint32] | None
     alpha: float
 
@@ -44,7 +51,7 @@ def logistic_summary(
     sample_weight: Any = None,
     alpha: float = 0.05,
     *,
-    robust: bool = False,
+    robust: bool | str = False,
     reference: Any = None,
     offset: Any = None,
     clusters: Any = None,
@@ -61,12 +68,14 @@ def logistic_summary(
     X, y : array-like
         The rows and the labels that it was fitted on.
     sample_weight : array-like of shape (n_samples,), default=None
-        The weights that it was fitted with. They count as repeated rows.
+        The weights that it was fitted with. Whole numbers count as repeated rows. Others are
+        survey weights: their scale has no meaning, and they get sandwich (HC1) errors.
     alpha : float, default=0.05
         The intervals have the confidence level ``1 - alpha``.
-    robust : bool, default=False
-        Whether to use sandwich (HC0) errors, which do not assume that the model is right. A
-        model with unequal class weights always gets them, because those add no rows.
+    robust : bool or {"HC0", "HC1", "HC2", "HC3"}, default=False
+        Which sandwich errors to use, if any. They do not assume that the model is right. True is
+        "HC0", and the others correct it for few rows. Unequal class weights and survey weights
+        always get a sandwich, because they add no rows.
     reference : label, default=None
         The class against which the others are measured. By default, ``model.classes_[0]``.
     offset : float or array-like, default=None
@@ -98,7 +107,11 @@ def logistic_summary(
     >>> round(summary.lr_test().p_value, 3)
     0.148
     """
-    model, X, names = _last_step(model, X)
+    check_parameter("logistic_summary", "robust", robust, BOOLEAN | one_of(*LEVERAGE_POWERS))
+    check_parameter("logistic_summary", "alpha", alpha, _LEVEL)
+    model, steps = _last_step(model)
+    X, names = through(steps, X)
+    names = None if hasattr(model, "feature_names_in_") else names
     _refuse_penalised(model)
     classes = model.classes_.tolist()
     if reference is not None and reference not in classes:
@@ -106,20 +119,26 @@ def logistic_summary(
     X = check_features(model, X, reset=False, accept_sparse=True)
     given = training_set(X, y, sample_weight, model.classes_)[0]
     offset = _fitted_offset(model, offset, X.shape[0])
-    factors, size = _relative_class_weights(model, given.class_totals())
-    data = given if factors is None else given.reweighted(factors)
-    weights = model._weights(X.shape[1])
+    sample, weights = Sample.of(model, given), model._weights(X.shape[1])
+    data, size, span = sample.data, sample.size, Span(X, given.weights, bool(model.fit_intercept))
+    on_bound, numbers = (
+        _on_a_bound(model, weights.coefficients),
+        number_clusters(clusters, X.shape[0]),
+    )
+    parameters = (len(classes) - 1) * (X.shape[1] + span.has_intercept - len(on_bound))
+    kind = sample.sandwich_kind(robust, has_clusters=numbers is not None)
     question = _Question(
-        has_intercept=bool(model.fit_intercept),
+        has_intercept=span.has_intercept,
+        constant=span.own_constant(),
         reference=0 if reference is None else classes.index(reference),
-        held=_on_a_bound(model, weights.coefficients),
+        held=on_bound,
         firth=bool(model.firth),
-        sandwich=_sandwich(data, factors) if robust or factors is not None else None,
-        clusters=_number_clusters(clusters, X.shape[0]),
+        sandwich=sample.sandwich(kind, parameters) if kind else None,
+        leverage_power=LEVERAGE_POWERS[kind] if kind else 0,
+        clusters=numbers,
         alpha=alpha,
     )
-    count = _count_clusters(question.clusters, data)
-    objection = _objection(question, factors is not None)
+    count, objection = count_clusters(numbers, data), _objection(question, sample)
     if question.firth and objection:
         raise ValueError(f"A Firth fit's profile intervals are not valid with {objection}.")
     terms = names or term_names(model)
@@ -144,7 +163,7 @@ def logistic_summary(
     notes = _notes(rows, table, held, count, question.firth)
     for note in notes:
         warn(note)
-    parameters, (full, null) = len(rows) - len(held), penalised or likelihoods
+    full, null = penalised or likelihoods
     return LogisticSummary(
         log_likelihood=likelihoods[0],
         aic=2 * (parameters - likelihoods[0]),
@@ -157,17 +176,21 @@ def logistic_summary(
         _has_intercept=question.has_intercept,
         _reference=base,
         _alpha=alpha,
-        _errors=_source_of_errors(question, count),
-        _is_class_weighted=factors is not None,
+        _errors=_source_of_errors(question, kind, count) + sample.describe_weights(),
+        _is_class_weighted=sample.has_class_weights,
         _comparison=Comparison(
             (full, null), parameters, _checksum(given, offset), question.firth, objection
         ),
         _notes=notes,
+        _has_own_constant=question.constant is not None,
+        _is_survey_weighted=sample.has_survey_weights,
+        _span=span,
+        _steps=steps,
     )
 
 
-def _last_step(model: Any, X: Any) -> tuple[Any, Any, list[str] | None]:
-    """The estimator that ends any pipelines, what it is given, and their names for its columns."""
+def _last_step(model: Any) -> tuple[Any, list[Any]]:
+    """The estimator that ends any pipelines, and the steps before it."""
     steps = []
     while isinstance(model, Pipeline):
         steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
@@ -178,6 +201,11 @@ def _last_step(model: Any, X: Any) -> tuple[Any, Any, list[str] | None]:
             f"one, not {type(model).__name__} from {type(model).__module__}."
         )
     model._check_fitted()
+    return model, steps
+
+
+def through(steps: list[Any], X: Any) -> tuple[Any, list[str] | None]:
+    """What a pipeline's `steps` make of `X`, and their names for its columns."""
     names = None
     for step in steps:
         X = step.transform(X)
@@ -186,9 +214,7 @@ def _last_step(model: Any, X: Any) -> tuple[Any, Any, list[str] | None]:
             names = step.get_feature_names_out(getattr(step, "feature_names_in_", names))
         except AttributeError:
             names = None
-    if names is None or hasattr(model, "feature_names_in_"):
-        return model, X, None
-    return model, X, [str(name) for name in names]
+    return X, None if names is None else [str(name) for name in names]
 
 
 def _refuse_penalised(model: Any) -> None:
@@ -213,24 +239,6 @@ def _fitted_offset(model: LogisticBase, offset: Any, rows: int) -> Floats | None
     return table
 
 
-def _relative_class_weights(model: LogisticBase, totals: Floats) -> tuple[Floats | None, float]:
-    """The class weights, or None if they are all equal, and the number of rows, which they keep."""
-    if model.class_weight is None:
-        return None, float(totals.sum())
-    weights = class_weights(model.class_weight, model.classes_, totals)
-    size = float(totals[weights > 0].sum())
-    # Firth's penalty does not grow with the weights, so even equal ones change that fit.
-    is_equal = np.ptp(weights) == 0 and (weights[0] == 1 or not getattr(model, "firth", False))
-    if is_equal or not weights @ totals > 0:
-        return None, size or float(totals.sum())
-    return as_floats(weights * size / (weights @ totals)), size
-
-
-def _sandwich(data: TrainingSet, factors: Floats | None) -> Floats | None:
-    """A repeated row adds its squared gradient again, while a class weight scales that gradient."""
-    return data.reweighted(np.ones(data.n_classes) if factors is None else factors).weights
-
-
 def _on_a_bound(model: LogisticBase, coefficients: Floats) -> list[int]:
     if (bounds := model._bounds()) is None:
         return []
@@ -243,39 +251,12 @@ def _on_a_bound(model: LogisticBase, coefficients: Floats) -> list[int]:
     return [int(column) for column in np.flatnonzero(is_held.any(axis=0))]
 
 
-def _number_clusters(clusters: Any, rows: int) -> NDArray[np.uint32] | None:
-    if clusters is None:
-        return None
-    # NumPy would turn a NaN in a list of strings into one more string.
-    labels = np.asarray(clusters, dtype=None if hasattr(clusters, "__array__") else object)
-    if labels.shape not in ((rows,), (rows, 1)):
-        raise ValueError(
-            f"clusters has the shape {labels.shape}, but needs {(rows,)}: a label for each row."
-        )
-    if labels.dtype.kind == "f":
-        labels = labels + 0.0  # Labels are told apart by their bits, and -0.0 has its own.
-    distinct, numbers = number_values(labels.ravel())
-    for label in distinct if distinct.dtype.kind in "fOMm" else ():
-        if label is None or type(label).__name__ == "NAType" or label != label:
-            raise ValueError("clusters has a missing label. Give every row a cluster, or drop it.")
-    return numbers
-
-
-def _count_clusters(numbers: NDArray[np.uint32] | None, data: TrainingSet) -> int | None:
-    if numbers is None:
-        return None
-    if (count := int(np.count_nonzero(np.bincount(numbers, data.weights)))) < 2:
-        raise ValueError(
-            "All rows are in one cluster, but these errors come from how clusters differ. Pass "
-            "labels of at least 2 clusters, or leave clusters out."
-        )
-    return count
-
-
-def _objection(question: _Question, is_class_weighted: bool) -> str | None:
+def _objection(question: _Question, sample: Sample) -> str | None:
     """Why the likelihood cannot be taken at its word, and what to do."""
-    if is_class_weighted:
+    if sample.has_class_weights:
         return "class weights, which add no rows; fit without class_weight"
+    if sample.has_survey_weights:
+        return "survey weights, which add no rows; only whole sample weights count as repeats"
     if question.clusters is not None:
         return "clusters, because the likelihood takes rows as independent; leave clusters out"
     if question.sandwich is not None:
@@ -283,12 +264,12 @@ def _objection(question: _Question, is_class_weighted: bool) -> str | None:
     return "a coefficient on its bound; drop that column or its bound" if question.held else None
 
 
-def _source_of_errors(question: _Question, clusters: int | None) -> str:
+def _source_of_errors(question: _Question, sandwich: str | None, clusters: int | None) -> str:
     if question.firth:
         return "Firth's correction, with p-values and intervals from the profile likelihood"
     if clusters is not None:
         return f"cluster-robust errors from {clusters} clusters"
-    return "model-based errors" if question.sandwich is None else "robust (HC0) errors"
+    return f"robust ({sandwich}) errors" if sandwich else "model-based errors"
 
 
 def _with_odds_ratios(table: Floats, rows: int) -> Floats:
@@ -315,8 +296,8 @@ def _notes(
     gaps = dict.fromkeys(rows[row][1] for row in np.isnan(table).nonzero()[0])
     if others := ", ".join(repr(term) for term in gaps if term not in held):
         notes.append(
-            f"The profile of {others} was lost, or rose above the fit. The penalised likelihood "
-            "has several maxima, so every estimate here is in doubt. Use fewer columns."
+            f"The profile of {others} leads where 64-bit floats cannot hold the information, so "
+            "its test or an end of its interval is unknown. Use fewer columns."
             if is_firth
             else f"There are no valid errors for {others}, along which the gradient does not vary, "
             "as when a term singles out one cluster."
