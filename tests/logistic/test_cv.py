@@ -158,7 +158,6 @@ def test_the_splitter_gets_the_labels():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
-@pytest.mark.parametrize("refit", [False, True])
 @pytest.mark.parametrize(
     "scoring",
     [
@@ -170,11 +169,31 @@ def test_the_splitter_gets_the_labels():
     ],
     ids=str,
 )
-def test_a_fold_that_lacks_a_class_warns_by_name(scoring, refit):
+def test_a_fold_that_lacks_a_class_warns_by_name(scoring):
     X, y = column([0, 1, 2, 3, 2, 3, 4, 5, 4, 5, 6, 7]), np.repeat(["a", "b", "c"], 4)
-    model = LogisticRegressionCV(Cs=CS, cv=KFold(2), refit=refit, scoring=scoring)
+    model = LogisticRegressionCV(Cs=CS, cv=KFold(2), scoring=scoring)
     with pytest.warns(UserWarning, match=r"lack the class\(es\) \['a', 'c'\].*StratifiedKFold"):
         assert np.isfinite(model.fit(X, y).scores_).all()
+    with pytest.raises(ValueError, match="no fit of every class"):
+        model.set_params(refit=False).fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_a_class_of_one_row_distorts_neither_the_scores_nor_the_mean():
+    X, y = blobs(classes=2)
+    y[0] = 2
+    with pytest.warns(UserWarning, match="lack the class"):
+        model = LogisticRegressionCV(Cs=[1], refit=False).fit(X, y)
+    fits = []
+    for score, (train, test) in zip(model.scores_, StratifiedKFold().split(X, y), strict=True):
+        if 0 in train:
+            fits.append(linear_model.LogisticRegression(tol=1e-8).fit(X[train], y[train]))
+        else:
+            # Two classes of a softmax share the penalty that one set of coefficients would bear.
+            fit = linear_model.LogisticRegression(C=2, tol=1e-8).fit(X[train], y[train])
+            expected = log_loss(y[test[1:]], fit.predict_proba(X[test[1:]]))
+            assert score.item() == pytest.approx(-expected, rel=1e-4)
+    assert_allclose(model.intercept_, np.mean([fit.intercept_ for fit in fits], axis=0), atol=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")

@@ -166,6 +166,7 @@ def test_the_offset_is_routed_as_metadata(model):
         ({}, np.zeros(7), r"offset has the shape \(7,\), but 8 rows"),
         ({}, np.zeros((8, 2)), r"offset has the shape \(8, 2\)"),
         ({}, np.where(Y8, np.nan, 0), "offset is nan at row 3"),
+        ({}, np.ma.masked_equal(Y8, 1), "offset is nan at row 3"),
         ({}, ["x"] * 8, "offset must hold real numbers"),
         ({}, 1j * Y8, "offset must hold real numbers"),
         ({"penalty_factor": [-1]}, 1, "penalty_factor of column 'dose' is -1"),
@@ -192,6 +193,19 @@ def test_several_classes_need_an_offset_for_each():
     X, y = blobs()
     with pytest.raises(ValueError, match=r"need \(200, 3\)"):
         LogisticRegression().fit(X, y, offset=y)
+
+
+def test_an_offsets_columns_are_never_matched_to_the_wrong_classes():
+    X, y = blobs()
+    y, offset = np.array(list("abc"))[y], pd.DataFrame(X[:, :3] ** 2, columns=list("abc"))
+    turned, model = offset[list("cab")], LogisticRegressionCV(Cs=[1], cv=2)
+    plain = LogisticRegression().fit(X, y, offset=offset.to_numpy())
+    found = model.fit(X, y, offset=turned).predict_proba(X, offset=turned)
+    assert_allclose(found, plain.predict_proba(X, offset=offset.to_numpy()), atol=1e-5)
+    with pytest.raises(ValueError, match="offset refers to 'z'"):
+        plain.predict(X, offset=offset.rename(columns={"c": "z"}))
+    with pytest.raises(ValueError, match="not in the order"):
+        plain.fit(X, y, offset=turned.add_prefix("known "))
 
 
 def test_dask_honours_factors_and_refuses_the_rest():

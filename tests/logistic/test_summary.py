@@ -311,7 +311,8 @@ def test_nesting_is_read_from_the_columns_and_not_their_names(container):
 def test_a_pickled_summary_holds_no_rows_and_compares_by_names():
     X, y, _ = table("election")
     full, smaller = summarise(X.drop(columns="educ"), y), summarise(X[["age"]], y)
-    assert len(stored := pickle.dumps(full)) < 3000
+    stored = pickle.dumps(full)
+    assert len(stored) < 3000
     assert pickle.loads(stored).lr_test(smaller) == full.lr_test(smaller)
     with pytest.raises(ValueError, match=r"lacks the terms \['educ'\]"):
         pickle.loads(stored).lr_test(summarise(X[["educ"]], y))
@@ -373,6 +374,7 @@ def test_clusters_with_weights_and_an_offset():
         ([0.0, -0.0] * 4, "one cluster"),
         ([0, 1] * 3, r"shape \(6,\)"),
         (["a", "b", "c", np.nan] * 2, "missing label"),
+        (np.ma.masked_equal([1, 2, 3, -9] * 2, -9), "missing label"),
         (pd.array([1, 2, 3, None] * 2), "missing label"),
     ],
 )

@@ -15,11 +15,12 @@ from ferrofit._linear import Fitted, Weights, score_count
 from ferrofit._logistic.folds import (
     SPLITTER,
     Fold,
+    absent_classes,
+    check_absences,
     deciding_scores,
     make_folds,
-    warn_of_absent_classes,
 )
-from ferrofit._logistic.offset import predicting_with
+from ferrofit._logistic.offset import in_class_order, predicting_with
 from ferrofit._logistic.penalty import (
     LEFT_OUT,
     inverse,
@@ -203,17 +204,25 @@ class LogisticRegressionCV(LogisticBase):
         rows = X.to_csr() if isinstance(X, Compressed) else X
         folds = make_folds(self.cv, rows, self.classes_, data.codes, split_params)
 
-        data, offset = self._with_class_weights(data), self._adopt_offset(offset, data)
+        data = self._with_class_weights(data)
+        offset = self._adopt_offset(in_class_order(offset, self.classes_), data)
         given = score_params.get("sample_weight")
         test_weights = as_floats(check_weights(1.0 if given is None else given, X.shape[0]))
-        paths, log_scores = self._fit_paths(data, offset, folds, test_weights)
-        warn_of_absent_classes(folds, data, self.classes_)
+        absent = absent_classes(folds, data)
+        # A class that a fold never saw has an infinite log loss, whatever the penalty.
+        tested = [
+            fold._replace(test=fold.test[~lacks[data.codes[fold.test]]])
+            for fold, lacks in zip(folds, absent, strict=True)
+        ]
+        paths, log_scores = self._fit_paths(data, offset, tested, test_weights)
         scores = log_scores
         if choosing_scoring(self.scoring) != LOG_LOSS:
             labels = self.classes_[data.codes]
             scores = self._score_paths(paths, rows, labels, offset, folds, score_params)
-        is_weighted = np.array([test_weights[fold.test].any() for fold in folds])
+            tested = folds
+        is_weighted = np.array([test_weights[fold.test].any() for fold in tested])
         deciding, voters = deciding_scores(scores, log_scores, is_weighted)
+        voters = check_absences(absent, voters, self.classes_, is_averaged=not self.refit)
         self._choose(data, offset, paths, deciding, np.flatnonzero(voters))
         self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1].copy()
         self.scores_: Any = scores

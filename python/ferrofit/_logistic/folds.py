@@ -37,18 +37,29 @@ def make_folds(
     return folds
 
 
-def warn_of_absent_classes(folds: list[Fold], data: TrainingSet, classes: NDArray[Any]) -> None:
+def absent_classes(folds: list[Fold], data: TrainingSet) -> NDArray[np.bool_]:
+    """For each fold and class, whether only the fold's training rows lack it."""
     counted = np.ones(len(data.codes), dtype=bool) if data.weights is None else data.weights > 0
-    exists, absent = data.class_totals() > 0, np.zeros(len(classes), dtype=bool)
-    for train, _ in folds:
-        absent |= exists & (np.bincount(data.codes[train], counted[train], len(classes)) == 0)
-    if absent.any():
-        warn(
-            f"The training rows of a fold lack the class(es) {classes[absent].tolist()}, to which "
-            "that fold's models give almost no probability. This distorts the scores, and with "
-            "refit=False the model. Use stratified folds, such as cv=StratifiedKFold(), "
-            "or merge or drop a class of one row."
-        )
+    counts = [np.bincount(data.codes[train], counted[train], data.n_classes) for train, _ in folds]
+    return np.asarray((np.array(counts) == 0) & (data.class_totals() > 0))
+
+
+def check_absences(
+    absent: NDArray[np.bool_], voters: NDArray[np.bool_], classes: Any, *, is_averaged: bool
+) -> NDArray[np.bool_]:
+    """The `voters` that remain. A fit that rules a class out would spoil a mean of fits."""
+    if not absent.any():
+        return voters
+    cause = f"The training rows of a fold lack the class(es) {classes[absent.any(axis=0)].tolist()}"
+    cure = (
+        "Use stratified folds, such as cv=StratifiedKFold(), or merge or drop a class of one row."
+    )
+    voters = voters & ~absent.any(axis=1) if is_averaged else voters
+    if not voters.any():
+        raise ValueError(f"{cause}, and refit=False has no fit of every class to average. {cure}")
+    effect = "that fold is not averaged" if is_averaged else "its log loss leaves them out"
+    warn(f"{cause}, so {effect}. {cure}")
+    return voters
 
 
 def deciding_scores(

@@ -10,20 +10,36 @@ from sklearn.metrics import accuracy_score
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Response
+from ferrofit._input.categories import sort_of
+from ferrofit._input.keyed import by_class
 from ferrofit._linear import score_count
 from ferrofit._logistic.linear import LogisticClassifier
-from ferrofit._validation import Floats, as_floats
+from ferrofit._validation import Floats, as_floats, unmasked
 
 _METHODS = ("decision_function", "predict", "predict_proba", "predict_log_proba", "score")
+
+
+def in_class_order(offset: Any, classes: NDArray[Any]) -> Any:
+    """A frame whose columns are named for the classes, as an array. Anything else is left alone."""
+    labels = list(getattr(offset, "columns", ()))
+    is_labelled = labels != list(range(len(labels))) and {*labels} & {*classes.tolist()}
+    if len(classes) == 2 or not is_labelled:
+        return offset
+    return np.column_stack(by_class({label: offset[label] for label in labels}, classes, "offset"))
 
 
 def check_offset(offset: Any, rows: int, n_classes: int) -> Floats | None:
     """A table with a row for each of `X` and a column for each score."""
     if offset is None:
         return None
-    scores = score_count(n_classes)
+    scores, labels = score_count(n_classes), list(getattr(offset, "columns", ()))
+    if labels != sorted(labels, key=lambda label: (sort_of(label), label)):
+        raise ValueError(
+            f"offset has the columns {labels}, which are not in the order of the sorted classes. "
+            "Put them in that order, and name them for the classes or pass an array."
+        )
     try:
-        values = np.asarray(offset)
+        values = np.asarray(unmasked(offset))
         if values.dtype.kind in "cMm":
             raise TypeError(f"its type is {values.dtype}")
         values = values.astype(np.float64, copy=False)
@@ -76,13 +92,14 @@ class OffsetClassifier(LogisticClassifier):
         if self.__dict__ is not state:
             # A refit came between, and the scores and the classes must be those of one model.
             return self._answer(X, response, offset)
-        scores += check_offset(offset, len(scores), len(state["classes_"]))
+        classes = np.asarray(state["classes_"])
+        scores += check_offset(in_class_order(offset, classes), len(scores), len(classes))
         if response == "scores":
             return scores
         # The scores are the features of a model that only passes them on.
         count = scores.shape[1]
         answer = _ferrofit.linear_model(np.eye(count), np.zeros(count)).respond(scores, response)
-        return np.asarray(state["classes_"]).take(answer) if response == "class" else answer
+        return classes.take(answer) if response == "class" else answer
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """Compute ``X @ coef_.T + intercept_ + offset``.

@@ -164,8 +164,8 @@ class LogisticSummary:
         if self._span is None or smaller._span is None:
             if foreign := [term for term in terms if term not in self._terms()]:
                 raise ValueError(
-                    f"This model lacks the terms {foreign} of smaller, and a pickled summary has no "
-                    "rows to show that they are combinations of its own. Make both summaries again."
+                    f"This model lacks the terms {foreign} of smaller, and a pickled summary has "
+                    "no rows to show that they are combinations of its own. Make both again."
                 )
         elif places := self._span.lacks(smaller._span):
             foreign = [terms[(place + smaller._has_intercept) % len(terms)] for place in places]

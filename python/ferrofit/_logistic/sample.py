@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ferrofit._logistic.regression import LogisticBase
 from ferrofit._targets import TrainingSet, class_weights, number_values
-from ferrofit._validation import Floats, as_floats
+from ferrofit._validation import Floats, as_floats, unmasked
 
 #: Each kind of sandwich divides a row's squared gradient by this power of one minus its leverage.
 LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
@@ -48,7 +48,7 @@ class Sample(NamedTuple):
         if has_clusters:
             if isinstance(robust, str) and robust != "HC1":
                 raise ValueError(
-                    f"Errors by clusters have the correction of HC1, not that of robust={robust!r}. "
+                    f"Errors by clusters have the correction of HC1, not robust={robust!r}. "
                     "Leave out robust, or clusters."
                 )
             return None
@@ -84,6 +84,7 @@ class Sample(NamedTuple):
 def number_clusters(clusters: Any, rows: int) -> NDArray[np.uint32] | None:
     if clusters is None:
         return None
+    clusters = unmasked(clusters)
     # NumPy would turn a NaN in a list of strings into one more string.
     labels = np.asarray(clusters, dtype=None if hasattr(clusters, "__array__") else object)
     if labels.shape not in ((rows,), (rows, 1)):

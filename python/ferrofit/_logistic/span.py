@@ -57,7 +57,7 @@ def _lengths(columns: Floats) -> Floats:
 
 
 def _express(columns: Floats, targets: Floats, leeway: Any) -> tuple[Floats, Any]:
-    """The best combination for each target, and whether it misses by rounding and `leeway` alone."""
+    """The best combination for each target, and whether only rounding and `leeway` are left."""
     # Bad cells are reported by the pass that computes the errors.
     columns = np.nan_to_num(columns, posinf=0, neginf=0)
     units = np.where(columns.any(axis=0), _lengths(columns), 1.0)

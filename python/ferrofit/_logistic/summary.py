@@ -12,12 +12,13 @@ from ferrofit import _ferrofit
 from ferrofit._columns import column_labels, name_column, term_names
 from ferrofit._input.matrix import check_features
 from ferrofit._logistic.diagnosis import name_defect
-from ferrofit._logistic.offset import check_offset, has_offset
+from ferrofit._logistic.offset import check_offset, has_offset, in_class_order
 from ferrofit._logistic.regression import LogisticBase, LogisticRegression
 from ferrofit._logistic.results import COLUMNS, Comparison, LogisticSummary
 from ferrofit._logistic.sample import LEVERAGE_POWERS, Sample, count_clusters, number_clusters
 from ferrofit._logistic.span import Span
 from ferrofit._parameters import BOOLEAN, POSITIVE, Rule, check_parameter, one_of
+from ferrofit._pipelines import split_pipeline, through
 from ferrofit._targets import TrainingSet, training_set
 from ferrofit._validation import Floats
 from ferrofit._warn import warn
@@ -109,7 +110,8 @@ def logistic_summary(
     """
     check_parameter("logistic_summary", "robust", robust, BOOLEAN | one_of(*LEVERAGE_POWERS))
     check_parameter("logistic_summary", "alpha", alpha, _LEVEL)
-    model, steps = _last_step(model)
+    model, steps = split_pipeline(model)
+    _check_model(model)
     X, names = through(steps, X)
     names = None if hasattr(model, "feature_names_in_") else names
     _refuse_penalised(model)
@@ -189,32 +191,13 @@ def logistic_summary(
     )
 
 
-def _last_step(model: Any) -> tuple[Any, list[Any]]:
-    """The estimator that ends any pipelines, and the steps before it."""
-    steps = []
-    while isinstance(model, Pipeline):
-        steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-        model = model.steps[-1][1]
+def _check_model(model: Any) -> None:
     if not isinstance(model, LogisticBase):
         raise TypeError(
             "model must be a ferrofit.LogisticRegression(C=np.inf), or a Pipeline that ends in "
             f"one, not {type(model).__name__} from {type(model).__module__}."
         )
     model._check_fitted()
-    return model, steps
-
-
-def through(steps: list[Any], X: Any) -> tuple[Any, list[str] | None]:
-    """What a pipeline's `steps` make of `X`, and their names for its columns."""
-    names = None
-    for step in steps:
-        X = step.transform(X)
-        try:
-            # A step that was given a frame knows its columns, whatever came before it.
-            names = step.get_feature_names_out(getattr(step, "feature_names_in_", names))
-        except AttributeError:
-            names = None
-    return X, None if names is None else [str(name) for name in names]
 
 
 def _refuse_penalised(model: Any) -> None:
@@ -231,7 +214,7 @@ def _refuse_penalised(model: Any) -> None:
 
 
 def _fitted_offset(model: LogisticBase, offset: Any, rows: int) -> Floats | None:
-    table = check_offset(offset, rows, len(model.classes_))
+    table = check_offset(in_class_order(offset, model.classes_), rows, len(model.classes_))
     if has_offset(model) and table is None:
         raise ValueError("The model was fitted with an offset. Pass the same one as offset=.")
     if not has_offset(model) and table is not None and table.any():
