@@ -6,7 +6,12 @@ from ferrofit import plot
 from helpers import blobs, each
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
-from scipy import integrate, special, stats
+from scipy import integrate, sparse, special, stats
+from sklearn import naive_bayes
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 #: Matplotlib would fail to typeset the first, and would hide the second from a legend.
 NAMES = [r"$\nope$", "_hidden", "c", "d"]
@@ -207,3 +212,64 @@ def test_the_loss_curve_and_the_weights():
         plot.weights_image(model, (3, 3))
     with pytest.raises(TypeError, match="naive Bayes"):
         plot.densities(model)
+
+
+@pytest.mark.parametrize("is_transformed", [False, True])
+def test_an_effect_per_sd_is_the_same_after_a_scaler(is_transformed):
+    rows, y = 10 * ARRAY[:, :2], CODES == 0
+    plain = ferrofit.LogisticRegression(C=np.inf).fit(rows, y)
+    model = make_pipeline(StandardScaler(), ferrofit.LogisticRegression(C=np.inf)).fit(rows, y)
+    summary = ferrofit.logistic_summary(model, rows, y)
+    given = model[:-1].transform(rows) if is_transformed else rows
+    model.fit(rows / 7, y)
+    drawn = plot.coefficients(summary, per_sd=given).containers[0].lines[0].get_xdata()
+    assert_allclose(np.array(drawn, dtype=float), plain.coef_[0] * rows.std(axis=0), rtol=1e-5)
+    with pytest.raises(ValueError, match="'odds_ratio' parameter"):
+        plot.coefficients(summary, odds_ratio="no")
+
+
+def test_per_sd_takes_the_rows_of_a_pipeline_and_leaves_out_a_constant():
+    table, y = X.assign(one=0.1, d=np.where(np.arange(300) % 2, "odd", "even")), CODES == 0
+    steps = make_column_transformer(("passthrough", ["one"]), (OneHotEncoder(drop="first"), ["d"]))
+    model = make_pipeline(steps, ferrofit.LogisticRegression(C=np.inf, fit_intercept=False))
+    ax = plot.coefficients(ferrofit.logistic_summary(model.fit(table, y), table, y), per_sd=table)
+    effect = special.logit(y[1::2].mean()) - special.logit(y[::2].mean())
+    assert ax.containers[0].lines[0].get_xdata() == pytest.approx([effect / 2], abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "ComplementNB", "BernoulliNB", "CategoricalNB"])
+def test_the_evidence_of_counts_adds_up_to_the_log_odds(name):
+    wide, y = blobs(300, 40, 3)
+    counts = np.abs(wide).round()
+    logs = getattr(naive_bayes, name)().fit(counts, y).predict_log_proba(counts[:1])
+    model = getattr(ferrofit, name)().fit(counts, y)
+    for row in (counts[0], sparse.csr_array(counts)[0]):
+        widths = [bar.get_width() for bar in plot.evidence(model, row).containers[0]]
+        assert sum(widths) == pytest.approx(np.diff(np.sort(logs))[0, -1])
+
+
+def test_evidence_names_the_words_of_a_text():
+    model = make_pipeline(CountVectorizer(), ferrofit.MultinomialNB())
+    model.fit(["win win cash", "lunch at one"], ["spam", "ham"])
+    text, words = "win, win at lunch", model[0].get_feature_names_out()
+    for ax in (
+        plot.evidence(model, text),
+        plot.evidence(model[1], model[0].transform([text]), feature_names=words),
+    ):
+        assert texts(ax.get_yticklabels()) == ["win = 2", "at = 1", "lunch = 1", "(prior)"]
+        assert_allclose([bar.get_width() for bar in ax.containers[0]], np.log([9, 0.5, 0.5, 1]))
+
+
+@pytest.mark.parametrize("are_text", [False, True])
+def test_times_are_shown_as_dates_and_text_as_its_numbers(are_text):
+    days = np.datetime64("2024-01-01") + np.arange(300)
+    rates = ["?", *(f"{abs(value):.1f}%" for value in ARRAY[1:, 0])]
+    table = pd.DataFrame({"day": days.astype(str) if are_text else days, "rate": rates})
+    for kind, draw in [(ferrofit.MixedNB, plot.densities), (ferrofit.WeightedNB, plot.effects)]:
+        model = kind().fit(table, Y)
+        day, rate = draw(model, table, features=["day", "rate"])
+        ticks = dict(zip(texts(day.get_xticklabels()), day.get_xticks(), strict=True))
+        assert ticks["2024-07-01"] == 1719792000
+        assert rate.get_xlabel() == "rate (%)"
+        bars = texts(plot.evidence(model, table.iloc[0]).get_yticklabels())
+        assert {"day = 2024-01-01", "rate = missing"} < set(bars)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ferrofit._columns import column_labels, term_names
 from ferrofit._extras import needs_extra
-from ferrofit._figures import add_legend, literal, require
+from ferrofit._figures import add_legend, require
 from ferrofit._input.tables import read_columns
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._naive_bayes.kernel import KernelNB
@@ -20,10 +20,12 @@ from ferrofit._plots.panels import (
     find_features,
     label_categories,
     label_numbers,
+    name_axis,
     panels,
+    spelling_of,
 )
 from ferrofit._plots.spread import Spread, bin_edges, lattice_step
-from ferrofit._validation import Floats
+from ferrofit._validation import Floats, unmasked
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
@@ -74,7 +76,7 @@ def densities(
     columns = None if X is None else read_columns(model, X, reset=False)
     axes = panels(len(chosen), ax)
     for panel, position in zip(axes, chosen, strict=True):
-        feature = _Feature(model, position)
+        feature, spelling = _Feature(model, position), spelling_of(model, position)
         if feature.kind == "categorical":
             categories = model.categories_[column_labels(model)[position]]
             chances = feature.at(np.arange(len(categories), dtype=np.float64))
@@ -83,11 +85,11 @@ def densities(
         elif feature.kind == "poisson":
             handles = draw_bars(panel, counts := feature.grid(), feature.at(counts))
         else:
-            cells = None if columns is None else columns[position].numbers()
+            cells = None if columns is None else columns[position].numbers(spelling)
             handles = _draw_numbers(panel, feature, cells, y, model.classes_)
         is_discrete = feature.kind in ("categorical", "poisson")
         panel.set_ylabel("probability" if is_discrete else "density")
-        panel.set_xlabel(literal(names[position]))
+        name_axis(panel, names[position], spelling)
         if panel.get_yscale() == "linear":
             _start_at_zero(panel)
         if panel is axes[0]:
@@ -205,7 +207,7 @@ def _groups(cells: Floats, y: Any, classes: NDArray[Any]) -> dict[str, Spread]:
     """The values behind each histogram, by its colour."""
     groups = {"0.5": cells}
     if y is not None:
-        groups = {f"C{k}": cells[np.ravel(y) == label] for k, label in enumerate(classes)}
+        groups = {f"C{k}": cells[np.ravel(unmasked(y)) == label] for k, label in enumerate(classes)}
     return {colour: Spread.of(own) for colour, own in groups.items() if not np.isnan(own).all()}
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ferrofit._columns import column_labels, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import add_legend, literal, require
+from ferrofit._input.categories import UNKNOWN
 from ferrofit._input.tables import read_columns
 from ferrofit._naive_bayes.weighted import Tables, WeightedNB
 from ferrofit._plots.panels import (
@@ -18,6 +19,7 @@ from ferrofit._plots.panels import (
     find_features,
     label_categories,
     label_numbers,
+    name_axis,
     panels,
 )
 from ferrofit._plots.spread import Spread, bin_edges, lattice_step
@@ -88,28 +90,32 @@ def effects(
     found = {position: _Effect.of(tables, position) for position in chosen}
     if features is None:
         chosen.sort(key=lambda position: -found[position].importance())
-    cells = None if X is None else model._cells(read_columns(model, X, reset=False))
+    cells = (
+        None if X is None else model._cells(read_columns(model, X, reset=False), unknown=UNKNOWN)
+    )
     axes = panels(len(chosen), ax)
     labels, names, classes = column_labels(model), term_names(model), model.classes_
     reach = np.concatenate([[-0.1, 0.1], *(effect.log_odds.ravel() for effect in found.values())])
     limits = reach.min() - 1.6 * _STRIP * np.ptp(reach), reach.max() + 0.06 * np.ptp(reach)
     measure = f"log odds of {classes[1]}" if len(classes) == 2 else "log odds"
     for panel, position in zip(axes, chosen, strict=True):
-        effect = found[position]
+        effect, spelling = found[position], model._spelling(position)
         spread, gaps = Spread(effect.knots[:-1], effect.shares[:-1]), effect.shares[-1]
         if cells is not None:
             own = cells[:, position].astype(np.float64)
-            spread, gaps = Spread.of(own), np.isnan(own).mean()
+            is_known = own != UNKNOWN if tables.is_categorical[position] else slice(None)
+            spread, gaps = Spread.of(own[is_known]), np.isnan(own).mean()
         if tables.is_categorical[position]:
             handles = _draw_categories(panel, effect, spread, model.categories_[labels[position]])
         else:
-            handles = _draw_numbers(panel, effect, spread)
+            handles = _draw_numbers(panel, effect, spread, is_time=spelling.kind == "time")
         if gaps:
             for number, level in enumerate(effect.log_odds[:, -1]):
                 panel.axhline(level, color=f"C{number}", linestyle=":")
             add_note(panel, f"dotted: missing, {100 * gaps:.3g}%", side="left")
         panel.axhline(0, color="0.6", linewidth=0.6, zorder=0)
-        panel.set(xlabel=literal(names[position]), ylabel=literal(measure), ylim=limits)
+        panel.set(ylabel=literal(measure), ylim=limits)
+        name_axis(panel, names[position], spelling)
         if panel is axes[0] and len(classes) > 2:
             add_legend(panel, handles, list(classes), fontsize="small")
     return axes
@@ -124,14 +130,14 @@ def _draw_categories(ax: Axes, effect: _Effect, spread: Spread, categories: list
     return handles
 
 
-def _draw_numbers(ax: Axes, effect: _Effect, spread: Spread) -> list[Any]:
+def _draw_numbers(ax: Axes, effect: _Effect, spread: Spread, *, is_time: bool) -> list[Any]:
     handles = draw_lines(ax, effect.knots[:-1], effect.log_odds[:, :-1])
     if not len(spread.values):
         return handles
     (low, high), step = spread.values[[0, -1]], lattice_step(spread.values)
     edges = bin_edges(low, high, step, _BINS)
     label_numbers(ax, bool(step))
-    if spread.has_long_tail() and not high - low < step * _BINS:
+    if spread.has_long_tail() and not (is_time or high - low < step * _BINS):
         edges = _compress_tail(ax, spread, step)
     _draw_strip(
         ax, edges[:-1], edges[1:], np.histogram(spread.values, edges, weights=spread.weights)[0]

@@ -1,16 +1,26 @@
 """The picture that explains one prediction."""
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ferrofit._columns import column_labels, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import label_rows, literal, one_axes, require, shortened
+from ferrofit._input.categories import UNKNOWN
 from ferrofit._input.column import Column
+from ferrofit._input.keyed import by_column
+from ferrofit._input.matrix import check_features, stored_precision
 from ferrofit._input.tables import read_columns
 from ferrofit._naive_bayes.base import NaiveBayes
+from ferrofit._naive_bayes.bernoulli import BernoulliNB
+from ferrofit._naive_bayes.counting import CountNB
+from ferrofit._naive_bayes.multinomial import ComplementNB
 from ferrofit._naive_bayes.weighted import WeightedNB
+from ferrofit._pipelines import split_pipeline, through
+from ferrofit._plots.panels import as_date, spelling_of
+from ferrofit._validation import Compressed, Floats
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
@@ -18,15 +28,33 @@ with needs_extra("plot"):
 _MOST_BARS = 20
 
 
-def evidence(model: NaiveBayes | WeightedNB, row: Any, *, ax: Axes | None = None) -> Axes:
+class _Terms(NamedTuple):
+    """A row's scores, taken apart."""
+
+    #: Shaped (classes, features).
+    by_feature: Floats
+    #: The features that take part.
+    present: Any
+    #: A feature's cell in words, and whether the model has no value for it.
+    describe: Callable[[int], tuple[str, bool]]
+    #: The name of the part that every row has, and its size in each class.
+    bases: dict[str, Floats]
+
+
+def evidence(
+    model: Any, row: Any, *, feature_names: Sequence[Any] | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw what each feature adds to one prediction's log odds against the runner-up.
 
     Parameters
     ----------
-    model : WeightedNB, GaussianNB, KernelNB or MixedNB
-        A fitted model.
-    row : array-like or data frame of shape (1, n_features)
-        The row to explain. Its 20 strongest features get a bar each, beside their values.
+    model : naive Bayes model or Pipeline
+        Any of ferrofit's naive Bayes models, fitted, or a pipeline that ends in one.
+    row : array-like, data frame or sparse matrix of shape (1, n_features), or str
+        The row to explain, or the text if the pipeline takes text. Its 20 strongest features get
+        a bar each, beside their values.
+    feature_names : array-like of shape (n_features,), optional
+        Such as a vectorizer's words. By default, the model's or the pipeline's names.
     ax : Axes, optional
         Where to draw.
 
@@ -42,31 +70,32 @@ def evidence(model: NaiveBayes | WeightedNB, row: Any, *, ax: Axes | None = None
     >>> ferrofit.plot.evidence(ferrofit.GaussianNB().fit(X, y), X.iloc[[60]]).get_title()
     'Evidence for 1 against 2'
     """
-    require(model, (NaiveBayes, WeightedNB), "a naive Bayes model")
-    row = _as_table(model, row)
-    if isinstance(model, WeightedNB):
-        terms, base, base_name = model.feature_evidence(row), model.intercept_, "(intercept)"
-    else:
-        with np.errstate(divide="ignore"):
-            base, base_name = np.log(model.class_prior_), "(prior)"
-        terms = model.feature_log_likelihood(row)
-    if len(terms) != 1 or len(model.classes_) < 2:
+    model, steps = split_pipeline(model)
+    require(model, (NaiveBayes, WeightedNB, CountNB), "a naive Bayes model")
+    row, piped_names = through(steps, _as_table(model, row, is_piped=bool(steps)))
+    labels, logs = column_labels(model), model.predict_log_proba(row)
+    if len(logs) != 1 or len(model.classes_) < 2:
         raise ValueError("evidence explains one row, for a model of at least two classes.")
-    best, second = np.argsort(-model.predict_log_proba(row)[0], kind="stable")[:2]
+    names = piped_names or term_names(model)
+    if feature_names is not None:
+        names = list(by_column(feature_names, labels, "feature_names"))
+    if len(names) != len(labels):
+        raise ValueError(f"feature_names has {len(names)} entries, for {len(labels)} columns.")
+    terms = (_count_terms if isinstance(model, CountNB) else _table_terms)(model, row)
+    best, second = np.argsort(-logs[0], kind="stable")[:2]
     with np.errstate(invalid="ignore"):
-        leads = np.nan_to_num(terms[0, best] - terms[0, second], posinf=np.inf, neginf=-np.inf)
-    order = np.argsort(-np.abs(leads), kind="stable")
-    columns, names = read_columns(model, row, reset=False), term_names(model)
-    labels, categories = column_labels(model), getattr(model, "categories_", {})
+        leads = terms.by_feature[best] - terms.by_feature[second]
+    leads = np.nan_to_num(leads, posinf=np.inf, neginf=-np.inf)
+    order = terms.present[np.argsort(-np.abs(leads[terms.present]), kind="stable")]
     bars = []
     for feature in order[:_MOST_BARS]:
-        value, is_gap = _cell(columns[feature], categories.get(labels[feature]))
-        bars.append((f"{names[feature]} = {value}", leads[feature], is_gap))
+        value, is_gap = terms.describe(feature)
+        bars.append((f"{shortened(names[feature], 60)} = {value}", leads[feature], is_gap))
     if len(rest := order[_MOST_BARS:]):
         bars.append(("(other features)", leads[rest].sum(), False))
-    bars.append((base_name, base[best] - base[second], False))
+    bars += [(name, base[best] - base[second], False) for name, base in terms.bases.items()]
 
-    lengths = np.array([length for _, length, _ in bars])
+    lengths = np.array([length for _, length, _ in bars], dtype=np.float64)
     # A zero density is infinite evidence, which is drawn a little longer than the longest bar.
     limit = 1.2 * np.abs(lengths[np.isfinite(lengths)]).max(initial=1.0)
     ax = one_axes(ax, 1.5 + 0.3 * len(bars))
@@ -82,23 +111,70 @@ def evidence(model: NaiveBayes | WeightedNB, row: Any, *, ax: Axes | None = None
     return ax
 
 
-def _as_table(model: Any, row: Any) -> Any:
+def _as_table(model: Any, row: Any, *, is_piped: bool) -> Any:
+    if isinstance(row, str | Mapping):
+        return [row]
     if np.ndim(row) != 1:
+        return row
+    if hasattr(row, "tocsr") or np.ma.isMaskedArray(row):
+        return row.reshape(1, -1)
+    # A list of one dict is a table already, and so is one text for a pipeline.
+    if len(row) == 1 and isinstance(next(iter(row)), (Mapping, str) if is_piped else Mapping):
         return row
     if not hasattr(row, "index") or not hasattr(row, "to_frame"):
         return [list(row)]
     # A series has lost the column types, and an interval is read only as a category.
     kinds = zip(row.index, getattr(model, "distributions_", {}).values(), strict=False)
     types = {name: "category" for name, kind in kinds if kind == "categorical"}
+    types = {} if is_piped else types
     return row.to_frame().T.infer_objects().astype(types)
 
 
-def _cell(column: Column, categories: list[Any] | None) -> tuple[str, bool]:
-    """A cell in words, and whether the model takes it as a gap."""
-    found = column.categories()
-    if not found:
+def _table_terms(model: Any, row: Any) -> _Terms:
+    if isinstance(model, WeightedNB):
+        terms, bases = model.feature_evidence(row)[0], {"(intercept)": model.intercept_}
+    else:
+        with np.errstate(divide="ignore"):
+            bases = {"(prior)": np.log(model.class_prior_)}
+        terms = model.feature_log_likelihood(row)[0]
+    columns = read_columns(model, row, reset=False)
+    return _Terms(terms, np.arange(len(columns)), lambda j: _cell(model, j, columns[j]), bases)
+
+
+def _cell(model: Any, position: int, column: Column) -> tuple[str, bool]:
+    categories = getattr(model, "categories_", {}).get(column_labels(model)[position])
+    if categories is not None:
+        [code], [cell] = column.codes(categories, UNKNOWN), column.values
+        if np.isnan(code):
+            return "missing", True
+        text = f"{cell:.7g}" if isinstance(cell, float) else shortened(cell, 30)
+        return (f"{text} (unseen)", True) if code == UNKNOWN else (text, False)
+    [number] = column.numbers(spelling := spelling_of(model, position))
+    if np.isnan(number):
         return "missing", True
-    text = f"{found[0]:.7g}" if isinstance(found[0], float) else shortened(found[0], 30)
-    if categories is not None and np.isnan(column.codes(categories)[0]):
-        return f"{text} (unseen)", True
-    return text, False
+    if spelling.kind == "time":
+        return as_date(number), False
+    unit = "seconds" if spelling.kind == "duration" else spelling.unit
+    return f"{number:.7g} {unit}".strip(), False
+
+
+def _count_terms(model: CountNB, row: Any) -> _Terms:
+    table = check_features(model, row, reset=False, accept_sparse=True)
+    cells = (table.to_csr().toarray() if isinstance(table, Compressed) else table)[0].astype(float)
+    (logs, priors, sizes), present = model._logs(), np.arange(len(cells))
+    with np.errstate(divide="ignore"):
+        if sizes:
+            terms = logs[:, np.cumsum(sizes) - sizes + cells.astype(int)]
+        elif isinstance(model, BernoulliNB):
+            threshold = np.array(model.binarize, dtype=stored_precision(row))
+            flags = cells if model.binarize is None else 1.0 * (cells > threshold)
+            terms = _times(flags, logs) + _times(1 - flags, np.log(-np.expm1(logs)))
+        else:
+            terms, present = _times(cells, logs), np.flatnonzero(cells)
+    bases = {} if isinstance(model, ComplementNB) else {"(prior)": priors}
+    return _Terms(terms, present, lambda j: (f"{cells[j]:.4g}", False), bases)
+
+
+def _times(amounts: Floats, logs: Floats) -> Floats:
+    """An amount of zero adds nothing, even where its probability is zero."""
+    return amounts * np.where(amounts != 0, logs, 0.0)

@@ -1,9 +1,11 @@
 """Pictures of logistic regressions."""
 
+import itertools
 import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 from ferrofit._columns import term_names
@@ -13,7 +15,9 @@ from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.linear import LogisticClassifier
 from ferrofit._logistic.sgd import SGDLogisticRegression
 from ferrofit._logistic.summary import COLUMNS, LogisticSummary
-from ferrofit._validation import Floats
+from ferrofit._parameters import BOOLEAN, check_parameter
+from ferrofit._pipelines import through
+from ferrofit._validation import Compressed, Floats, unmasked
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
@@ -42,8 +46,8 @@ def coefficients(
     odds_ratio : bool, default=False
         Whether to draw odds ratios, on a log axis, in place of log odds.
     per_sd : array-like of shape (n_samples, n_features), optional
-        Data, usually the training rows. Each effect is then that of one standard deviation of
-        its column, so that columns in different units can be compared.
+        Data as `logistic_summary` took it, usually the training rows. Each effect is then that
+        of one standard deviation of its column, so that different units can be compared.
     ax : Axes, optional
         Where to draw.
 
@@ -60,12 +64,17 @@ def coefficients(
     'log odds against 0, with 95% interval'
     """
     require(summary, LogisticSummary, "the result of logistic_summary")
+    check_parameter("coefficients", "odds_ratio", odds_ratio, BOOLEAN)
     classes, first = summary._classes(), int(summary._has_intercept)
     tables = summary._table.reshape(len(classes), -1, len(COLUMNS))[:, first:]
     names = [term for _, term in summary._rows[first : first + tables.shape[1]]]
     estimates = tables[..., [COLUMNS.index(name) for name in ("coef", "ci_low", "ci_high")]]
     if per_sd is not None:
-        estimates = estimates * _deviations(per_sd, names)[:, np.newaxis]
+        deviations = _deviations(_as_the_model_sees(per_sd, summary), names)
+        # A constant column is an intercept by another name.
+        varies = (deviations > 0) | (not deviations.any())
+        estimates = (estimates * deviations[:, np.newaxis])[:, varies]
+        names = list(itertools.compress(names, varies))
     is_clear = (estimates[..., 1] > 0) | (estimates[..., 2] < 0)
     if odds_ratio:
         if np.abs(estimates).max() > _LARGEST_LOG_ODDS:
@@ -96,13 +105,35 @@ def coefficients(
     return ax
 
 
+def _as_the_model_sees(X: Any, summary: LogisticSummary) -> Any:
+    """The coefficients are in the units that come out of any pipeline's steps."""
+    X, steps = unmasked(X), summary._steps
+    if steps is None:
+        raise ValueError(
+            "per_sd needs the steps of the model's pipeline, which a pickled summary has lost. "
+            "Call logistic_summary again."
+        )
+    is_transformed = steps and summary._span and _are_equal(X, summary._span.X)
+    return X if is_transformed else through(steps, X)[0]
+
+
+def _are_equal(given: Any, cells: Any) -> bool:
+    if np.shape(given) != cells.shape:
+        return False
+    cells = cells.to_csr() if isinstance(cells, Compressed) else cells
+    if sparse.issparse(given) or sparse.issparse(cells):
+        return sparse.issparse(given) and not (sparse.csr_array(cells) != given).nnz
+    return np.array_equal(given, cells)
+
+
 def _deviations(X: Any, names: list[str]) -> Floats:
     scaler = StandardScaler(with_mean=False).fit(X)
     # Where the model or the data has no names, positions must do.
     is_named = hasattr(scaler, "feature_names_in_") and names[0] != "x0"
     if scaler.n_features_in_ != len(names) or (is_named and term_names(scaler) != names):
         raise ValueError(f"per_sd must have the model's columns, in order: {names}.")
-    return np.asarray(np.sqrt(scaler.var_))
+    # The variance of a constant can be rounding, which the scaler tells by giving it the scale 1.
+    return np.where(scaler.scale_ == np.sqrt(scaler.var_), scaler.scale_, 0.0)
 
 
 def _interval(middle: float, low: float, high: float) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 import numpy as np
@@ -11,15 +12,19 @@ from ferrofit._columns import column_labels
 from ferrofit._extras import needs_extra
 from ferrofit._figures import literal, shortened
 from ferrofit._input.keyed import column_positions
+from ferrofit._input.text import PLAIN, Spelling
 from ferrofit._validation import Floats
 
 with needs_extra("plot"):
     from matplotlib import pyplot
     from matplotlib.axes import Axes
+    from matplotlib.dates import AutoDateLocator, num2date
 
 _MOST_CATEGORIES = 12
 #: The characters that fit side by side beneath a panel.
 _AXIS_CHARACTERS = 36
+#: Seconds since 1970 that are well within the years that `datetime` holds.
+_CALENDAR = (-3e10, 2e11)
 
 
 def find_features(model: Any, features: Sequence[Any] | None) -> list[int]:
@@ -52,6 +57,28 @@ def add_note(ax: Axes, text: str, side: Literal["left", "right"] = "right") -> N
 def label_numbers(ax: Axes, are_whole: bool) -> None:
     """Few enough ticks that long numbers do not touch."""
     ax.locator_params("x", nbins=5, steps=[1, 2, 5, 10], integer=are_whole)
+
+
+def spelling_of(model: Any, position: int) -> Spelling:
+    return model._spelling(position) if hasattr(model, "_spelling") else PLAIN
+
+
+def as_date(seconds: float) -> str:
+    """A time in seconds since 1970, with a clock only if it is not midnight."""
+    moment = np.datetime64(round(1000 * seconds), "ms")
+    return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")
+
+
+def name_axis(ax: Axes, name: str, spelling: Spelling) -> None:
+    """Once all is drawn. Times are drawn as seconds since 1970, and ticked as dates."""
+    unit = "seconds" if spelling.kind == "duration" else spelling.unit
+    ax.set_xlabel(literal(f"{name} ({unit})" if unit else name))
+    if spelling.kind == "time":
+        ends = (datetime.fromtimestamp(end, UTC) for end in np.clip(ax.get_xlim(), *_CALENDAR))
+        days = AutoDateLocator(minticks=3, maxticks=7).tick_values(*ends)  # type: ignore
+        low, high = ax.get_xlim()
+        ticks = [own for day in days if low <= (own := num2date(day).timestamp()) <= high]  # type: ignore
+        ax.set_xticks(ticks, map(as_date, ticks), rotation=30, ha="right", size=8)
 
 
 def label_categories(ax: Axes, categories: list[Any], shares: Floats) -> NDArray[np.intp]:
