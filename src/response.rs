@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::{Result, ensure_size};
 use crate::matrix::Matrix;
-use crate::memory::ensure_memory;
+use crate::memory::{collected, ensure_memory};
 use crate::runtime::{Blocks, Context, spans};
 use crate::simd::*;
 
@@ -114,6 +114,16 @@ pub(crate) struct Workload {
 }
 
 impl Workload {
+    fn blocks(&self) -> Blocks {
+        Blocks::new(self.rows, self.cycles_per_row, 0)
+    }
+
+    /// Fails unless every thread can have a tile with so many numbers for each of its rows.
+    pub fn ensure_tiles(&self, numbers_per_row: usize) -> Result<()> {
+        let rows = self.tile_rows.min(self.rows).next_multiple_of(LANES);
+        ensure_memory("a tile of rows", &[self.blocks().at_once(), rows, numbers_per_row])
+    }
+
     /// Calls `answer` with each tile of rows, its part of `out`, and reusable scratch space.
     pub fn run<Scratch: Default>(
         &self,
@@ -123,8 +133,7 @@ impl Workload {
     ) -> Result<()> {
         ensure_size("the output", out.len(), self.rows.saturating_mul(self.width))?;
         let tile = self.tile_rows;
-        let blocks = Blocks::new(self.rows, self.cycles_per_row, 0);
-        context.for_each(true, blocks.zip(out, self.width), |(rows, out)| {
+        context.for_each(true, self.blocks().zip(out, self.width), |(rows, out)| {
             let mut scratch = Scratch::default();
             for (rows, out) in spans(rows, tile).zip(out.chunks_mut(tile * self.width)) {
                 context.check()?;
@@ -180,11 +189,8 @@ pub trait Classifier {
 
 impl<Model: Respond> Classifier for Model {
     fn predict(&self, x: &Matrix, context: &Context) -> Result<Vec<u32>> {
-        Ok(self
-            .collect(x, Response::Class, context)?
-            .into_iter()
-            .map(|class| class.to_bits() as u32)
-            .collect())
+        let classes = self.collect(x, Response::Class, context)?;
+        collected("the prediction", classes.iter().map(|class| class.to_bits() as u32))
     }
 
     fn predict_proba(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {

@@ -8,6 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::matrix::Tidiness;
+use crate::memory::{collected, ensure_memory};
 use crate::{Dataset, Error, Matrix, Order, Sparse};
 
 pub type Floats<'py> = PyReadonlyArrayDyn<'py, f64>;
@@ -27,7 +28,13 @@ pub fn flat<'a, T: Element>(array: &'a PyReadonlyArrayDyn<T>) -> PyResult<&'a [T
 }
 
 pub fn copied<T: Element + Clone>(array: &PyReadonlyArrayDyn<T>) -> PyResult<Vec<T>> {
-    flat(array).map(<[T]>::to_vec)
+    Ok(collected("a copy of an array", flat(array)?.iter().cloned())?)
+}
+
+/// The items of a Python sequence, which may have one for each column.
+pub fn listed<'py, T: FromPyObjectOwned<'py>>(sequence: &Bound<'py, PyAny>) -> PyResult<Vec<T>> {
+    ensure_memory("a copy of a list", &[sequence.len()?, size_of::<T>().div_ceil(8)])?;
+    sequence.extract()
 }
 
 pub fn to_array<'py, T: Element>(py: Python<'py>, values: impl Into<Vec<T>>) -> Array<'py, T> {
@@ -64,19 +71,21 @@ enum IntegerSlice<'a> {
 
 impl<'a> IntegerSlice<'a> {
     /// Negative and oversized numbers become numbers too large for any matrix, which it refuses.
-    fn indices(self) -> Cow<'a, [u32]> {
-        match self {
+    fn indices(self) -> crate::Result<Cow<'a, [u32]>> {
+        Ok(match self {
             Self::Narrow(indices) => bytemuck::cast_slice(indices).into(),
             Self::Wide(indices) => {
-                indices.iter().map(|&index| index.try_into().unwrap_or(u32::MAX)).collect()
+                let narrowed = indices.iter().map(|&index| index.try_into().unwrap_or(u32::MAX));
+                collected("a copy of the sparse indices", narrowed)?.into()
             }
-        }
+        })
     }
 
-    fn offsets(self) -> Vec<usize> {
+    fn offsets(self) -> crate::Result<Vec<usize>> {
+        let purpose = "a copy of the sparse index pointer";
         match self {
-            Self::Narrow(offsets) => offsets.iter().map(|&offset| offset as usize).collect(),
-            Self::Wide(offsets) => offsets.iter().map(|&offset| offset as usize).collect(),
+            Self::Narrow(offsets) => collected(purpose, offsets.iter().map(|&at| at as usize)),
+            Self::Wide(offsets) => collected(purpose, offsets.iter().map(|&at| at as usize)),
         }
     }
 }
@@ -97,13 +106,17 @@ impl Compressed<'_> {
         let (offsets, indices, values) =
             (self.indptr.view()?, self.indices.view()?, flat(&self.data)?);
         let sparse = self.data.py().detach(|| {
-            let offsets = offsets.offsets();
+            let offsets = offsets.offsets()?;
             if offsets.len() != lines.saturating_add(1) {
                 return Err(Error::CorruptSparse("its index pointer does not match its shape"));
             }
             let sparse =
-                Sparse::tidied(offsets.into(), indices.indices(), values.into(), width, tidiness)?;
-            Ok(if by_rows { sparse } else { sparse.transpose() })
+                Sparse::tidied(offsets.into(), indices.indices()?, values.into(), width, tidiness)?;
+            if by_rows {
+                return Ok(sparse);
+            }
+            ensure_memory("a copy of X by rows", &[Sparse::words(width, sparse.values().len())])?;
+            Ok(sparse.transpose())
         });
         Ok(sparse?)
     }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
+use crate::memory::ensure_headroom;
 use crate::{Context, Error, Observer};
 
 impl From<Error> for PyErr {
@@ -74,6 +75,7 @@ pub fn run_reporting<T: Send>(
     verbose: bool,
     work: impl FnOnce(&Context, &Failure) -> crate::Result<T> + Send,
 ) -> PyResult<T> {
+    ensure_headroom()?;
     let interpreter = Interpreter { verbose, failure: Failure::default() };
     let result = py.detach(|| work(&Context::observed_by(&interpreter), &interpreter.failure));
     interpreter.failure.0.into_inner().map_or_else(|| Ok(result?), Err)

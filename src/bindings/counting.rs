@@ -3,10 +3,11 @@
 use numpy::{PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, TrainingSet, choice, copied, flat, to_array};
+use super::arrays::{Array, Floats, TrainingSet, choice, copied, flat, listed, to_array};
 use super::call::run;
 use super::model::{Kind, Model};
 use crate::matrix::Tidiness;
+use crate::memory::ensure_memory;
 use crate::naive_bayes::counting::Counts;
 use crate::{CountFamily, CountNb, CountNbParams};
 
@@ -44,16 +45,24 @@ pub struct CountTables<'py> {
     by_slot: Bound<'py, PyArrayDyn<f64>>,
     by_class: Array<'py>,
     /// The number of categories of each feature.
+    #[pyo3(from_py_with = listed)]
     sizes: Vec<usize>,
 }
 
 impl<'py> CountTables<'py> {
-    fn new(py: Python<'py>, table: Vec<f64>, by_class: Vec<f64>, sizes: Vec<usize>) -> Self {
-        Self {
+    fn new(
+        py: Python<'py>,
+        table: Vec<f64>,
+        by_class: Vec<f64>,
+        sizes: Vec<usize>,
+    ) -> PyResult<Self> {
+        // PyO3 panics if it cannot make a list.
+        ensure_memory("the number of categories of each column", &[5, sizes.len()])?;
+        Ok(Self {
             by_slot: to_array(py, table).to_dyn().clone(),
             by_class: to_array(py, by_class),
             sizes,
-        }
+        })
     }
 }
 
@@ -63,12 +72,12 @@ pub fn count_cells<'py>(
     py: Python<'py>,
     data: TrainingSet,
     family: CountFamily,
-    min_categories: Vec<usize>,
+    #[pyo3(from_py_with = listed)] min_categories: Vec<usize>,
 ) -> PyResult<CountTables<'py>> {
     let mut holder = None;
     let data = data.view_as(&mut holder, tidiness(family))?;
     let counts = run(py, |context| Counts::of(&data, family, &min_categories, context))?;
-    Ok(CountTables::new(py, counts.table.into(), counts.totals.into(), counts.sizes))
+    CountTables::new(py, counts.table.into(), counts.totals.into(), counts.sizes)
 }
 
 /// The log probabilities and the log priors.
@@ -85,7 +94,7 @@ pub fn smooth_counts<'py>(
         Counts { table: flat(&table)?.into(), totals: counts.by_class.to_vec()?.into(), sizes };
     let params = CountNbParams { family, alpha: copied(&alpha)?, priors, ..Default::default() };
     let model = run(py, |_| CountNb::from_counts(&counts, &params))?;
-    Ok(CountTables::new(py, model.log_probabilities.into(), model.log_priors.into(), counts.sizes))
+    CountTables::new(py, model.log_probabilities.into(), model.log_priors.into(), counts.sizes)
 }
 
 #[pyfunction]

@@ -9,6 +9,7 @@ use super::model::{Kind, Model};
 use crate::error::ensure_size;
 use crate::linalg::{Moment, Moments};
 use crate::matrix::Tidiness;
+use crate::memory::collected;
 use crate::naive_bayes::gaussian::Smoothed;
 use crate::{Error, GaussianNb};
 
@@ -21,18 +22,12 @@ pub fn read_moments(array: &Floats) -> PyResult<Moments> {
         mean,
         variance,
     });
-    Ok(Moments { cells: cells.collect(), columns })
+    Ok(Moments { cells: collected("a table of moments", cells)?, columns })
 }
 
-fn write_moments<'py>(py: Python<'py>, moments: &Moments) -> Array<'py> {
-    to_array(
-        py,
-        moments
-            .cells
-            .iter()
-            .flat_map(|cell| [cell.weight, cell.mean, cell.variance])
-            .collect::<Vec<_>>(),
-    )
+fn write_moments<'py>(py: Python<'py>, moments: &Moments) -> PyResult<Array<'py>> {
+    let cells = moments.cells.iter().map(|cell| [cell.weight, cell.mean, cell.variance]);
+    Ok(to_array(py, collected("a table of moments", cells)?.into_flattened()))
 }
 
 #[derive(IntoPyObject)]
@@ -48,7 +43,7 @@ pub fn class_moments<'py>(py: Python<'py>, data: TrainingSet) -> PyResult<ClassM
     let data = data.view(&mut holder)?;
     let (moments, totals) =
         run(py, |context| Ok((Moments::of(&data, true, context)?, data.class_totals())))?;
-    Ok(ClassMoments { moments: write_moments(py, &moments), totals: to_array(py, totals) })
+    Ok(ClassMoments { moments: write_moments(py, &moments)?, totals: to_array(py, totals) })
 }
 
 #[pyfunction]
@@ -56,7 +51,7 @@ pub fn merge_moments<'py>(py: Python<'py>, first: Floats, second: Floats) -> PyR
     let (mut first, second) = (read_moments(&first)?, read_moments(&second)?);
     ensure_size("the table of moments", first.cells.len(), second.cells.len())?;
     first.merge(&second);
-    Ok(write_moments(py, &first))
+    write_moments(py, &first)
 }
 
 /// A [`Smoothed`], with arrays.

@@ -6,8 +6,9 @@ use super::arrays::{Array, Floats, Indices, Input, TrainingSet, choice, copied, 
 use super::call::{run, run_reporting};
 use super::model::{Kind, Model};
 use crate::matrix::Tidiness;
+use crate::memory::collected;
 use crate::svm::model::{Machines, Voting};
-use crate::svm::training;
+use crate::svm::training::{self, Training};
 use crate::{Calibration, Kernel, Svc, SvcParams};
 
 /// Python's `_Kernel`.
@@ -62,7 +63,7 @@ pub struct FittedArrays<'py> {
     coefficients: Array<'py>,
     intercepts: Array<'py>,
     sigmoids: Array<'py>,
-    steps: Vec<usize>,
+    steps: Array<'py, usize>,
     converged: bool,
 }
 
@@ -111,15 +112,16 @@ pub fn svc_fit<'py>(
     let is_linear = kernel == Some(Kernel::Linear);
     let tidiness = if is_linear { Tidiness::Distinct } else { Tidiness::Sorted };
     let data = data.view_as(&mut holder, tidiness)?;
-    let model = run_reporting(py, verbose, |context, _| Svc::fit(&data, &params, context))?;
+    let Training { machines, steps, converged } =
+        run_reporting(py, verbose, |context, _| training::train(&data, &params, context))?;
     Ok(FittedArrays {
-        support: to_array(py, model.support()),
-        counts: to_array(py, model.support_counts()),
-        coefficients: to_array(py, model.dual_coefficients()),
-        intercepts: to_array(py, model.intercepts()),
-        sigmoids: to_array(py, model.sigmoids().as_flattened()),
-        steps: model.steps().to_vec(),
-        converged: model.converged(),
+        support: to_array(py, machines.support),
+        counts: to_array(py, machines.counts),
+        coefficients: to_array(py, machines.coefficients),
+        intercepts: to_array(py, machines.intercepts),
+        sigmoids: to_array(py, machines.sigmoids.into_flattened()),
+        steps: to_array(py, steps),
+        converged,
     })
 }
 
@@ -138,7 +140,7 @@ pub fn svc_model(
         counts: copied(&arrays.counts)?,
         coefficients: copied(&arrays.coefficients)?,
         intercepts: copied(&arrays.intercepts)?,
-        sigmoids: flat(&arrays.sigmoids)?.as_chunks().0.to_vec(),
+        sigmoids: collected("the sigmoids", flat(&arrays.sigmoids)?.as_chunks().0.iter().copied())?,
         calibration: calibration(&arrays.calibration)?,
     };
     let mut holder = None;

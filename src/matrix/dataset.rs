@@ -21,7 +21,8 @@ impl<'a> Dataset<'a> {
     /// Pairs the rows of `x` with classes, numbered from zero and below `n_classes`.
     pub fn new(x: Matrix<'a>, classes: &'a [u32], n_classes: usize) -> Result<Self> {
         ensure_size("the array of classes", classes.len(), x.stored_rows())?;
-        ensure_memory("this many classes", &[n_classes])?;
+        // Enough for `class_totals`.
+        ensure_memory("this many classes", &[5, n_classes])?;
         let largest = classes.iter().copied().fold(0, u32::max);
         if largest as usize >= n_classes {
             let row = classes.iter().position(|&class| class == largest).unwrap_or(0);
@@ -124,6 +125,16 @@ impl<'a> Dataset<'a> {
         let counts = |row: &usize| self.weight(*row) > 0.0;
         (self.is_weighted() && !(0..self.rows()).all(|row| counts(&row)))
             .then(|| (0..self.rows()).filter(counts).map(|row| self.x.stored_row(row)).collect())
+    }
+
+    /// The rows of each class.
+    pub(crate) fn rows_by_class(&self) -> Result<Vec<Vec<usize>>> {
+        ensure_memory("a list of each class's rows", &[self.rows() + 8 * self.n_classes])?;
+        let mut counts = vec![0; self.n_classes];
+        (0..self.rows()).for_each(|row| counts[self.class(row)] += 1);
+        let mut members: Vec<Vec<usize>> = counts.into_iter().map(Vec::with_capacity).collect();
+        (0..self.rows()).for_each(|row| members[self.class(row)].push(row));
+        Ok(members)
     }
 
     /// The total weight of each class.

@@ -93,10 +93,15 @@ impl<'a> Matrix<'a> {
         self.sparse().filter(|_| self.columns > 48.max(6 * self.values_per_row()))
     }
 
+    /// Whether [`Self::to_row_major`] needs no copy.
+    pub(crate) fn lies_by_rows(&self) -> bool {
+        matches!(self.storage, Storage::F64(_, Order::RowMajor)) && self.selection.is_none()
+    }
+
     /// All rows, one after another, borrowed if they lie so.
     pub(crate) fn to_row_major(self) -> Cow<'a, [f64]> {
         match self.storage {
-            Storage::F64(values, Order::RowMajor) if self.selection.is_none() => values.into(),
+            Storage::F64(values, _) if self.lies_by_rows() => values.into(),
             _ => {
                 let mut copy = Vec::new();
                 self.copy_rows(0..self.rows(), &mut copy);

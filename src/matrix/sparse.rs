@@ -63,8 +63,18 @@ impl<'a> Sparse<'a> {
             _ if is_sorted => Self { tidiness: Tidiness::Sorted, ..sparse },
             Tidiness::AsStored => sparse,
             Tidiness::Distinct if !sparse.is_mostly_empty() && !sparse.has_repeats() => sparse,
-            _ => sparse.canonical(),
+            _ => {
+                let longest = sparse.offsets.windows(2).map(|ends| ends[1] - ends[0]).max();
+                let copy = Self::words(sparse.rows(), sparse.values.len());
+                ensure_memory("a sorted copy of X", &[copy + 4 * longest.unwrap_or(0)])?;
+                sparse.canonical()
+            }
         })
+    }
+
+    /// The 8-byte words that a matrix takes.
+    pub(crate) fn words(rows: usize, entries: usize) -> usize {
+        rows + entries + entries / 2
     }
 
     fn check_indices(&self, rows: Range<usize>) -> Result<()> {
@@ -120,15 +130,15 @@ impl<'a> Sparse<'a> {
     pub(crate) fn from_dense(cells: &[f64], columns: usize) -> Sparse<'static> {
         let count = cells.iter().filter(|&&cell| cell != 0.0).count();
         let (mut offsets, mut indices, mut values) =
-            (vec![0], vec![0; count + 1], vec![0.0; count + 1]);
+            (vec![0; cells.len() / columns + 1], vec![0; count + 1], vec![0.0; count + 1]);
         let mut len = 0;
-        for row in cells.chunks_exact(columns) {
+        for (row, end) in cells.chunks_exact(columns).zip(&mut offsets[1..]) {
             // Writing every cell, and keeping some, has no branch to mispredict.
             for (column, &cell) in row.iter().enumerate() {
                 (indices[len], values[len]) = (column as u32, cell);
                 len += usize::from(cell != 0.0);
             }
-            offsets.push(len);
+            *end = len;
         }
         indices.pop();
         values.pop();
@@ -155,7 +165,8 @@ impl<'a> Sparse<'a> {
     fn canonical(&self) -> Sparse<'static> {
         let len = self.values.len();
         let (mut indices, mut values) = (Vec::with_capacity(len), Vec::with_capacity(len));
-        let (mut offsets, mut entries) = (vec![0], Vec::new());
+        let (mut offsets, mut entries) = (Vec::with_capacity(self.offsets.len()), Vec::new());
+        offsets.push(0);
         for row in 0..self.rows() {
             entries.clear();
             entries.extend(self.entries(row));

@@ -5,6 +5,7 @@ use super::counting::{category, starts, tally, to_log_shares};
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
 use crate::linalg::{Moment, Moments, add_scaled};
 use crate::matrix::Dataset;
+use crate::memory::collected;
 use crate::runtime::Context;
 
 /// The log probability of every category of every feature under each class.
@@ -107,7 +108,8 @@ impl Poissons {
         if features == 0 || !rates.iter().all(|rate| (0.0..f64::INFINITY).contains(rate)) {
             return Err(Error::CorruptModel("a Poisson rate is missing, negative or not finite"));
         }
-        Ok(Self { rates: rates.iter().map(|&rate| (rate, rate.ln())).collect(), features })
+        let rates = collected("the Poisson rates", rates.iter().map(|&rate| (rate, rate.ln())))?;
+        Ok(Self { rates, features })
     }
 
     /// The part of the log probability that depends on the class.

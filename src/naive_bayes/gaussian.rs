@@ -7,6 +7,7 @@ use super::{Densities, class_priors};
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
 use crate::linalg::{Moment, Moments};
 use crate::matrix::{Dataset, Matrix};
+use crate::memory::{collected, ensure_memory};
 use crate::response::{Respond, Response};
 use crate::runtime::Context;
 use crate::simd::*;
@@ -106,6 +107,7 @@ impl Smoothed {
     pub fn new(moments: &Moments, var_smoothing: f64, min_std: f64) -> Result<Self> {
         ensure_non_negative("var_smoothing", var_smoothing)?;
         ensure_non_negative("min_std", min_std)?;
+        ensure_memory("the means and variances", &[2 * moments.cells.len() + 5 * moments.columns])?;
         moments.ensure_finite()?;
         let pooled = moments.pooled();
         let epsilon =
@@ -164,7 +166,7 @@ impl Gaussians {
             let scale = (0.5 / variance.max(f64::MIN_POSITIVE)).sqrt();
             Normal { mean, scale, peak: (scale / PI.sqrt()).ln() }
         };
-        let normals: Vec<_> = means.iter().zip(variances).map(normal).collect();
+        let normals = collected("the densities", means.iter().zip(variances).map(normal))?;
         let peaks = normals
             .chunks_exact(features)
             .map(|class| class.iter().map(|n| n.peak).sum())

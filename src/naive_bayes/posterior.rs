@@ -96,6 +96,7 @@ impl<'a> Posterior<'a> {
             tile_rows: tile_rows(x.columns() + classes),
             cycles_per_row: (self.cycles() + 8) * classes,
         };
+        workload.ensure_tiles(self.parts.len().min(2) * x.columns() + x.columns() / 8 + classes)?;
         workload.run(out, context, |rows, out, scratch: &mut Scratch| {
             self.add_up(rows.clone(), scratch);
             let joint = &mut scratch.joint;
@@ -123,6 +124,7 @@ impl<'a> Posterior<'a> {
             cycles_per_row: classes * self.cycles() + 30 * width,
         };
         let mut out = zeros(x.rows() * width);
+        workload.ensure_tiles(x.columns())?;
         workload.run(&mut out, context, |rows, out, scratch| {
             x.ensure_finite(rows.clone(), true)?;
             let values = x.read_rows(rows, scratch).chunks_exact(x.columns());

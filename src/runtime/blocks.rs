@@ -41,6 +41,11 @@ impl Blocks {
         Self { rows, len: rows.div_ceil(count).max(1).next_multiple_of(8) }
     }
 
+    /// How many blocks are worked on at one time, at most.
+    pub fn at_once(self) -> usize {
+        self.iter().len().min(super::thread_limit())
+    }
+
     pub fn iter(self) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
         spans(0..self.rows, self.len)
     }

@@ -20,7 +20,7 @@ pub(crate) use pool::stop_workers;
 pub use pool::{set_thread_limit, thread_limit};
 
 use crate::error::{Error, Result};
-use crate::memory::zeros;
+use crate::memory::{ensure_memory, zeros};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
@@ -160,8 +160,12 @@ impl<'a> Context<'a> {
         len: usize,
         add: impl Fn(T, &mut [f64]) -> Result<()> + Sync,
     ) -> Result<Vec<f64>> {
+        // Besides the total, each thread has sums in hand, and may have left some waiting.
+        ensure_memory("partial sums", &[items.len().min(2 * thread_limit()), len])?;
         let mut total: Option<Vec<f64>> = None;
         let sum_item = |item| {
+            // Behind a thread that has stalled, any number of sums can wait.
+            ensure_memory("partial sums", &[len])?;
             let mut sums = zeros(len);
             add(item, &mut sums).map(|()| sums)
         };

@@ -10,10 +10,13 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::POLL_INTERVAL;
+use crate::memory::spare_blocks;
 
 /// Helpers usually finish within one task's time, which is shorter than a sleep and a wake-up.
 const SPIN_TIME: Duration = Duration::from_micros(200);
 const MOST_THREADS: usize = 512;
+/// The address space that must be free for each worker: twice its stack and glibc's heap for it.
+const WORKER_BYTES: usize = 2 * (66 << 20);
 
 static POOL: Mutex<Option<Arc<Pool>>> = Mutex::new(None);
 static LIMIT: LazyLock<AtomicUsize> = LazyLock::new(|| {
@@ -52,13 +55,16 @@ pub fn set_thread_limit(threads: usize) {
 struct Pool {
     workers: rayon::ThreadPool,
     handles: Vec<JoinHandle<()>>,
+    /// The threads that were asked for. Under a limit on memory, fewer are started.
+    wanted: usize,
     process: u32,
     /// Workers at work, less callers that are asleep waiting for them.
     busy: AtomicIsize,
 }
 
 impl Pool {
-    fn start(threads: usize) -> Option<Self> {
+    fn start(wanted: usize) -> Option<Self> {
+        let threads = Some(spare_blocks(WORKER_BYTES, wanted)).filter(|&threads| threads > 1)?;
         let mut handles = Vec::new();
         let workers = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
@@ -69,7 +75,10 @@ impl Pool {
             })
             .build()
             .ok()?;
-        Some(Self { workers, handles, process: std::process::id(), busy: AtomicIsize::new(0) })
+        // The workers take their heaps now, and not after a check has counted on that memory.
+        workers.broadcast(|_| ());
+        let (process, busy) = (std::process::id(), AtomicIsize::new(0));
+        Some(Self { workers, handles, wanted, process, busy })
     }
 
     fn current(threads: usize) -> Option<Arc<Self>> {
@@ -77,7 +86,7 @@ impl Pool {
         let mut slot = POOL.try_lock().ok()?;
         // The parent's workers do not exist in a forked child, and dropping would signal them.
         std::mem::forget(slot.take_if(|pool| pool.process != std::process::id()));
-        if slot.as_ref().is_none_or(|pool| pool.handles.len() < threads) {
+        if slot.as_ref().is_none_or(|pool| pool.wanted < threads) {
             *slot = Self::start(threads).map(Arc::new);
         }
         slot.clone()
@@ -125,7 +134,7 @@ pub(super) fn share(helpers: usize, poll: &dyn Fn(), work: &(dyn Fn() + Sync)) {
     let Some(pool) = (helpers > 0 && threads > 1).then(|| Pool::current(threads)).flatten() else {
         return work();
     };
-    let helpers = pool.recruit(helpers, threads);
+    let helpers = pool.recruit(helpers, threads.min(pool.handles.len()));
     let (running, caller) = (AtomicUsize::new(helpers), thread::current());
     pool.workers.in_place_scope(|scope| {
         for _ in 0..helpers {

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use crate::error::Result;
 use crate::matrix::{Matrix, Sparse};
+use crate::memory::ensure_memory;
 
 /// Sparse rows with their used columns renumbered from zero.
 pub(super) struct Compact {
@@ -15,15 +17,19 @@ pub(super) struct Compact {
 
 impl Compact {
     /// Offsets are removed only if the kernel `allows_shifts`.
-    pub fn new(sparse: &Sparse, allows_shifts: bool) -> Self {
+    pub fn new(sparse: &Sparse, allows_shifts: bool) -> Result<Self> {
+        let copy = Sparse::words(sparse.rows(), sparse.values().len());
+        let slots = sparse.columns().min(16 * sparse.values().len());
+        ensure_memory("a copy of the rows", &[copy + slots + 12 * sparse.row(0).0.len()])?;
         let origin = if allows_shifts { sparse.offsets_of(0..sparse.rows()) } else { Vec::new() };
         let (rows, used) = sparse.without_empty_columns();
         let mut compact = Self { rows, used, origin };
         if !compact.origin.is_empty() {
+            ensure_memory("a centred copy of the rows", &[copy])?;
             let centre = |column: usize| compact.centre(compact.used[column] as usize);
             compact.rows = compact.rows.map(|column, value| value - centre(column)).into_owned();
         }
-        compact
+        Ok(compact)
     }
 
     fn centre(&self, column: usize) -> f64 {

@@ -9,6 +9,7 @@ use super::training::{Training, train};
 use super::vectors::SupportVectors;
 use crate::error::{Result, ensure_size};
 use crate::matrix::{Dataset, Matrix, Sparse};
+use crate::memory::{collected, ensure_memory};
 use crate::response::{Respond, Response};
 use crate::runtime::Context;
 
@@ -27,8 +28,8 @@ impl Svc {
     /// Fits the model. It keeps a copy of its support vectors.
     pub fn fit(data: &Dataset, params: &SvcParams, context: &Context) -> Result<Self> {
         let Training { machines, steps, converged } = train(data, params, context)?;
-        let rows = machines.support.clone();
-        let sparse = data.x.sparse().map(|sparse| copy_rows(sparse, &rows));
+        let rows = collected("a list of the support vectors", machines.support.iter().copied())?;
+        let sparse = data.x.sparse().map(|sparse| copy_rows(sparse, &rows)).transpose()?;
         let vectors = match &sparse {
             _ if rows.is_empty() => None,
             Some(sparse) => Some(Matrix::from_sparse(sparse)?),
@@ -91,14 +92,17 @@ impl Svc {
     }
 }
 
-fn copy_rows(sparse: &Sparse, rows: &[usize]) -> Sparse<'static> {
-    let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+fn copy_rows(sparse: &Sparse, rows: &[usize]) -> Result<Sparse<'static>> {
+    let len = rows.iter().map(|&row| sparse.row(row).0.len()).sum();
+    ensure_memory("a copy of the support vectors", &[Sparse::words(2 * rows.len(), len)])?;
+    let (mut offsets, mut indices, mut values) =
+        (vec![0], Vec::with_capacity(len), Vec::with_capacity(len));
     for &row in rows {
         indices.extend_from_slice(sparse.row(row).0);
         values.extend_from_slice(sparse.row(row).1);
         offsets.push(values.len());
     }
-    Sparse::owned(offsets, indices, values, sparse.columns()).no_tidier_than(sparse)
+    Ok(Sparse::owned(offsets, indices, values, sparse.columns()).no_tidier_than(sparse))
 }
 
 impl Respond for Svc {

@@ -11,7 +11,7 @@ use super::{orientation, pair_count, pair_index, pairs};
 use crate::error::{Error, Result, ensure_size};
 use crate::linalg::{dot, products};
 use crate::matrix::Matrix;
-use crate::memory::ensure_memory;
+use crate::memory::{collected, ensure_memory};
 use crate::response::{Response, Workload};
 use crate::runtime::{Context, spans};
 use crate::simd::*;
@@ -116,14 +116,14 @@ impl Machines {
         }
         let given = Points::new(x, Kernel::Precomputed, None)?;
         let points = vectors.map_or(&given, |vectors| &vectors.points);
-        let packed = vectors.and_then(|vectors| vectors.packed_for(x.rows()));
+        let packed = vectors.map_or(Ok(None), |vectors| vectors.packed_for(x.rows()))?;
         let planes = vectors.and_then(|vectors| vectors.planes.as_ref());
         let planes: Option<Vec<&[f64]>> =
             planes.map(|planes| planes.iter().map(Vec::as_slice).collect());
         let sources: Cow<[usize]> = match vectors {
             None => self.support.as_slice().into(),
             Some(_) if packed.is_some() || planes.is_some() => Cow::default(),
-            Some(_) => (0..self.support.len()).collect(),
+            Some(_) => collected("a list of the support vectors", 0..self.support.len())?.into(),
         };
         let (width, pairs) = (self.width(response, voting), self.intercepts.len());
         let evaluations = if planes.is_some() { pairs } else { self.support.len() };
@@ -133,6 +133,7 @@ impl Machines {
             tile_rows: tile_rows(x.values_per_row() / 4 + pairs),
             cycles_per_row: evaluations * points.cycles() + 50 * pairs,
         };
+        workload.ensure_tiles(points.words_per_row_of(x) + 2 * (pairs + self.classes()))?;
         workload.run(out, context, |rows, out, scratch: &mut DecisionScratch| {
             x.ensure_finite(rows.clone(), false)?;
             scratch.decisions.reshape(rows.len(), pairs);
@@ -181,7 +182,7 @@ impl Machines {
 
     /// With a linear kernel, each pair's support vectors add up to one.
     fn planes(&self, points: &Points, columns: usize) -> Result<Vec<Vec<f64>>> {
-        ensure_memory("a plane for each pair of classes", &[self.intercepts.len(), columns])?;
+        ensure_memory("a plane for each pair of classes", &[self.intercepts.len(), columns + 8])?;
         let ranges = self.class_ranges();
         let terms = |class: usize, opponent| {
             ranges[class].clone().map(move |row| (row, self.coefficient_row(opponent)[row]))

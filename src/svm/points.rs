@@ -10,7 +10,7 @@ use super::kernel::Kernel;
 use crate::error::Result;
 use crate::linalg::{add_scaled, distances, dot, products, sparse_products};
 use crate::matrix::{Matrix, Order, Sparse};
-use crate::memory::ensure_memory;
+use crate::memory::{collected, ensure_memory};
 use crate::runtime::{Context, spans};
 use crate::simd::*;
 
@@ -61,12 +61,12 @@ impl<'a> Points<'a> {
             Store::Given(*x)
         } else if let Some(sparse) = x.thinly_filled() {
             // Distances ignore a shift, and with Σ β = 0 it moves only a linear kernel's intercept.
-            Store::Sparse(Compact::new(
-                sparse,
-                kernel.needs_distances() || kernel == Kernel::Linear,
-            ))
+            let allows_shifts = kernel.needs_distances() || kernel == Kernel::Linear;
+            Store::Sparse(Compact::new(sparse, allows_shifts)?)
         } else {
-            ensure_memory("copies of the rows", &[4, x.rows(), x.columns()])?;
+            if origin.is_some() || !x.lies_by_rows() {
+                ensure_memory("a copy of the rows", &[x.rows(), x.columns()])?;
+            }
             let mut values = x.to_row_major();
             if let Some(origin) = origin {
                 values
@@ -80,13 +80,21 @@ impl<'a> Points<'a> {
     }
 
     /// The points without their borrow, unless they are kernel values.
-    pub fn into_owned(self) -> Option<Points<'static>> {
+    pub fn into_owned(self) -> Result<Option<Points<'static>>> {
         let store = match self.store {
-            Store::Dense(values) => Store::Dense(values.into_owned().into()),
+            Store::Dense(Cow::Owned(values)) => Store::Dense(values.into()),
+            Store::Dense(values) => {
+                Store::Dense(collected("a copy of the rows", values.iter().copied())?.into())
+            }
             Store::Sparse(compact) => Store::Sparse(compact),
-            Store::Given(_) | Store::Gram(_) => return None,
+            Store::Given(_) | Store::Gram(_) => return Ok(None),
         };
-        Some(Points { kernel: self.kernel, store, columns: self.columns, thinned: self.thinned })
+        Ok(Some(Points {
+            kernel: self.kernel,
+            store,
+            columns: self.columns,
+            thinned: self.thinned,
+        }))
     }
 
     /// The rows, if they are dense.
@@ -105,10 +113,10 @@ impl<'a> Points<'a> {
     }
 
     /// Prepares for so many targets. Images and indicators are mostly zeros, which can be skipped.
-    pub fn expecting(mut self, targets: usize) -> Self {
+    pub fn expecting(mut self, targets: usize) -> Result<Self> {
         /// Below this `gamma · ‖x‖²`, a distance from dot products costs a kernel under 1e-14.
         const LARGEST_NORM: f64 = 32.0;
-        let Store::Dense(values) = &self.store else { return self };
+        let Store::Dense(values) = &self.store else { return Ok(self) };
         let is_harmless = |row: &[f64]| match self.kernel {
             Kernel::Rbf { gamma } => gamma * dot(row, row) <= LARGEST_NORM,
             kernel => kernel != Kernel::Linear,
@@ -118,9 +126,11 @@ impl<'a> Points<'a> {
             && values.iter().filter(|&&value| value != 0.0).count() <= values.len() / 3
             && values.chunks_exact(self.columns).all(is_harmless)
         {
+            let words = Sparse::words(values.len() / self.columns, values.len() / 3);
+            ensure_memory("a copy of the rows without their zeros", &[words])?;
             self.thinned = Some(Sparse::from_dense(values, self.columns));
         }
-        self
+        Ok(self)
     }
 
     /// The same points with every kernel value among the first `rows` computed in advance.
@@ -149,6 +159,27 @@ impl<'a> Points<'a> {
             }
             Store::Sparse(Compact { rows, .. }) => 8 + rows.values().len() / rows.rows() / 2,
             Store::Given(_) | Store::Gram(_) => 4,
+        }
+    }
+
+    /// The 8-byte words that so many of these points take as targets.
+    pub fn target_words(&self, targets: usize) -> usize {
+        match &self.store {
+            Store::Dense(_) => (targets + LANES) * (self.columns + 2),
+            Store::Sparse(Compact { rows, .. }) => {
+                let slots = targets.div_ceil(self.block_len()) * rows.columns();
+                Sparse::words(targets + slots, targets * (1 + rows.values().len() / rows.rows()))
+            }
+            Store::Given(_) | Store::Gram(_) => targets,
+        }
+    }
+
+    /// The most words that [`Self::targets_from`] needs for a row of `x`.
+    pub fn words_per_row_of(&self, x: &Matrix) -> usize {
+        match &self.store {
+            Store::Dense(_) => self.columns + self.columns / 4,
+            Store::Sparse(Compact { rows, .. }) => 5 * x.values_per_row() + rows.columns() / LANES,
+            Store::Given(_) | Store::Gram(_) => 1,
         }
     }
 

@@ -15,10 +15,13 @@ use crate::error::{
 };
 use crate::linalg::{Moments, add_scaled, dot};
 use crate::matrix::Dataset;
-use crate::memory::ensure_memory;
-use crate::runtime::{AtOnce, Blocks, Context};
+use crate::memory::{collected, ensure_memory};
+use crate::runtime::{AtOnce, Blocks, Context, thread_limit};
+use crate::simd::tile_rows;
 
 const FOLDS: usize = 5;
+/// The 8-byte words that solving a pair of classes takes for each row, besides copies of its cells.
+const WORDS_PER_ROW: usize = 28;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Training {
@@ -46,6 +49,10 @@ struct Trainer<'a> {
 
 /// [`Kernel::scaled_gamma`] of the rows that take part in the fit.
 pub(crate) fn scaled_gamma(data: &Dataset, context: &Context) -> Result<f64> {
+    let listed = if data.is_weighted() { 2 * data.rows() } else { 0 };
+    let copies = data.x.thinly_filled().is_none() && !data.x.lies_by_rows() || data.is_weighted();
+    let tile = usize::from(copies) * tile_rows(data.n_features()) * data.x.values_per_row();
+    ensure_memory("the variance of X", &[listed + 6 * tile])?;
     let rows = data.weighted_rows();
     Kernel::scaled_gamma(&rows.as_ref().map_or(data.x, |rows| data.x.select(rows)), context)
 }
@@ -74,7 +81,7 @@ pub(crate) fn train(data: &Dataset, params: &SvcParams, context: &Context) -> Re
     };
     // A symmetric matrix is its own transpose, and kernel rows read faster along memory.
     let x = if kernel == Kernel::Precomputed { data.x.read_by_columns() } else { data.x };
-    let points = Points::new(&x, kernel, origin.as_deref())?.expecting(data.rows());
+    let points = Points::new(&x, kernel, origin.as_deref())?.expecting(data.rows())?;
 
     let tasks = trainer.tasks();
     let mut results = trainer.run(&points, &tasks, context)?.into_iter();
@@ -140,11 +147,15 @@ impl<'a> Trainer<'a> {
             .iter()
             .try_for_each(|&weight| ensure_non_negative("a class weight", weight))?;
 
-        let mut members = vec![Vec::new(); data.n_classes()];
-        for row in 0..data.rows() {
-            let bound = params.c * (class_weights[data.class(row)] * data.weight(row));
-            members[data.class(row)].extend((bound > 0.0).then_some((row, bound)));
-        }
+        let bounded = |rows: Vec<usize>| {
+            let bound = |row| params.c * (class_weights[data.class(row)] * data.weight(row));
+            let bounds = rows.into_iter().map(|row| (row, bound(row)));
+            let mut members = collected("the bound of each row", bounds)?;
+            members.retain(|&(_, bound)| bound > 0.0);
+            Ok(members)
+        };
+        ensure_memory("the bound of each row", &[6, data.rows()])?;
+        let members = data.rows_by_class()?.into_iter().map(bounded).collect::<Result<Vec<_>>>()?;
         ensure_two_classes(members.iter().map(|rows| rows.len() as f64))?;
         let (mut rng, mut ranks) = (fastrand::Rng::with_seed(params.seed), vec![0; data.rows()]);
         for mut rows in members.iter().filter(|_| params.calibration.is_some()).cloned() {
@@ -194,12 +205,22 @@ impl<'a> Trainer<'a> {
         let largest = tasks.iter().map(square).fold(1.0, f64::max);
         let wanted = if points.is_worth_caching() { 2.0 * largest } else { largest.min(8e6) };
         let at_once = ((budget / wanted) as usize).clamp(1, tasks.len().min(64));
-        ensure_memory(
-            "the kernel cache",
-            &[(budget / 8.0).min(largest * at_once as f64) as usize],
-        )?;
         let share = (budget / at_once as f64) as usize;
+        let kernel_values = if points.is_worth_caching() { largest } else { wanted.min(2e6) };
+        let (rows, cached) = (largest.sqrt() as usize, (share / 8).min(kernel_values as usize));
+        let each = WORDS_PER_ROW * rows + 2 * points.target_words(rows) + cached;
+        let at_once = self.affordable(at_once.min(thread_limit()), each, tasks)?;
         context.map(AtOnce(at_once), tasks.iter(), |&task| self.train(points, task, share, context))
+    }
+
+    /// How many tasks, up to `most`, fit in memory at one time if `each` takes so many words.
+    fn affordable(&self, most: usize, each: usize, tasks: &[Task]) -> Result<usize> {
+        // A row may be in the support of each of its pairs, and has an outcome in one fold of each.
+        let kept = if self.params.calibration.is_some() { 12 } else { 4 };
+        let results = 40 * tasks.len() + kept * (self.members.len() - 1) * self.data.rows();
+        let room = |count: usize| ensure_memory("the solver", &[count * each + results]);
+        let found = (2..=most).rev().find(|&count| room(count).is_ok());
+        found.map_or_else(|| room(1).map(|()| 1), Ok)
     }
 
     fn train(
@@ -226,7 +247,7 @@ impl<'a> Trainer<'a> {
         };
         let trained = rows.clone().filter(|&(row, _)| !is_held_out(row));
         let variables = trained.map(|(row, bound)| Variable::at_zero(row, bound)).collect();
-        let solution = match points.linear_rows() {
+        let mut solution = match points.linear_rows() {
             Some(x) => plane::solve(points, x, variables, settings, context)?,
             None => solve(points, variables, settings, context)?,
         };
@@ -241,6 +262,9 @@ impl<'a> Trainer<'a> {
             |&row: &usize| is_held_out(row) || (folds == 0 && self.params.calibration.is_some());
         let tested: Vec<usize> = rows.map(|(row, _)| row).filter(calibrates).collect();
         let decisions = decisions(points, &solution, &tested, context)?;
+        if task.held_out.is_some() {
+            solution.support = Vec::new();
+        }
         let outcome = |(&row, decision)| Outcome {
             decision,
             is_first: self.data.class(row) == first,
@@ -252,10 +276,12 @@ impl<'a> Trainer<'a> {
     /// Lays the solutions out as scikit-learn does.
     fn assemble(&self, solutions: &[Solution]) -> Result<Machines> {
         let (data, classes) = (self.data, self.members.len());
-        let mut support: Vec<usize> =
-            solutions.iter().flat_map(|solution| &solution.support).map(|entry| entry.0).collect();
-        support.sort_unstable_by_key(|&row| (data.class(row), row));
-        support.dedup();
+        ensure_memory("a list of the support vectors", &[4, data.rows()])?;
+        let mut is_support = vec![false; data.rows()];
+        let entries = solutions.iter().flat_map(|solution| &solution.support);
+        entries.for_each(|&(row, _)| is_support[row] = true);
+        let rows = self.members.iter().flatten().map(|&(row, _)| row);
+        let support: Vec<usize> = rows.filter(|&row| is_support[row]).collect();
         let (mut counts, mut positions) = (vec![0; classes], vec![0; data.rows()]);
         for (position, &row) in support.iter().enumerate() {
             counts[data.class(row)] += 1;

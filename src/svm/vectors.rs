@@ -8,6 +8,7 @@ use super::points::Points;
 use crate::error::Result;
 use crate::linalg::{distances, products};
 use crate::matrix::Matrix;
+use crate::memory::ensure_memory;
 use crate::simd::*;
 
 pub(super) struct SupportVectors {
@@ -21,18 +22,24 @@ pub(super) struct SupportVectors {
 impl SupportVectors {
     /// `None` for a precomputed kernel, which has no use for vectors.
     pub fn new(vectors: &Matrix, kernel: Kernel) -> Result<Option<Self>> {
-        let points = Points::new(vectors, kernel, None)?.expecting(usize::MAX).into_owned();
+        let points = Points::new(vectors, kernel, None)?.expecting(usize::MAX)?.into_owned()?;
         Ok(points.map(|points| Self { points, planes: None, packed: OnceLock::new() }))
     }
 
     /// The vectors across the lanes, if `rows` are too few to fill the lanes themselves.
-    pub fn packed_for(&self, rows: usize) -> Option<&Panels> {
-        let vectors = self.points.dense().filter(|_| rows < LANES && self.planes.is_none())?;
-        Some(self.packed.get_or_init(|| {
+    pub fn packed_for(&self, rows: usize) -> Result<Option<&Panels>> {
+        let Some(vectors) = self.points.dense().filter(|_| rows < LANES && self.planes.is_none())
+        else {
+            return Ok(None);
+        };
+        let copy =
+            if self.packed.get().is_none() { self.points.target_words(vectors.rows()) } else { 0 };
+        ensure_memory("the kernel values of a row", &[copy + (rows + 2) * vectors.rows()])?;
+        Ok(Some(self.packed.get_or_init(|| {
             let mut packed = Panels::default();
             packed.load(&vectors, 0..vectors.rows());
             packed
-        }))
+        })))
     }
 }
 

@@ -8,8 +8,8 @@ use crate::error::{Error, Result, ensure_non_negative, ensure_size};
 use crate::linalg::{Row, dot};
 use crate::matrix::{Dataset, Matrix, Sparse, in_runs};
 use crate::memory::{ensure_memory, zeros};
-use crate::runtime::{Blocks, Context, is_worth_threads, spans};
-use crate::simd::{RowReader, prefetch_row, tile_rows};
+use crate::runtime::{Blocks, Context, is_worth_threads, spans, thread_limit};
+use crate::simd::{LANES, RowReader, prefetch_row, tile_rows};
 
 pub(crate) struct Counts<'a> {
     /// The weighted count of each slot, class after class.
@@ -63,7 +63,6 @@ pub(crate) fn tally(
     read: impl Fn(usize, f64) -> (usize, f64) + Sync,
     refuse: impl Fn(usize) -> Error + Sync,
 ) -> Result<Vec<f64>> {
-    ensure_memory("a table of counts for each class", &[3, data.n_classes(), width])?;
     let add = |row: usize, cells: Row, counts: &mut [f64]| {
         let (weight, mut is_sound) = (data.weight(row), true);
         let mut add = |column, value| {
@@ -90,7 +89,11 @@ fn by_block(
     add: impl Fn(usize, Row, &mut [f64]) -> Result<()> + Sync,
 ) -> Result<Vec<f64>> {
     let (x, len) = (&data.x, data.n_classes() * width);
-    context.sum(Blocks::new(x.rows(), 3 * x.columns(), len).iter(), len, |rows, table| {
+    let blocks = Blocks::new(x.rows(), 3 * x.columns(), len);
+    let tile = 2 * tile_rows(x.columns()).min(x.rows().next_multiple_of(LANES)) * x.columns();
+    let each = len.saturating_mul(2).saturating_add(tile);
+    ensure_memory("a table of counts for each class", &[blocks.at_once(), each])?;
+    context.sum(blocks.iter(), len, |rows, table| {
         let mut reader = RowReader::default();
         for rows in spans(rows, tile_rows(x.columns())) {
             context.check()?;
@@ -110,9 +113,12 @@ fn by_class(
     context: &Context,
     add: impl Fn(usize, Row, &mut [f64]) -> Result<()> + Sync,
 ) -> Result<Vec<f64>> {
-    let (mut members, mut table) =
-        (vec![Vec::new(); data.n_classes()], zeros(data.n_classes() * width));
-    (0..data.rows()).for_each(|row| members[data.class(row)].push(row));
+    let members = data.rows_by_class()?;
+    ensure_memory(
+        "a table of counts for each class",
+        &[data.n_classes() + 2 * thread_limit().min(data.n_classes()), width],
+    )?;
+    let mut table = zeros(data.n_classes() * width);
     let (cycles, classes) =
         (3 * data.x.values_per_row(), table.chunks_exact_mut(width).zip(&members));
     context.for_each(is_worth_threads(cycles * data.rows()), classes, |(counts, rows)| {
@@ -169,6 +175,8 @@ fn tally_categories(
 }
 
 fn category_sizes(data: &Dataset, least: &[usize], context: &Context) -> Result<Vec<usize>> {
+    let tile = if data.x.sparse().is_some() { 0 } else { 2 * tile_rows(data.n_features()) };
+    ensure_memory("the number of categories of each column", &[4 + tile, data.n_features()])?;
     let mut counts: Vec<f64> =
         column_maxima(&data.x, context)?.iter().map(|x| x.floor() + 1.0).collect();
     if !least.is_empty() {
@@ -176,12 +184,16 @@ fn category_sizes(data: &Dataset, least: &[usize], context: &Context) -> Result<
         counts.iter_mut().zip(least).for_each(|(count, &least)| *count = count.max(least as f64));
     }
     let width: f64 = counts.iter().sum();
-    if width >= f64::from(u32::MAX)
-        || ensure_memory("categories", &[4, data.n_classes(), width as usize]).is_err()
-    {
+    let room =
+        ensure_memory("the counts of the categories", &[4, data.n_classes(), width as usize]);
+    if width >= f64::from(u32::MAX) || room.is_err() {
         data.x.ensure_finite(0..data.rows(), false)?;
         let column =
             (0..counts.len()).max_by(|&a, &b| counts[a].total_cmp(&counts[b])).unwrap_or(0);
+        // Renumbering is a cure only if the categories outnumber the rows, and so have gaps.
+        if counts[column] <= data.rows() as f64 {
+            room?;
+        }
         return Err(Error::TooManyCategories { column, count: counts[column] });
     }
     Ok(counts.into_iter().map(|count| count as usize).collect())

@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::error::{Error, Result};
 use crate::linalg::Scorer;
 use crate::matrix::Matrix;
+use crate::memory::ensure_memory;
 use crate::response::Response;
 use crate::simd::*;
 
@@ -25,19 +26,23 @@ impl<'a> Joint<'a> {
         log_priors: Vec<f64>,
         sparse_entries: usize,
         response: Response,
-    ) -> Self {
+    ) -> Result<Self> {
+        // The scorer rearranges the table, if there are entries enough to repay that.
+        let columns = weights.len() / log_priors.len();
+        let rearranged = if 4 * sparse_entries >= columns { weights.len() } else { 0 };
+        ensure_memory("a copy of the table by columns", &[rearranged + 4 * log_priors.len()])?;
         let (mut zeros, mut intercepts) = (vec![0.0; log_priors.len()], log_priors);
         for (class, &[finite, infinite]) in baselines.unwrap_or_default().iter().enumerate() {
             intercepts[class] += finite;
             zeros[class] = infinite;
         }
-        Self {
+        Ok(Self {
             weights,
             scorer: Scorer::new(weights, zeros.len(), sparse_entries, response != Response::Scores),
             response,
             intercepts,
             zeros,
-        }
+        })
     }
 
     /// Sets `scores` for `rows`, or returns false if some term is not finite.

@@ -11,6 +11,7 @@ use super::joint::Joint;
 use super::smoothing::{log_priors, log_probabilities};
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
 use crate::matrix::{Dataset, Matrix, Order, Sparse};
+use crate::memory::ensure_memory;
 use crate::response::{Respond, Response, Workload};
 use crate::runtime::Context;
 use crate::simd::*;
@@ -84,6 +85,9 @@ impl<'a> CountNb<'a> {
         if !is_sound(&counts.table) || !is_sound(&counts.totals) {
             return Err(Error::CorruptModel("a count is negative or NaN"));
         }
+        let tables = if matches!(params.family, CountFamily::Complement { .. }) { 2 } else { 1 };
+        let words = tables * counts.table.len() + counts.totals.len() + 2 * counts.sizes.len();
+        ensure_memory("a table of log probabilities", &[words])?;
         let priors = log_priors(params.priors.as_deref(), &counts.totals)?;
         let table = log_probabilities(counts, params.family, &params.alpha)?;
         Self::new(params.family, table.into(), priors.into(), &counts.sizes)
@@ -96,6 +100,7 @@ impl<'a> CountNb<'a> {
         log_priors: Cow<'a, [f64]>,
         sizes: &[usize],
     ) -> Result<Self> {
+        ensure_memory("the first category of each column", &[2, sizes.len()])?;
         ensure_table(log_probabilities.len(), log_priors.len(), family, sizes)?;
         ensure_non_negative("binarize", family.threshold().unwrap_or(0.0))?;
         if !log_priors.iter().all(|&log| log < f64::INFINITY)
@@ -113,15 +118,18 @@ impl<'a> CountNb<'a> {
 
     fn contrast_for(&self, x: &Matrix) -> Result<Option<&Contrast>> {
         let logs = &self.log_probabilities;
-        let contrast = match self.family {
-            CountFamily::Bernoulli { .. } => {
-                self.contrast.get_or_init(|| Contrast::of_flags(logs, self.slots()).map(Some))
-            }
-            CountFamily::Categorical if x.sparse().is_some() => {
-                self.contrast.get_or_init(|| Ok(Contrast::of_categories(logs, &self.starts)))
-            }
-            _ => return Ok(None),
-        };
+        let has_flags = matches!(self.family, CountFamily::Bernoulli { .. });
+        if !(has_flags || self.family == CountFamily::Categorical && x.sparse().is_some()) {
+            return Ok(None);
+        }
+        // A lack of memory may pass, so that error is not kept.
+        if self.contrast.get().is_none() {
+            ensure_memory("a table of log odds", &[logs.len() + 4 * self.log_priors.len()])?;
+        }
+        let contrast = self.contrast.get_or_init(|| match has_flags {
+            true => Contrast::of_flags(logs, self.slots()).map(Some),
+            false => Ok(Contrast::of_categories(logs, &self.starts)),
+        });
         contrast.as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
@@ -180,7 +188,7 @@ impl<'a> CountNb<'a> {
 
 fn ensure_table(len: usize, classes: usize, family: CountFamily, sizes: &[usize]) -> Result<()> {
     let slots = match family {
-        CountFamily::Categorical => starts(sizes)[sizes.len()],
+        CountFamily::Categorical => sizes.iter().fold(0, |sum, &size| size.saturating_add(sum)),
         _ => len / classes.max(1),
     };
     if len == 0 || sizes.contains(&0) {
@@ -215,7 +223,7 @@ impl Respond for CountNb<'_> {
             if uses_priors { self.log_priors.to_vec() } else { vec![0.0; classes] },
             if is_sparse { x.rows() * x.values_per_row() } else { 0 },
             response,
-        );
+        )?;
         let workload = Workload {
             rows: x.rows(),
             width: self.width(response),
@@ -226,6 +234,10 @@ impl Respond for CountNb<'_> {
             },
             cycles_per_row: x.values_per_row() * (3 + classes / 2) + 8 * classes,
         };
+        let reads_zeros = x.sparse().is_none() || is_categorical && contrast.is_none();
+        let cells = if reads_zeros { x.columns() } else { x.values_per_row() };
+        let copies = if is_categorical || self.family.threshold().is_some() { 4 } else { 1 };
+        workload.ensure_tiles(copies * cells + classes)?;
         workload.run(out, context, |rows, out, (tile, scores): &mut (Panels, Panels)| {
             self.with_amounts(x, rows.clone(), contrast.is_some(), |amounts, own| {
                 if !joint.add_up(amounts, own.clone(), tile, scores) {
