@@ -100,6 +100,12 @@ pub struct Compressed<'py> {
 }
 
 impl Compressed<'_> {
+    pub fn to_owned_sparse(&self) -> PyResult<Sparse<'static>> {
+        let sparse = self.to_sparse(Tidiness::Sorted)?;
+        ensure_memory("a copy of a sparse matrix", &[Sparse::words(0, sparse.values().len())])?;
+        Ok(sparse.into_owned())
+    }
+
     fn to_sparse(&self, tidiness: Tidiness) -> PyResult<Sparse<'_>> {
         let by_rows = choice("sparse format", &self.format, &[("csr", true), ("csc", false)])?;
         let (lines, width) = if by_rows { self.shape } else { (self.shape.1, self.shape.0) };

@@ -2,14 +2,16 @@
 
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, Indices, Input, TrainingSet, choice, copied, flat, to_array};
+use super::arrays::{
+    Array, Compressed, Floats, Indices, Input, TrainingSet, choice, copied, flat, to_array,
+};
 use super::call::{run, run_reporting};
 use super::model::{Kind, Model};
 use crate::matrix::Tidiness;
 use crate::memory::collected;
 use crate::svm::model::{Machines, Voting};
 use crate::svm::training::{self, Training};
-use crate::{Calibration, Kernel, Svc, SvcParams};
+use crate::{Calibration, Kernel, Sparse, Svc, SvcParams};
 
 /// Python's `_Kernel`.
 #[derive(FromPyObject)]
@@ -64,7 +66,9 @@ pub struct FittedArrays<'py> {
     intercepts: Array<'py>,
     sigmoids: Array<'py>,
     steps: Array<'py, usize>,
-    converged: bool,
+    violation: f64,
+    /// The values, indices and index pointer of a CSR matrix.
+    planes: Option<(Array<'py>, Array<'py, u32>, Array<'py, usize>)>,
 }
 
 /// Python's `_Machines`.
@@ -75,6 +79,7 @@ pub struct MachineArrays<'py> {
     counts: Indices<'py>,
     coefficients: Floats<'py>,
     intercepts: Floats<'py>,
+    planes: Option<Compressed<'py>>,
     sigmoids: Floats<'py>,
     calibration: String,
 }
@@ -112,7 +117,7 @@ pub fn svc_fit<'py>(
     let is_linear = kernel == Some(Kernel::Linear);
     let tidiness = if is_linear { Tidiness::Distinct } else { Tidiness::Sorted };
     let data = data.view_as(&mut holder, tidiness)?;
-    let Training { machines, steps, converged } =
+    let Training { machines, steps, violation } =
         run_reporting(py, verbose, |context, _| training::train(&data, &params, context))?;
     Ok(FittedArrays {
         support: to_array(py, machines.support),
@@ -121,7 +126,10 @@ pub fn svc_fit<'py>(
         intercepts: to_array(py, machines.intercepts),
         sigmoids: to_array(py, machines.sigmoids.into_flattened()),
         steps: to_array(py, steps),
-        converged,
+        violation,
+        planes: machines.planes.map(Sparse::into_arrays).map(|(offsets, indices, values)| {
+            (to_array(py, values), to_array(py, indices), to_array(py, offsets))
+        }),
     })
 }
 
@@ -140,6 +148,7 @@ pub fn svc_model(
         counts: copied(&arrays.counts)?,
         coefficients: copied(&arrays.coefficients)?,
         intercepts: copied(&arrays.intercepts)?,
+        planes: arrays.planes.as_ref().map(Compressed::to_owned_sparse).transpose()?,
         sigmoids: collected("the sigmoids", flat(&arrays.sigmoids)?.as_chunks().0.iter().copied())?,
         calibration: calibration(&arrays.calibration)?,
     };

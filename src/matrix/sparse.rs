@@ -212,6 +212,12 @@ impl<'a> Sparse<'a> {
         Sparse { tidiness, ..Sparse::owned(offsets, indices, values.into_owned(), columns) }
     }
 
+    /// The three arrays of the CSR format, in the order of [`Self::from_rows`].
+    #[cfg(feature = "python")]
+    pub(crate) fn into_arrays(self) -> (Vec<usize>, Vec<u32>, Vec<f64>) {
+        (self.offsets.into_owned(), self.indices.into_owned(), self.values.into_owned())
+    }
+
     /// The matrix with the columns in use renumbered from zero, and their old numbers.
     pub(crate) fn without_empty_columns(&self) -> (Sparse<'static>, Vec<u32>) {
         let (used, indices) = if !self.is_mostly_empty() {

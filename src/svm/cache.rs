@@ -157,6 +157,19 @@ impl<'a> KernelRows<'a> {
     }
 }
 
+/// For each of `targets`, `Σ weight · K(source, target)` over the `terms`.
+pub(super) fn kernel_sums(
+    points: &Points,
+    terms: &[(usize, f64)],
+    targets: &[usize],
+    context: &Context,
+) -> Result<Vec<f64>> {
+    let term = |&(source, weight)| KernelTerm { key: 0, source, weight };
+    let (terms, mut sums) = (Vec::from_iter(terms.iter().map(term)), vec![0.0; targets.len()]);
+    KernelRows::new(points, targets, 0, context)?.add(&terms, &mut sums, context)?;
+    Ok(sums)
+}
+
 type Miss = (KernelTerm, Option<usize>);
 
 impl Block {

@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use crate::error::Result;
+use crate::linalg::dot;
 use crate::matrix::{Matrix, Sparse};
 use crate::memory::ensure_memory;
+use crate::simd::*;
 
 /// Sparse rows with their used columns renumbered from zero.
 pub(super) struct Compact {
@@ -26,7 +28,7 @@ impl Compact {
         let mut compact = Self { rows, used, origin };
         if !compact.origin.is_empty() {
             ensure_memory("a centred copy of the rows", &[copy])?;
-            let centre = |column: usize| compact.centre(compact.used[column] as usize);
+            let centre = |column: usize| compact.original_column(column).1;
             compact.rows = compact.rows.map(|column, value| value - centre(column)).into_owned();
         }
         Ok(compact)
@@ -37,12 +39,19 @@ impl Compact {
         place.map_or(0.0, |place| self.origin[place].1)
     }
 
+    /// The original number of a column, and what was taken from it.
+    pub fn original_column(&self, position: usize) -> (usize, f64) {
+        let column = self.used[position] as usize;
+        (column, self.centre(column))
+    }
+
     /// The new number of an original column, if any row uses it.
     pub fn position(&self, column: usize) -> Option<usize> {
         self.used.binary_search(&(column as u32)).ok()
     }
 
-    /// Other rows in these columns, with their squared norms over all columns.
+    /// Other rows in these columns, with their squared norms over all columns. One more column
+    /// holds the length of what lies outside them.
     pub fn convert(
         &self,
         x: &Matrix,
@@ -62,14 +71,74 @@ impl Compact {
                 }
             }
             norms.push(entries.iter().map(|(_, value)| value * value).sum());
+            let mut outside = 0.0;
             for &(column, value) in &entries {
                 if let Some(position) = self.position(column) {
                     indices.push(position as u32);
                     values.push(value);
+                } else {
+                    outside += value * value;
                 }
+            }
+            if outside > 0.0 {
+                indices.push(self.rows.columns() as u32);
+                values.push(outside.sqrt());
             }
             offsets.push(values.len());
         }
-        (Sparse::owned(offsets, indices, values, self.rows.columns()), norms)
+        (Sparse::owned(offsets, indices, values, self.rows.columns() + 1), norms)
+    }
+}
+
+pub(super) fn squared_norm(sparse: &Sparse, row: usize) -> f64 {
+    let values = sparse.row(row).1;
+    dot(values, values)
+}
+
+/// The dot products of some rows with those of an inverted `index`.
+pub(super) fn intersect(sparse: &Sparse, sources: &[usize], index: &Sparse, out: &mut Panels) {
+    out.reshape(index.columns(), sources.len());
+    let mut sums = vec![0.0; out.groups() * LANES];
+    for (column, &source) in sources.iter().enumerate() {
+        sums.fill(0.0);
+        for (feature, value) in sparse.entries(source) {
+            index.entries(feature).for_each(|(target, other)| sums[target] += value * other);
+        }
+        for (group, &lanes) in sums.as_chunks().0.iter().enumerate() {
+            *out.at_mut(group, column) = Lanes(lanes);
+        }
+    }
+}
+
+/// Computes again, from differences, the squared distances that dot products have cancelled away.
+///
+/// Those lie between rows that share a far cell. The targets are an inverted `index`.
+pub(super) fn mend_distances(
+    sparse: &Sparse,
+    sources: &[usize],
+    index: &Sparse,
+    gamma: f64,
+    out: &mut Panels,
+) {
+    /// Below this `gamma · ‖x‖²`, dot products cost a kernel under 1e-10.
+    const LARGEST_NORM: f64 = 1e5;
+    let mut targets = None;
+    for (column, &source) in sources.iter().enumerate() {
+        let norm = squared_norm(sparse, source);
+        if gamma * norm <= LARGEST_NORM {
+            continue;
+        }
+        for target in 0..index.columns() {
+            // A larger distance has a kernel of zero, whatever its rounding.
+            if out.cell(target, column) < 50.0 / gamma + 1e-12 * norm {
+                let targets = targets.get_or_insert_with(|| index.transpose());
+                let shared = sparse.entries(source).filter(|entry| entry.1 != 0.0);
+                let rest =
+                    targets.entries(target).filter(|entry| sparse.get(source, entry.0) == 0.0);
+                let gaps = shared.map(|(feature, x)| x - targets.get(target, feature));
+                *out.cell_mut(target, column) =
+                    gaps.chain(rest.map(|entry| entry.1)).map(|x| x * x).sum();
+            }
+        }
     }
 }

@@ -3,7 +3,7 @@
 //! Shrinking is recursion: the variables still in play form a smaller problem of the same kind.
 //! When that is nearly solved, the slopes of the rest catch up with all its changes at once.
 
-use super::cache::{KernelRows, KernelTerm};
+use super::cache::{KernelRows, KernelTerm, kernel_sums};
 use super::points::Points;
 use super::smo::{Variable, WorkingSet};
 use crate::error::{Error, Result};
@@ -26,44 +26,71 @@ pub(super) struct Solution {
     pub support: Vec<(usize, f64)>,
     pub intercept: f64,
     pub steps: usize,
-    pub converged: bool,
+    /// How far the optimality conditions fail, in units of the margin.
+    pub violation: f64,
+    /// The linear kernel's plane, if the support would add up to it with too few digits.
+    pub plane: Option<Vec<f64>>,
+}
+
+impl Solution {
+    /// What `variables` amount to, if their slopes can be trusted.
+    pub fn of(variables: &[Variable], steps: usize) -> Result<Self> {
+        let (top, bottom) = extreme_slopes(variables)?;
+        let free = variables.iter().filter(|variable| variable.is_free());
+        let (count, sum) = free.fold((0.0, 0.0), |(count, sum), v| (count + 1.0, sum + v.slope));
+        let intercept = match (top.is_finite(), bottom.is_finite()) {
+            _ if count > 0.0 => sum / count,
+            (true, true) => top.midpoint(bottom),
+            // One class has no rows, or both.
+            (true, false) => top,
+            (false, true) => bottom,
+            (false, false) => 0.0,
+        };
+        let support = support_of(variables);
+        Ok(Self { support, intercept, steps, violation: (top - bottom).max(0.0), plane: None })
+    }
+}
+
+pub(super) fn support_of(variables: &[Variable]) -> Vec<(usize, f64)> {
+    variables.iter().filter(|v| v.value != 0.0).map(|v| (v.row, v.value)).collect()
 }
 
 /// Starts from `variables`, whose values sum to zero.
+///
+/// Steps keep the slopes up by increments. Unless the rounding in those is bound to be negligible,
+/// the solution is judged by slopes that are computed afresh.
 pub(super) fn solve(
     points: &Points,
     mut variables: Vec<Variable>,
     settings: Controls,
     context: &Context,
 ) -> Result<Solution> {
-    let mut solver = Solver { points, settings, context, steps: 0 };
-    solver.solve(&mut variables, settings.tolerance, context)?;
+    /// If fresh slopes disagree so many times, the cause is their own rounding.
+    const MOST_RESTARTS: usize = 3;
+    let mut solver = Solver::new(points, settings, context);
+    for _ in 0..=MOST_RESTARTS {
+        let steps_before = solver.steps;
+        solver.solve(&mut variables, settings.tolerance, context)?;
+        if solver.steps == steps_before || solver.drift(&variables) < 0.01 * settings.tolerance {
+            break;
+        }
+        let rows: Vec<usize> = variables.iter().map(|variable| variable.row).collect();
+        let sums = kernel_sums(points, &support_of(&variables), &rows, context)?;
+        variables.iter_mut().zip(sums).for_each(|(variable, sum)| variable.set_score(sum));
+    }
+    Solution::of(&variables, solver.steps)
+}
 
-    let (top, bottom) = extreme_slopes(&variables)?;
-    let free: Vec<f64> = variables
-        .iter()
-        .filter(|variable| variable.is_free())
-        .map(|variable| variable.slope)
-        .collect();
-    let intercept = match (top.is_finite(), bottom.is_finite()) {
-        _ if !free.is_empty() => free.iter().sum::<f64>() / free.len() as f64,
-        (true, true) => top.midpoint(bottom),
-        // One class has no rows, or both.
-        (true, false) => top,
-        (false, true) => bottom,
-        (false, false) => 0.0,
-    };
-    let support = variables
-        .iter()
-        .filter(|variable| variable.value != 0.0)
-        .map(|v| (v.row, v.value))
-        .collect();
-    Ok(Solution {
-        support,
-        intercept,
-        steps: solver.steps,
-        converged: top - bottom < settings.tolerance,
-    })
+/// Takes the steps of [`solve`], for a caller that checks the result itself. Returns their number.
+pub(super) fn advance(
+    points: &Points,
+    variables: &mut [Variable],
+    settings: Controls,
+    context: &Context,
+) -> Result<usize> {
+    let mut solver = Solver::new(points, settings, context);
+    solver.solve(variables, settings.tolerance, context)?;
+    Ok(solver.steps)
 }
 
 /// The largest slope that can rise and the least that can fall. At the optimum they do not cross.
@@ -83,9 +110,27 @@ struct Solver<'a> {
     settings: Controls,
     context: &'a Context<'a>,
     steps: usize,
+    /// The largest kernel value of a row in a working set with itself.
+    largest_kernel: f64,
 }
 
-impl Solver<'_> {
+impl<'a> Solver<'a> {
+    fn new(points: &'a Points<'a>, settings: Controls, context: &'a Context<'a>) -> Self {
+        Self { points, settings, context, steps: 0, largest_kernel: 0.0 }
+    }
+
+    /// A generous estimate of the rounding that the steps have left in a slope.
+    fn drift(&self, variables: &[Variable]) -> f64 {
+        let total: f64 = variables.iter().map(|variable| variable.value.abs()).sum();
+        f64::EPSILON * (1.0 + self.largest_kernel * total) * (self.steps as f64).sqrt()
+    }
+
+    fn working_set(&mut self, variables: Vec<Variable>) -> Result<WorkingSet> {
+        let set = WorkingSet::new(variables, self.points, self.context)?;
+        self.largest_kernel = self.largest_kernel.max(set.largest_diagonal());
+        Ok(set)
+    }
+
     /// Progress goes to `reporter`, which is quiet for the shrunken problems.
     fn solve(
         &mut self,
@@ -123,7 +168,7 @@ impl Solver<'_> {
             } else if fits_whole && (len <= 2 * size || rows_used >= len) {
                 // Working sets have cost as much as the whole kernel matrix would.
                 cache = None;
-                let mut set = WorkingSet::new(variables.to_vec(), self.points, self.context)?;
+                let mut set = self.working_set(variables.to_vec())?;
                 let limit =
                     self.steps_between_shrinkings(len).min(self.settings.max_steps - self.steps);
                 self.steps += set.optimise(tolerance, limit, self.context)?;
@@ -163,11 +208,7 @@ impl Solver<'_> {
         tolerance: f64,
         cache: &mut KernelRows,
     ) -> Result<usize> {
-        let mut set = WorkingSet::new(
-            working.iter().map(|&index| variables[index]).collect(),
-            self.points,
-            self.context,
-        )?;
+        let mut set = self.working_set(working.iter().map(|&index| variables[index]).collect())?;
         let limit = (self.settings.max_steps - self.steps).min(20 * working.len());
         self.steps += set.optimise(tolerance, limit, self.context)?;
         let terms = adopt_values(variables, working, &set.variables);
@@ -309,7 +350,7 @@ mod tests {
                 assert!((*value == 0.0 || margin < 1.001) && (value == label || margin > 0.999));
             }
             assert!(values.iter().sum::<f64>().abs() < 1e-10);
-            assert!(found.converged && found.steps < 2 * rows, "{} steps", found.steps);
+            assert!(found.violation < 1e-3 && found.steps < 2 * rows, "{} steps", found.steps);
         }
     }
 }

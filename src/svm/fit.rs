@@ -27,7 +27,7 @@ pub struct Svc {
 impl Svc {
     /// Fits the model. It keeps a copy of its support vectors.
     pub fn fit(data: &Dataset, params: &SvcParams, context: &Context) -> Result<Self> {
-        let Training { machines, steps, converged } = train(data, params, context)?;
+        let Training { machines, steps, violation } = train(data, params, context)?;
         let rows = collected("a list of the support vectors", machines.support.iter().copied())?;
         let sparse = data.x.sparse().map(|sparse| copy_rows(sparse, &rows)).transpose()?;
         let vectors = match &sparse {
@@ -36,7 +36,7 @@ impl Svc {
             None => Some(data.x.select(&rows)),
         };
         let model = Self::new(machines, vectors.as_ref(), data.n_features(), Voting::default())?;
-        Ok(Self { steps, converged, ..model })
+        Ok(Self { steps, converged: violation < params.tol, ..model })
     }
 
     /// `vectors` are the support vectors, if the kernel needs them and there are any.
@@ -86,7 +86,7 @@ impl Svc {
         &self.steps
     }
 
-    /// Whether every pair of classes reached the tolerance within the limit on steps.
+    /// Whether every pair of classes meets its optimality conditions, to the tolerance.
     pub fn converged(&self) -> bool {
         self.converged
     }

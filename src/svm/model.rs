@@ -10,7 +10,7 @@ use super::vectors::{SupportVectors, evaluate_packed};
 use super::{orientation, pair_count, pair_index, pairs};
 use crate::error::{Error, Result, ensure_size};
 use crate::linalg::{dot, products};
-use crate::matrix::Matrix;
+use crate::matrix::{Matrix, Order, Sparse};
 use crate::memory::{collected, ensure_memory};
 use crate::response::{Response, Workload};
 use crate::runtime::{Context, spans};
@@ -27,6 +27,8 @@ pub(crate) struct Machines {
     /// For each of a support vector's opposing classes in order, a row over all support vectors.
     pub coefficients: Vec<f64>,
     pub intercepts: Vec<f64>,
+    /// A linear kernel's plane for each pair, if the coefficients give them with too few digits.
+    pub planes: Option<Sparse<'static>>,
     pub sigmoids: Vec<[f64; 2]>,
     pub calibration: Option<Calibration>,
 }
@@ -87,11 +89,22 @@ impl Machines {
         ensure_size("the table of support vectors", vectors.map_or(0, Matrix::rows), support)?;
         let Some(vectors) = vectors else { return Ok(None) };
         ensure_size("a support vector", vectors.columns(), columns)?;
-        let mut vectors = SupportVectors::new(vectors, self.kernel)?;
-        if let Some(vectors) = vectors.as_mut().filter(|own| own.points.is_dense_linear()) {
-            vectors.planes = Some(self.planes(&vectors.points, columns)?);
+        let pairs = self.intercepts.len();
+        if let Some(planes) = &self.planes {
+            ensure_size("the table of planes", planes.rows(), pairs)?;
+            ensure_size("a plane", planes.columns(), columns)?;
+            return SupportVectors::of_planes(&Matrix::from_sparse(planes)?);
         }
-        Ok(vectors)
+        if self.kernel == Kernel::Linear && vectors.thinly_filled().is_none() {
+            let planes = self.add_up(&Points::new(vectors, self.kernel, None)?)?;
+            return SupportVectors::of_planes(&Matrix::new(
+                &planes,
+                pairs,
+                columns,
+                Order::RowMajor,
+            )?);
+        }
+        SupportVectors::new(vectors, self.kernel)
     }
 
     fn ensure_calibrated(&self) -> Result<()> {
@@ -117,16 +130,14 @@ impl Machines {
         let given = Points::new(x, Kernel::Precomputed, None)?;
         let points = vectors.map_or(&given, |vectors| &vectors.points);
         let packed = vectors.map_or(Ok(None), |vectors| vectors.packed_for(x.rows()))?;
-        let planes = vectors.and_then(|vectors| vectors.planes.as_ref());
-        let planes: Option<Vec<&[f64]>> =
-            planes.map(|planes| planes.iter().map(Vec::as_slice).collect());
+        let are_planes = vectors.is_some_and(|vectors| vectors.are_planes);
+        let (width, pairs) = (self.width(response, voting), self.intercepts.len());
+        let evaluations = if are_planes { pairs } else { self.support.len() };
         let sources: Cow<[usize]> = match vectors {
             None => self.support.as_slice().into(),
-            Some(_) if packed.is_some() || planes.is_some() => Cow::default(),
-            Some(_) => collected("a list of the support vectors", 0..self.support.len())?.into(),
+            Some(_) if packed.is_some() => Cow::default(),
+            Some(_) => collected("a list of the support vectors", 0..evaluations)?.into(),
         };
-        let (width, pairs) = (self.width(response, voting), self.intercepts.len());
-        let evaluations = if planes.is_some() { pairs } else { self.support.len() };
         let workload = Workload {
             rows: x.rows(),
             width,
@@ -139,13 +150,10 @@ impl Machines {
             scratch.decisions.reshape(rows.len(), pairs);
             if let Some(packed) = packed {
                 self.expand_packed(packed, x.read_rows(rows, &mut Vec::new()), scratch);
+            } else if are_planes {
+                points.evaluate(&sources, &points.targets_from(x, rows), &mut scratch.decisions);
             } else {
-                match (&planes, points.targets_from(x, rows)) {
-                    (Some(planes), Targets::Dense(tile, _)) => {
-                        products(&tile, planes, &mut scratch.decisions)
-                    }
-                    (_, targets) => self.expand(points, &sources, &targets, scratch, context)?,
-                }
+                self.expand(points, &sources, &points.targets_from(x, rows), scratch, context)?;
             }
             let mut decisions = vec![0.0; pairs];
             for (row, out) in out.chunks_exact_mut(width).enumerate() {
@@ -181,17 +189,20 @@ impl Machines {
     }
 
     /// With a linear kernel, each pair's support vectors add up to one.
-    fn planes(&self, points: &Points, columns: usize) -> Result<Vec<Vec<f64>>> {
-        ensure_memory("a plane for each pair of classes", &[self.intercepts.len(), columns + 8])?;
+    fn add_up(&self, points: &Points) -> Result<Vec<f64>> {
+        ensure_memory(
+            "a plane for each pair of classes",
+            &[self.intercepts.len() + 1, points.columns()],
+        )?;
         let ranges = self.class_ranges();
         let terms = |class: usize, opponent| {
             ranges[class].clone().map(move |row| (row, self.coefficient_row(opponent)[row]))
         };
-        Ok(pairs(self.classes())
-            .map(|(first, second)| {
-                points.combine(terms(first, second - 1).chain(terms(second, first)))
-            })
-            .collect())
+        let mut planes = Vec::with_capacity(self.intercepts.len() * points.columns());
+        for (first, second) in pairs(self.classes()) {
+            planes.extend(points.combine(terms(first, second - 1).chain(terms(second, first))));
+        }
+        Ok(planes)
     }
 
     fn expand(

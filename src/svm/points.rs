@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use super::compact::Compact;
+use super::compact::{Compact, intersect, mend_distances, squared_norm};
 use super::gram::Gram;
 use super::kernel::Kernel;
 use crate::error::Result;
@@ -21,6 +21,8 @@ pub(super) struct Points<'a> {
     kernel: Kernel,
     store: Store<'a>,
     columns: usize,
+    /// What was taken from every dense row, if anything.
+    origin: Vec<f64>,
     /// Dense rows again without their zeros, if skipping those pays.
     thinned: Option<Sparse<'static>>,
 }
@@ -55,7 +57,7 @@ impl Targets {
 
 impl<'a> Points<'a> {
     /// All stored rows of `x`. `origin`, if given, is taken from every dense row.
-    pub fn new(x: &Matrix<'a>, kernel: Kernel, origin: Option<&[f64]>) -> Result<Self> {
+    pub fn new(x: &Matrix<'a>, kernel: Kernel, origin: Option<Vec<f64>>) -> Result<Self> {
         kernel.check()?;
         let store = if kernel == Kernel::Precomputed {
             Store::Given(*x)
@@ -68,7 +70,7 @@ impl<'a> Points<'a> {
                 ensure_memory("a copy of the rows", &[x.rows(), x.columns()])?;
             }
             let mut values = x.to_row_major();
-            if let Some(origin) = origin {
+            if let Some(origin) = &origin {
                 values
                     .to_mut()
                     .chunks_exact_mut(x.columns())
@@ -76,7 +78,8 @@ impl<'a> Points<'a> {
             }
             Store::Dense(values)
         };
-        Ok(Self { kernel, store, columns: x.columns(), thinned: None })
+        let origin = origin.unwrap_or_default();
+        Ok(Self { kernel, store, columns: x.columns(), origin, thinned: None })
     }
 
     /// The points without their borrow, unless they are kernel values.
@@ -89,12 +92,8 @@ impl<'a> Points<'a> {
             Store::Sparse(compact) => Store::Sparse(compact),
             Store::Given(_) | Store::Gram(_) => return Ok(None),
         };
-        Ok(Some(Points {
-            kernel: self.kernel,
-            store,
-            columns: self.columns,
-            thinned: self.thinned,
-        }))
+        let Self { kernel, columns, origin, thinned, .. } = self;
+        Ok(Some(Points { kernel, store, columns, origin, thinned }))
     }
 
     /// The rows, if they are dense.
@@ -145,7 +144,13 @@ impl<'a> Points<'a> {
             }
             Ok(())
         })?);
-        Ok(Points { kernel: Kernel::Precomputed, store, columns: rows, thinned: None })
+        Ok(Points {
+            kernel: Kernel::Precomputed,
+            store,
+            columns: rows,
+            origin: Vec::new(),
+            thinned: None,
+        })
     }
 
     /// Roughly what one kernel value costs.
@@ -227,9 +232,32 @@ impl<'a> Points<'a> {
         sum
     }
 
-    /// `Σ weight · row` times what was taken from the sparse rows, which a linear kernel then lacks.
-    pub fn sparse_shift(&self, terms: &[(usize, f64)]) -> f64 {
-        let Store::Sparse(compact) = &self.store else { return 0.0 };
+    /// The columns of the table, of which sparse points keep only those in use.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The table's number for a column of [`Self::linear_rows`], and what was taken from its cells.
+    pub fn original_column(&self, column: usize) -> (usize, f64) {
+        match &self.store {
+            Store::Sparse(compact) => compact.original_column(column),
+            _ => (column, self.origin[column]),
+        }
+    }
+
+    /// The length of what was taken from the rows.
+    pub fn offset(&self) -> f64 {
+        match &self.store {
+            Store::Sparse(compact) => compact.origin.iter().fold(0.0, |sum, own| own.1.hypot(sum)),
+            _ => dot(&self.origin, &self.origin).sqrt(),
+        }
+    }
+
+    /// `Σ weight · row` times what was taken from the rows, which a linear kernel then lacks.
+    pub fn shift(&self, terms: &[(usize, f64)]) -> f64 {
+        let Store::Sparse(compact) = &self.store else {
+            return dot(&self.combine(terms.iter().copied()), &self.origin);
+        };
         let slope = |column| -> f64 {
             terms.iter().map(|&(row, weight)| weight * compact.rows.get(row, column)).sum()
         };
@@ -292,6 +320,9 @@ impl<'a> Points<'a> {
             (Targets::Sparse(index, norms), Store::Sparse(Compact { rows, .. })) => {
                 intersect(rows, sources, index, out);
                 self.products_to_distances(rows, sources, norms, out);
+                if let Kernel::Rbf { gamma } = self.kernel {
+                    mend_distances(rows, sources, index, gamma, out);
+                }
             }
             (Targets::Rows(rows), Store::Given(x)) => {
                 look_up(sources, rows, out, |source, target| x.get(target, source))
@@ -323,26 +354,6 @@ impl<'a> Points<'a> {
             });
         }
     }
-}
-
-/// The dot products of some rows with those of an inverted `index`.
-fn intersect(sparse: &Sparse, sources: &[usize], index: &Sparse, out: &mut Panels) {
-    out.reshape(index.columns(), sources.len());
-    let mut sums = vec![0.0; out.groups() * LANES];
-    for (column, &source) in sources.iter().enumerate() {
-        sums.fill(0.0);
-        for (feature, value) in sparse.entries(source) {
-            index.entries(feature).for_each(|(target, other)| sums[target] += value * other);
-        }
-        for (group, &lanes) in sums.as_chunks().0.iter().enumerate() {
-            *out.at_mut(group, column) = Lanes(lanes);
-        }
-    }
-}
-
-fn squared_norm(sparse: &Sparse, row: usize) -> f64 {
-    let values = sparse.row(row).1;
-    dot(values, values)
 }
 
 fn look_up(

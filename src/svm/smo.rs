@@ -35,6 +35,16 @@ impl Variable {
         }
     }
 
+    /// Its bound, signed by its label.
+    pub fn bound(&self) -> f64 {
+        self.lower + self.upper
+    }
+
+    /// Sets the slope from the row's decision value without its intercept.
+    pub fn set_score(&mut self, score: f64) {
+        self.slope = self.bound().signum() - score;
+    }
+
     pub fn can_rise(&self) -> bool {
         self.value < self.upper
     }
@@ -132,6 +142,10 @@ impl WorkingSet {
             set.assign(index, set.variables[index].value);
         }
         Ok(set)
+    }
+
+    pub fn largest_diagonal(&self) -> f64 {
+        self.diagonal.iter().flat_map(|lanes| lanes.0).fold(0.0, |most, x| x.abs().max(most))
     }
 
     #[inline(always)]

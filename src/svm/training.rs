@@ -1,11 +1,12 @@
 //! Trains every pair of classes, and the folds that calibrate them.
 
-use super::cache::{KernelRows, KernelTerm};
+use super::cache::kernel_sums;
 use super::calibration::{Outcome, fit_sigmoid};
 use super::decomposition::{Controls, Solution, solve};
 use super::gram::Gram;
 use super::kernel::Kernel;
 use super::model::Machines;
+use super::origin::central_point;
 use super::params::SvcParams;
 use super::points::Points;
 use super::smo::Variable;
@@ -13,7 +14,6 @@ use super::{orientation, pair_count, pairs, plane};
 use crate::error::{
     Result, ensure_non_negative, ensure_parameter, ensure_positive, ensure_size, ensure_two_classes,
 };
-use crate::linalg::{Moments, add_scaled, dot};
 use crate::matrix::Dataset;
 use crate::memory::{collected, ensure_memory};
 use crate::runtime::{AtOnce, Blocks, Context, thread_limit};
@@ -28,7 +28,8 @@ pub(crate) struct Training {
     pub machines: Machines,
     /// The steps that each pair of classes took.
     pub steps: Vec<usize>,
-    pub converged: bool,
+    /// How far the optimality conditions fail in the worst machine, in units of the margin.
+    pub violation: f64,
 }
 
 /// A pair of classes, whole or less one calibration fold.
@@ -68,49 +69,33 @@ pub(crate) fn train(data: &Dataset, params: &SvcParams, context: &Context) -> Re
     if kernel == Kernel::Precomputed {
         ensure_size("a row of the precomputed kernel", data.n_features(), data.rows())?;
     }
-    // With Σ β = 0, a shift of the rows moves only the intercept, and centred rows lose no digits.
-    let origin = match kernel == Kernel::Linear && data.x.thinly_filled().is_none() {
-        true => Some(
-            Moments::of(data, false, context)?
-                .pooled()
-                .iter()
-                .map(|column| column.mean)
-                .collect::<Vec<_>>(),
-        ),
-        false => None,
-    };
+    let is_centred = kernel == Kernel::Linear && data.x.thinly_filled().is_none();
+    let origin = is_centred.then(|| central_point(data, context)).transpose()?;
     // A symmetric matrix is its own transpose, and kernel rows read faster along memory.
     let x = if kernel == Kernel::Precomputed { data.x.read_by_columns() } else { data.x };
-    let points = Points::new(&x, kernel, origin.as_deref())?.expecting(data.rows())?;
+    let points = Points::new(&x, kernel, origin)?.expecting(data.rows())?;
 
     let tasks = trainer.tasks();
     let mut results = trainer.run(&points, &tasks, context)?.into_iter();
-    let (mut solutions, mut sigmoids, mut converged) = (Vec::new(), Vec::new(), true);
+    let (mut solutions, mut sigmoids, mut violation) = (Vec::new(), Vec::new(), 0.0);
     for same_pair in tasks.chunk_by(|a, b| a.pair == b.pair) {
         let (mut group, outcomes): (Vec<Solution>, Vec<Vec<Outcome>>) =
             results.by_ref().take(same_pair.len()).unzip();
         let outcomes: Vec<Outcome> = outcomes.into_iter().flatten().collect();
         sigmoids.extend(params.calibration.map(|calibration| fit_sigmoid(&outcomes, calibration)));
-        converged &= group.iter().all(|solution| solution.converged);
-        let mut solution = group.swap_remove(0);
-        if let Some(origin) = &origin {
-            solution.intercept -= dot(&points.combine(solution.support.iter().copied()), origin);
-        } else if kernel == Kernel::Linear {
-            solution.intercept -= points.sparse_shift(&solution.support);
-        }
-        solutions.push(solution);
+        violation = group.iter().map(|solution| solution.violation).fold(violation, f64::max);
+        solutions.push(group.swap_remove(0));
     }
-    let machines = Machines {
-        kernel,
-        sigmoids,
-        calibration: params.calibration,
-        ..trainer.assemble(&solutions)?
+    let sign = orientation(data.n_classes());
+    let planes = match points.linear_rows() {
+        Some(x) => plane::restore(&points, x, &mut solutions, sign, context)?,
+        None => None,
     };
-    Ok(Training {
-        machines,
-        steps: solutions.iter().map(|solution| solution.steps).collect(),
-        converged,
-    })
+    let calibration = params.calibration;
+    let machines =
+        Machines { kernel, planes, sigmoids, calibration, ..trainer.assemble(&solutions)? };
+    let steps = solutions.iter().map(|solution| solution.steps).collect();
+    Ok(Training { machines, steps, violation })
 }
 
 fn decisions(
@@ -119,19 +104,12 @@ fn decisions(
     rows: &[usize],
     context: &Context,
 ) -> Result<Vec<f64>> {
-    let mut decisions = vec![solution.intercept; rows.len()];
-    match points.linear_rows() {
-        _ if rows.is_empty() => {}
-        Some(x) => {
-            add_scaled(&mut decisions, 1.0, &plane::scores(x, &solution.support, rows, context)?)
-        }
-        None => {
-            let term = |&(source, weight)| KernelTerm { key: 0, source, weight };
-            let terms: Vec<KernelTerm> = solution.support.iter().map(term).collect();
-            KernelRows::new(points, rows, 0, context)?.add(&terms, &mut decisions, context)?;
-        }
-    }
-    Ok(decisions)
+    let sums = match points.linear_rows() {
+        _ if rows.is_empty() => Vec::new(),
+        Some(x) => plane::scores(x, &plane::of(solution, x, context)?, rows, context)?,
+        None => kernel_sums(points, &solution.support, rows, context)?,
+    };
+    Ok(sums.into_iter().map(|sum| sum + solution.intercept).collect())
 }
 
 impl<'a> Trainer<'a> {
@@ -189,8 +167,23 @@ impl<'a> Trainer<'a> {
         let square = |task: &Task| {
             ((self.members[task.pair.0].len() + self.members[task.pair.1].len()) as f64).powi(2)
         };
+        let largest = tasks.iter().map(square).fold(1.0, f64::max);
+        let room = |points: &Points, at_once: usize, bytes: f64| {
+            let rows = largest.sqrt() as usize;
+            let each = WORDS_PER_ROW * rows + 2 * points.target_words(rows);
+            let words = at_once * each + bytes as usize / 8 + self.words_of_results(tasks);
+            ensure_memory("the solver", &[words])
+        };
+        let useful = |points: &Points| {
+            if points.is_worth_caching() { 8.0 * largest } else { (16.0 * largest).min(16e6) }
+        };
         let (mut budget, gram_bytes) =
             (self.params.cache_size * 1048576.0, Gram::bytes(self.data.rows()));
+        // A smaller cache is only slower.
+        let most_held = useful(points) + if points.is_worth_caching() { gram_bytes } else { 0.0 };
+        while budget > 4e6 && room(points, 1, budget.min(most_held)).is_err() {
+            budget /= 2.0;
+        }
         let is_shared_enough = 4.0 * tasks.iter().map(square).sum::<f64>() >= 1.5 * gram_bytes;
         let gram = (is_shared_enough
             && points.is_worth_caching()
@@ -202,25 +195,20 @@ impl<'a> Trainer<'a> {
         budget -= if gram.is_some() { gram_bytes } else { 0.0 };
         let points = gram.as_ref().unwrap_or(points);
 
-        let largest = tasks.iter().map(square).fold(1.0, f64::max);
         let wanted = if points.is_worth_caching() { 2.0 * largest } else { largest.min(8e6) };
         let at_once = ((budget / wanted) as usize).clamp(1, tasks.len().min(64));
         let share = (budget / at_once as f64) as usize;
-        let kernel_values = if points.is_worth_caching() { largest } else { wanted.min(2e6) };
-        let (rows, cached) = (largest.sqrt() as usize, (share / 8).min(kernel_values as usize));
-        let each = WORDS_PER_ROW * rows + 2 * points.target_words(rows) + cached;
-        let at_once = self.affordable(at_once.min(thread_limit()), each, tasks)?;
+        let fits =
+            |count: usize| room(points, count, count as f64 * useful(points).min(share as f64));
+        let found = (2..=at_once.min(thread_limit())).rev().find(|&count| fits(count).is_ok());
+        let at_once = found.map_or_else(|| fits(1).map(|()| 1), Ok)?;
         context.map(AtOnce(at_once), tasks.iter(), |&task| self.train(points, task, share, context))
     }
 
-    /// How many tasks, up to `most`, fit in memory at one time if `each` takes so many words.
-    fn affordable(&self, most: usize, each: usize, tasks: &[Task]) -> Result<usize> {
-        // A row may be in the support of each of its pairs, and has an outcome in one fold of each.
-        let kept = if self.params.calibration.is_some() { 12 } else { 4 };
-        let results = 40 * tasks.len() + kept * (self.members.len() - 1) * self.data.rows();
-        let room = |count: usize| ensure_memory("the solver", &[count * each + results]);
-        let found = (2..=most).rev().find(|&count| room(count).is_ok());
-        found.map_or_else(|| room(1).map(|()| 1), Ok)
+    /// A row may be in the support of each of its pairs, and has an outcome in one fold of each.
+    fn words_of_results(&self, tasks: &[Task]) -> usize {
+        let each = if self.params.calibration.is_some() { 5 } else { 2 };
+        40 * tasks.len() + each * (self.members.len() - 1) * self.data.rows()
     }
 
     fn train(
@@ -263,8 +251,9 @@ impl<'a> Trainer<'a> {
         let tested: Vec<usize> = rows.map(|(row, _)| row).filter(calibrates).collect();
         let decisions = decisions(points, &solution, &tested, context)?;
         if task.held_out.is_some() {
-            solution.support = Vec::new();
+            (solution.support, solution.plane) = (Vec::new(), None);
         }
+        solution.support.shrink_to_fit();
         let outcome = |(&row, decision)| Outcome {
             decision,
             is_first: self.data.class(row) == first,
@@ -305,6 +294,7 @@ impl<'a> Trainer<'a> {
                 .iter()
                 .map(|solution| orientation(classes) * solution.intercept)
                 .collect(),
+            planes: None,
             sigmoids: Default::default(),
             calibration: None,
         })

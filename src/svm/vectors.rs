@@ -13,8 +13,8 @@ use crate::simd::*;
 
 pub(super) struct SupportVectors {
     pub points: Points<'static>,
-    /// For a linear kernel on dense vectors, what each pair's vectors add up to.
-    pub planes: Option<Vec<Vec<f64>>>,
+    /// Whether each point is what one pair's vectors add up to, under a linear kernel.
+    pub are_planes: bool,
     /// Dense vectors again, eight to a lane group. Only a prediction of a few rows builds this.
     packed: OnceLock<Panels>,
 }
@@ -23,13 +23,20 @@ impl SupportVectors {
     /// `None` for a precomputed kernel, which has no use for vectors.
     pub fn new(vectors: &Matrix, kernel: Kernel) -> Result<Option<Self>> {
         let points = Points::new(vectors, kernel, None)?.expecting(usize::MAX)?.into_owned()?;
-        Ok(points.map(|points| Self { points, planes: None, packed: OnceLock::new() }))
+        Ok(points.map(|points| Self { points, are_planes: false, packed: OnceLock::new() }))
+    }
+
+    /// Stands for the vectors of a linear kernel, with a row for each pair of classes.
+    pub fn of_planes(planes: &Matrix) -> Result<Option<Self>> {
+        // The linear kernel would shift sparse points, which suits only weights that sum to zero.
+        let product = Kernel::Polynomial { gamma: 1.0, coef0: 0.0, degree: 1 };
+        let kernel = if planes.thinly_filled().is_some() { product } else { Kernel::Linear };
+        Ok(Self::new(planes, kernel)?.map(|own| Self { are_planes: true, ..own }))
     }
 
     /// The vectors across the lanes, if `rows` are too few to fill the lanes themselves.
     pub fn packed_for(&self, rows: usize) -> Result<Option<&Panels>> {
-        let Some(vectors) = self.points.dense().filter(|_| rows < LANES && self.planes.is_none())
-        else {
+        let Some(vectors) = self.points.dense().filter(|_| rows < LANES && !self.are_planes) else {
             return Ok(None);
         };
         let copy =

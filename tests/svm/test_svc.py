@@ -177,8 +177,7 @@ def test_a_row_without_weight_is_no_row():
 def test_a_badly_scaled_problem_ends():
     X, y = column([0, 1000, 2000, 3000]), [0, 1, 0, 1]
     assert_allclose(SVC(kernel="linear").fit(X, y).coef_, [[2 / 3000]], rtol=1e-2)
-    with pytest.warns(ConvergenceWarning, match="scaling"):
-        assert SVC(kernel="linear").fit(X * 1e6, y).fit_status_ == 1
+    assert_allclose(SVC(kernel="linear").fit(X * 1e6, y).coef_, [[2 / 3e9]], rtol=1e-2)
     with pytest.warns(ConvergenceWarning, match="max_iter=50"):
         assert_array_equal(SVC(kernel="linear", max_iter=50).fit(X, y).n_iter_, [50])
 

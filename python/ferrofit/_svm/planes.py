@@ -11,7 +11,7 @@ from ferrofit._validation import Floats
 
 
 def pair_planes(duals: Floats, counts: NDArray[Any], vectors: Any) -> Any:
-    """A read-only row for each pair of classes, which is sparse if `vectors` is."""
+    """A row for each pair of classes, which is sparse if `vectors` is."""
     owners = np.arange(len(counts)).repeat(counts)
     weights = [
         duals[second - 1] * (owners == first) + duals[first] * (owners == second)
@@ -19,9 +19,7 @@ def pair_planes(duals: Floats, counts: NDArray[Any], vectors: Any) -> Any:
     ]
     container = type(vectors) if sparse.issparse(vectors) else np.array
     # Each pair's weights sum to zero, so an offset can be left out of the sum.
-    planes: Any = container(np.array(weights)) @ _without_offsets(vectors)
-    (planes.data if sparse.issparse(planes) else planes).flags.writeable = False
-    return planes
+    return container(np.array(weights)) @ _without_offsets(vectors)
 
 
 def _without_offsets(vectors: Any) -> Any:

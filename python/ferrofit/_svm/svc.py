@@ -41,6 +41,9 @@ from ferrofit._validation import (
 )
 from ferrofit._warn import warn
 
+#: Without a `max_iter`, a fit whose margins are wrong by more than this is refused.
+_WORST_VIOLATION = 0.1
+
 
 class _Kernel(NamedTuple):
     name: str
@@ -57,6 +60,7 @@ class _Machines(NamedTuple):
     counts: NDArray[np.uintp]
     coefficients: Floats
     intercepts: Floats
+    planes: Compressed | None
     sigmoids: Floats
     calibration: str
 
@@ -119,7 +123,8 @@ class SVC(Classifier):
         Whether to print progress.
     max_iter : int, default=-1
         The most steps for a pair of classes. -1 is ten million, or 100 a row if that is more.
-        A step moves two rows, or with the linear kernel may move the whole plane.
+        A step moves two rows, or with the linear kernel may move the whole plane. With -1, a fit
+        that ends far from its optimum raises an error; otherwise an unfinished fit warns.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         Whether `decision_function` has a column for each class, or for each pair.
     break_ties : bool, default=False
@@ -171,7 +176,7 @@ class SVC(Classifier):
     }
     _sources = (
         *Classifier._sources,
-        *("_kernel", "_gamma", "_coef0", "_degree", "_calibration"),
+        *("_kernel", "_gamma", "_coef0", "_degree", "_calibration", "_planes"),
         *("decision_function_shape", "break_ties"),
     )
     support_ = Watched()
@@ -257,22 +262,32 @@ class SVC(Classifier):
         self._degree, self._calibration = int(self.degree), self._requested_calibration()
 
         fitted = _ferrofit.svc_fit(data, self._kernel_spec(), self._settings(), bool(self.verbose))
-        steps, converged = fitted["steps"], fitted["converged"]
+        steps, violation = fitted["steps"], fitted["violation"]
         like_input = sparse.csr_matrix if sparse.isspmatrix(X) else sparse.csr_array
         self._adopt(cells, sparse_container(like_input), fitted)
         self.n_iter_ = np.minimum(steps, 2**31 - 1).astype(np.int32)
-        self.fit_status_ = 0 if converged else 1
+        self.fit_status_ = 0 if violation < self.tol else 1
         self.shape_fit_ = tuple(
             getattr(X, "shape", cells.shape[: 1 if callable(self.kernel) else 2])
         )
-        if not converged:
-            warn(
-                f"Solver terminated early (max_iter={self.max_iter}).  Consider pre-processing "
-                "your data with StandardScaler or MinMaxScaler: poor scaling or a large C is the "
-                f"usual cause. It took {max(steps)} steps.",
-                ConvergenceWarning,
-            )
+        if self.fit_status_:
+            self._report_unfinished(violation, int(steps.max()))
         return self
+
+    def _report_unfinished(self, violation: float, steps: int) -> None:
+        outcome = f"After {steps} steps, the optimality conditions fail by {violation:.2g}"
+        if self.max_iter == -1 and violation > _WORST_VIOLATION:
+            raise ValueError(
+                f"{outcome}, so the model would be wrong. Scale the columns, for example with "
+                "StandardScaler, replace any far cell such as a code for 'unknown', or lower C. "
+                "To accept an unfinished fit, or to allow more steps, set max_iter."
+            )
+        warn(
+            f"Solver terminated early (max_iter={self.max_iter}).  Consider pre-processing "
+            "your data with StandardScaler or MinMaxScaler: poor scaling or a large C is the "
+            f"usual cause. {outcome}.",
+            ConvergenceWarning,
+        )
 
     def _cells(self, X: Any, *, reset: bool) -> Matrix:
         """What Rust reads: the rows, or their kernel values against the training rows."""
@@ -326,6 +341,10 @@ class SVC(Classifier):
         self.support_, self.n_support_ = support.astype(np.int32), counts.astype(np.int32)
         self.dual_coef_ = fitted["coefficients"].reshape(len(counts) - 1, len(support))
         self.probA_, self.probB_ = sigmoids[0::2].copy(), sigmoids[1::2].copy()
+        self.__dict__.pop("_planes", None)
+        if fitted["planes"] is not None:
+            shape = (len(self.intercept_), cells.shape[1])
+            self._planes = sparse.csr_array(fitted["planes"], shape=shape)
         if self._kernel == "precomputed":
             self.support_vectors_ = np.empty((0, 0))
         elif isinstance(cells, Compressed):
@@ -333,6 +352,10 @@ class SVC(Classifier):
             self.dual_coef_ = container(self.dual_coef_)
         else:
             self.support_vectors_ = as_floats(cells[self.support_])
+
+    def _kept_planes(self) -> Compressed | None:
+        """The linear kernel's planes, which a fit keeps only if `dual_coef_` has too few digits."""
+        return compress(self._planes) if "_planes" in vars(self) else None
 
     def _dense_dual_coef(self) -> Floats:
         table = self.dual_coef_
@@ -372,6 +395,7 @@ class SVC(Classifier):
             counts=as_indices(self.n_support_),
             coefficients=self._dense_dual_coef(),
             intercepts=self._table("intercept_", (classes * (classes - 1) // 2,)),
+            planes=self._kept_planes(),
             sigmoids=as_floats(np.array([self.probA_, self.probB_]).T),
             calibration=self._calibration,
         )
@@ -438,14 +462,24 @@ class SVC(Classifier):
         self._check_fitted()
         if self._kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return pair_planes(self._dense_dual_coef(), self.n_support_, self.support_vectors_)
+        vectors = self.support_vectors_
+        if (kept := self._kept_planes()) is None:
+            planes = pair_planes(self._dense_dual_coef(), self.n_support_, vectors)
+        elif sparse.issparse(vectors):
+            planes = kept.to_csr(type(vectors)).copy()
+        else:
+            planes = kept.to_csr().toarray()
+        (planes.data if sparse.issparse(planes) else planes).flags.writeable = False
+        return planes
 
     def _layout(self) -> Layout:
         classes, support = len(self.classes_), np.size(self.support_)
         pairs = classes * (classes - 1) // 2
         sigmoids = Table((0 if self._calibration == "none" else pairs,))
         vectors = (0, 0) if self._kernel == "precomputed" else (support, self.n_features_in_)
+        planes = {"_planes": Table((pairs, vectors[1]))} if "_planes" in vars(self) else {}
         return {
+            **planes,
             "support_": Table((support,), "i"),
             "support_vectors_": Table(vectors),
             "n_support_": Table((classes,), "i"),

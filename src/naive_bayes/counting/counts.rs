@@ -184,14 +184,16 @@ fn category_sizes(data: &Dataset, least: &[usize], context: &Context) -> Result<
         counts.iter_mut().zip(least).for_each(|(count, &least)| *count = count.max(least as f64));
     }
     let width: f64 = counts.iter().sum();
-    let room =
-        ensure_memory("the counts of the categories", &[4, data.n_classes(), width as usize]);
+    let room = ensure_memory(
+        "counting every category up to each column's largest",
+        &[4, data.n_classes(), width as usize],
+    );
     if width >= f64::from(u32::MAX) || room.is_err() {
         data.x.ensure_finite(0..data.rows(), false)?;
         let column =
             (0..counts.len()).max_by(|&a, &b| counts[a].total_cmp(&counts[b])).unwrap_or(0);
-        // Renumbering is a cure only if the categories outnumber the rows, and so have gaps.
-        if counts[column] <= data.rows() as f64 {
+        // A larger number is an ID, and more memory is no cure for that.
+        if counts[column] < 1e9 {
             room?;
         }
         return Err(Error::TooManyCategories { column, count: counts[column] });
