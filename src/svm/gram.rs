@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::Result;
 use crate::memory::{ensure_memory, zeros};
-use crate::runtime::{Context, spans};
+use crate::runtime::{Context, spans, thread_limit};
 use crate::simd::*;
 
 /// Rows computed together.
@@ -43,12 +43,15 @@ impl Gram {
         4.0 * (rows as f64 + 2.0 * LANES as f64).powi(2)
     }
 
+    /// Filling a band takes `words_of(its rows)`.
     pub fn new(
         rows: usize,
+        words_of: impl Fn(usize) -> usize,
         context: &Context,
         fill: impl Fn(Band) -> Result<()> + Sync,
     ) -> Result<Self> {
-        ensure_memory("the kernel matrix", &[rows, rows / 2])?;
+        let scratch = rows.div_ceil(BAND).min(thread_limit()) * words_of(rows.min(BAND));
+        ensure_memory("the kernel matrix", &[Self::bytes(rows) as usize / 8 + scratch])?;
         let mut entries = zeros(start(rows.next_multiple_of(LANES)));
         let mut rest = &mut entries[..];
         let bands = spans(0..rows, BAND).map(|rows| {

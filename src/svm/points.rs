@@ -135,7 +135,8 @@ impl<'a> Points<'a> {
     /// The same points with every kernel value among the first `rows` computed in advance.
     pub fn with_gram(&self, rows: usize, context: &Context) -> Result<Points<'static>> {
         let all: Vec<usize> = (0..rows).collect();
-        let store = Store::Gram(Gram::new(rows, context, |mut band| {
+        let words_of = |targets| self.target_words(targets);
+        let store = Store::Gram(Gram::new(rows, words_of, context, |mut band| {
             let (targets, mut values) = (self.targets(&all[band.rows.clone()])?, Panels::default());
             for sources in spans(0..band.rows.end, SOURCES) {
                 context.check()?;
