@@ -77,6 +77,6 @@ def faults(X: Any, y: Any) -> Counter[str]:
 
 if __name__ == "__main__":
     totals = Counter[str]()
-    for seed in range(int(sys.argv[1]) if sys.argv[1:] else 300):
+    for seed in range(int(sys.argv[1]) if sys.argv[1:] else 60):
         totals.update(faults(*separated_table(seed)))
-    print(dict(totals))
+    print({name: int(count) for name, count in totals.items()})

@@ -178,6 +178,14 @@ def test_a_fold_that_lacks_a_class_warns_by_name(scoring):
         model.set_params(refit=False).fit(X, y)
 
 
+def test_a_fold_that_tests_only_an_unseen_class_has_no_vote():
+    X, y = blobs()
+    folds, unseen = list(KFold(3).split(X)), (np.flatnonzero(y < 2), np.flatnonzero(y == 2))
+    with pytest.warns(UserWarning, match="lack the class"):
+        model = LogisticRegressionCV(cv=[unseen, *folds]).fit(X, y)
+    assert model.C_ == LogisticRegressionCV(cv=folds).fit(X, y).C_
+
+
 @pytest.mark.filterwarnings("ignore:The least populated class")
 def test_a_class_of_one_row_distorts_neither_the_scores_nor_the_mean():
     X, y = blobs(classes=2)

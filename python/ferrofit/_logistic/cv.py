@@ -214,7 +214,9 @@ class LogisticRegressionCV(LogisticBase):
             fold._replace(test=fold.test[~lacks[data.codes[fold.test]]])
             for fold, lacks in zip(folds, absent, strict=True)
         ]
-        paths, log_scores = self._fit_paths(data, offset, tested, test_weights)
+        # A fold with nothing left to test has no vote, but its path is still fitted.
+        fitted = [own if len(own.test) else fold for own, fold in zip(tested, folds, strict=True)]
+        paths, log_scores = self._fit_paths(data, offset, fitted, test_weights)
         scores = log_scores
         if choosing_scoring(self.scoring) != LOG_LOSS:
             labels = self.classes_[data.codes]
