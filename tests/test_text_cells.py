@@ -96,6 +96,18 @@ def test_a_point_is_in_doubt_beside_a_decimal_comma(model):
     assert model.fit(frame.assign(pay=["950", "1.25"]), [0, 1]).categories_ == {}
 
 
+@each(MODELS)
+def test_an_empty_label_is_no_class(model):
+    with pytest.raises(ValueError, match="missing label"):
+        model.fit(table([1, 2, 3]), ["yes", "", "no"])
+
+
+@pytest.mark.parametrize("piece", ["1", "1,", "1 234", "A1", "1:1"])
+def test_a_huge_cell_is_only_a_category(piece):
+    cells = [piece * 200_000 + "x!", "a", "b"]
+    assert len(ferrofit.MixedNB().fit(table(cells), [0, 1, 1]).categories_["x"]) == 3
+
+
 def spelt(form, *others):
     return [*(form.format(step / 2 + 1) for step in STEPS[len(others) :]), *others]
 

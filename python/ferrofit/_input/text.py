@@ -16,7 +16,9 @@ _GAP_MARKS = frozenset({"?", "-", "--", "—", ".", "..", "nat", "n.a.", "\\n"})
 }
 TRUTHS = {"true": True, "false": False}
 
-PLAIN_NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I | re.A)
+PLAIN_NUMBER = re.compile(
+    r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I | re.A
+)
 CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD")
 #: A number with any marks, between an optional currency and an optional unit.
 _AMOUNT = re.compile(

@@ -57,6 +57,8 @@ class TableClassifier(Classifier):
         check_integer_keys(self, names)
         no_cells = np.empty((len(columns[0].values), 0))
         data, self.classes_ = training_set(no_cells, y, sample_weight)
+        if "" in self.classes_.tolist():
+            raise ValueError("Input y contains an empty cell, a missing label; drop those rows.")
         declared = self._declared_kinds(names, kinds)
         counted = None if data.weights is None else data.weights > 0
         stated = [
