@@ -7,6 +7,7 @@ use super::call::run;
 use super::model::{Kind, Model};
 use crate::matrix::Tidiness;
 use crate::naive_bayes::kde::Estimate;
+use crate::naive_bayes::kde::log_scale::LogScale;
 use crate::{Bandwidth, DensityKernel, KernelNb, KernelNbParams};
 
 /// About what one density reads of its tree, where its table does not answer.
@@ -18,6 +19,8 @@ pub struct EstimateArrays<'py> {
     values: Floats<'py>,
     places: Indices<'py>,
     bandwidths: Floats<'py>,
+    /// Each feature's centre and width. A width of zero is no scale.
+    log_scales: Floats<'py>,
     bounds: Floats<'py>,
     kernel: String,
     min_density: f64,
@@ -29,6 +32,7 @@ pub struct SampleArrays<'py> {
     values: Array<'py>,
     places: Array<'py, usize>,
     bandwidths: Array<'py>,
+    log_scales: Array<'py>,
 }
 
 #[derive(FromPyObject)]
@@ -58,10 +62,12 @@ pub fn kde_fit<'py>(
     };
     let params = KernelNbParams { bandwidth, adjust, ..Default::default() };
     let (values, estimate) = run(py, |context| Estimate::fit(&data, &params, context))?;
+    let to_pair = |scale: &Option<LogScale>| scale.map_or([0.0; 2], |own| [own.centre, own.width]);
     Ok(SampleArrays {
         values: to_array(py, values),
         places: to_array(py, estimate.places.into_flattened()),
         bandwidths: to_array(py, estimate.bandwidths),
+        log_scales: to_array(py, Vec::from_iter(estimate.scales.iter().flat_map(to_pair))),
     })
 }
 
@@ -73,9 +79,12 @@ pub fn kde_model(py: Python, arrays: EstimateArrays, priors: Floats) -> PyResult
         ("triangular", DensityKernel::Triangular),
         ("uniform", DensityKernel::Uniform),
     ];
+    let to_scale =
+        |&[centre, width]: &[f64; 2]| (width != 0.0).then_some(LogScale { centre, width });
     let estimate = Estimate {
         places: flat(&arrays.places)?.as_chunks().0.to_vec(),
         bandwidths: copied(&arrays.bandwidths)?,
+        scales: flat(&arrays.log_scales)?.as_chunks().0.iter().map(to_scale).collect(),
         bounds: flat(&arrays.bounds)?.as_chunks().0.to_vec(),
         kernel: choice("kernel", &arrays.kernel, &kernels)?,
         min_density: arrays.min_density,

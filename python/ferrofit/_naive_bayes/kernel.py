@@ -30,6 +30,7 @@ class Estimate(NamedTuple):
     values: Floats
     places: NDArray[np.uintp]
     bandwidths: Floats
+    log_scales: Floats
     bounds: Floats
     kernel: str
     min_density: float
@@ -69,7 +70,8 @@ class KernelNB(NaiveBayes):
     class_count_, class_prior_ : ndarray of shape (n_classes,)
         The training weight and the probability of each class.
     bandwidth_ : ndarray of shape (n_classes, n_features)
-        The bandwidths in use, after `adjust`.
+        The bandwidths in use, after `adjust`. If a rule finds a long tail in a feature, its kernels
+        have this width where the values crowd, and widen with their distance from there.
 
     Examples
     --------
@@ -92,7 +94,7 @@ class KernelNB(NaiveBayes):
     }
     _sources = (
         *NaiveBayes._sources,
-        *("_values", "_places", "_bounds", "_kernel", "_min_density", "_rtol"),
+        *("_values", "_places", "_log_scales", "_bounds", "_kernel", "_min_density", "_rtol"),
     )
     bandwidth_ = Watched()
 
@@ -126,7 +128,8 @@ class KernelNB(NaiveBayes):
         y : array-like of shape (n_samples,)
             Their labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts, in the densities and in the bandwidth rules.
+            How much each row counts. Whole numbers are the same as repeating the rows, and the
+            scale of other weights has no effect.
 
         Returns
         -------
@@ -149,6 +152,7 @@ class KernelNB(NaiveBayes):
             found = _ferrofit.kde_fit(data, bandwidth, self.adjust)
             self._values, self._places = found["values"], found["places"].reshape(*shape, 3)
             self.bandwidth_ = found["bandwidths"].reshape(shape)
+            self._log_scales = found["log_scales"].reshape(-1, 2)
             # Building the tables checks the values against their bounds.
             self._derived()
         return self
@@ -158,6 +162,7 @@ class KernelNB(NaiveBayes):
             as_floats(self._values),
             as_indices(self._places),
             self._table("bandwidth_", (len(self.classes_), self.n_features_in_)),
+            as_floats(self._log_scales),
             as_floats(self._bounds),
             self._kernel,
             self._min_density,
@@ -167,12 +172,18 @@ class KernelNB(NaiveBayes):
     def _model(self) -> _ferrofit.Model:
         return _ferrofit.kde_model(self._estimate(), self._priors())
 
+    def _migrate(self, version: int) -> None:
+        super()._migrate(version)
+        if version < 3:
+            self._log_scales = np.zeros((len(self._bounds), 2))
+
     def _layout(self) -> Layout:
         shape = (len(self.classes_), self.n_features_in_)
         return super()._layout() | {
             "bandwidth_": Table(shape),
             "_values": Table((None,)),
             "_places": Table((*shape, 3), "u"),
+            "_log_scales": Table((self.n_features_in_, 2)),
             "_bounds": Table((self.n_features_in_, 2)),
             "_kernel": str,
             "_min_density": float,

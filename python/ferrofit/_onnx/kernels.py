@@ -35,7 +35,9 @@ class _Density(NamedTuple):
 def kernel_logs(graph: Graph, cells: Tensor, model: Any) -> Tensor:
     """A `KernelNB`'s log densities, shaped (rows, columns, classes). Those of gaps mean nothing."""
     bandwidths, (low, high) = np.asarray(model.bandwidth_, dtype=np.float64).T, model._bounds.T
-    widths = np.broadcast_to((high - low)[:, None], bandwidths.shape)
+    bounds = [_scaled(*own) for own in zip(model._bounds, model._log_scales, strict=True)]
+    widths = np.broadcast_to(np.diff(bounds), bandwidths.shape)
+    scaled_cells, log_slopes = _scale_cells(graph, cells, model._log_scales)
     is_empty = model._places[..., 1].T == 0
     is_flat = (bandwidths > _FLAT_WIDTHS * widths) & ~is_empty
     # Densities of like size are summed together, which keeps both the nodes and the padding few.
@@ -51,12 +53,14 @@ def kernel_logs(graph: Graph, cells: Tensor, model: Any) -> Tensor:
     sources, count = np.zeros(bandwidths.size, dtype=np.int64), 1
     for group in groups.values():
         densities = list(group.values())
-        points = graph.op("Gather", cells, [own.column for own in densities], axis=1)
+        points = graph.op("Gather", scaled_cells, [own.column for own in densities], axis=1)
         blocks.append(graph.for_each_row(points, partial(_log_sums, densities, model._kernel)))
         sources[list(group)], count = count + np.arange(len(group)), count + len(group)
     joined = graph.op("Concat", *blocks, axis=1)
     logs = graph.op("Gather", joined, sources.reshape(bandwidths.shape), axis=1)
     logs = graph.op("Add", logs, np.where(is_flat, -np.log(widths), 0.0))
+    if log_slopes is not None:
+        logs = graph.op("Add", logs, graph.op("Unsqueeze", log_slopes, [2]))
 
     points = graph.op("Unsqueeze", cells, [2])
     is_below = graph.op("Less", points, np.where(is_empty, -np.inf, low[:, None]))
@@ -67,6 +71,42 @@ def kernel_logs(graph: Graph, cells: Tensor, model: Any) -> Tensor:
     return graph.op("Max", logs, math.log(model._min_density)) if model._min_density else logs
 
 
+def _scaled(values: Floats, log_scale: Floats) -> Floats:
+    """The values on a column's logarithmic scale. A width of zero is no scale."""
+    centre, width = log_scale
+    if not width:
+        return values
+    offsets = values - centre
+    logs = np.log(np.abs(offsets) + np.hypot(offsets, width)) - np.log(width)
+    return np.asarray(np.copysign(width * logs, offsets))
+
+
+def _scale_cells(graph: Graph, cells: Tensor, log_scales: Floats) -> tuple[Tensor, Tensor | None]:
+    """The cells as `_scaled` places them, and the log of its slope if any column has a scale."""
+    centres, widths = log_scales.T
+    has_scale = widths > 0
+    if not has_scale.any():
+        return cells, None
+    widths = np.where(has_scale, widths, 1.0)
+    offsets = graph.op("Sub", cells, centres)
+    distances = graph.op("Abs", offsets)
+    # Measured in the larger of the two, neither square can overflow.
+    units = graph.op("Max", distances, widths)
+    far, near = graph.op("Div", distances, units), graph.op("Div", widths, units)
+    roots = graph.op(
+        "Sqrt", graph.op("Add", graph.op("Mul", far, far), graph.op("Mul", near, near))
+    )
+    log_units = graph.op("Sub", graph.op("Log", units), np.log(widths))
+    logs = graph.op("Add", graph.op("Log", graph.op("Add", far, roots)), log_units)
+    scaled = graph.op(
+        "Mul", logs, graph.op("Where", graph.op("Less", offsets, 0.0), -widths, widths)
+    )
+    log_slopes = graph.op("Sub", 0.0, graph.op("Add", graph.op("Log", roots), log_units))
+    return graph.op("Where", has_scale, scaled, cells), graph.op(
+        "Where", has_scale, log_slopes, 0.0
+    )
+
+
 def _density(model: Any, column: int, number: int) -> _Density:
     start, length, is_weighted = model._places[number, column].tolist()
     values = model._values[start : start + length]
@@ -74,7 +114,8 @@ def _density(model: Any, column: int, number: int) -> _Density:
     distinct, places = np.unique(values, return_inverse=True)
     if is_weighted or 2 * len(distinct) < length:
         values, weights = distinct, np.bincount(places, weights).astype(np.float64)
-    bandwidth, (low, high) = float(model.bandwidth_[number][column]), model._bounds[column]
+    bandwidth, log_scale = float(model.bandwidth_[number][column]), model._log_scales[column]
+    values, (low, high) = _scaled(values, log_scale), _scaled(model._bounds[column], log_scale)
     # Ten bandwidths beyond the farthest true value, a Gaussian no longer changes the sum.
     reach = min(_REACH_AND_HEIGHT[model._kernel][0] * bandwidth, high - low + 10 * bandwidth)
     return _Density(column, values, weights, bandwidth, _mirrors(low, high, reach))

@@ -2,10 +2,13 @@
 
 use std::f64::consts::PI;
 
+use super::log_scale::{LogScale, has_long_tail};
+use super::repeats::copies;
 use super::samples::{Sample, Samples};
 use crate::error::{Result, ensure_size};
 use crate::linalg::dot;
 use crate::matrix::Dataset;
+use crate::memory::ensure_memory;
 use crate::runtime::{Context, is_worth_threads};
 use crate::simd::*;
 
@@ -24,35 +27,57 @@ pub enum Bandwidth {
 }
 
 impl Bandwidth {
+    /// The bandwidths, class after class, and the scale of each feature that needs one.
     pub(super) fn resolve(
         &self,
         data: &Dataset,
         samples: &Samples,
         context: &Context,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<(Vec<f64>, Vec<Option<LogScale>>)> {
+        let features = samples.n_features();
         if let Self::Given(bandwidths) = self {
             ensure_size("the table of bandwidths", bandwidths.len(), samples.count())?;
-            return Ok(bandwidths.clone());
+            return Ok((bandwidths.clone(), vec![None; features]));
         }
-        let features = samples.n_features();
+        let copies = copies(data, samples, context)?;
         let cycles = if *self == Self::SheatherJones { 1000 } else { 3 };
-        let columns =
-            context.map(is_worth_threads(cycles * samples.data.len()), 0..features, |feature| {
-                let own = (feature..samples.count()).step_by(features);
-                let own = own.map(|position| self.apply(samples.get(position)?, context));
-                let own: Vec<Option<f64>> = own.collect::<Result<_>>()?;
-                let pooled = match own.contains(&None) {
-                    true => {
-                        self.apply(Samples::pooled(data, feature, context)?.get(0)?, context)?
-                    }
-                    false => None,
-                };
-                // A feature that is constant everywhere has no effect, whatever its bandwidth.
-                Ok(own.into_iter().map(|own| own.or(pooled).unwrap_or(1.0)).collect::<Vec<_>>())
-            })?;
-        Ok((0..samples.count())
-            .map(|position| columns[position % features][position / features])
-            .collect())
+        let threaded = is_worth_threads(cycles * samples.data.len());
+        let columns = context.map(threaded, 0..features, |feature| {
+            let own = (feature..samples.count()).step_by(features).map(|at| samples.get(at));
+            let own: Vec<Sample> = own.collect::<Result<_>>()?;
+            self.resolve_feature(&own, &copies, || Samples::pooled(data, feature, context), context)
+        })?;
+        let bandwidth = |position: usize| columns[position % features].0[position / features];
+        Ok((
+            (0..samples.count()).map(bandwidth).collect(),
+            columns.iter().map(|own| own.1).collect(),
+        ))
+    }
+
+    /// The same for one feature, given each class's sample and its copies of an observation.
+    fn resolve_feature(
+        &self,
+        samples: &[Sample],
+        copies: &[f64],
+        pooled: impl Fn() -> Result<Samples>,
+        context: &Context,
+    ) -> Result<(Vec<f64>, Option<LogScale>)> {
+        let classes = || samples.iter().copied().zip(copies.iter().copied());
+        let mut bandwidths = Vec::with_capacity(samples.len());
+        for (sample, copies) in classes() {
+            if without_copies(sample, copies, |own| Ok(has_long_tail(own)))? {
+                let scale = LogScale::fit(pooled()?.get(0)?)?;
+                return Ok((vec![shared_bandwidth(classes(), scale)?; samples.len()], Some(scale)));
+            }
+            bandwidths.push(without_copies(sample, copies, |own| self.apply(own, context))?);
+        }
+        let most_copies = copies.iter().copied().fold(1.0, f64::max);
+        let borrowed = match bandwidths.contains(&None) {
+            true => without_copies(pooled()?.get(0)?, most_copies, |all| self.apply(all, context))?,
+            false => None,
+        };
+        // A feature that is constant everywhere has no effect, whatever its bandwidth.
+        Ok((bandwidths.iter().map(|own| own.or(borrowed).unwrap_or(1.0)).collect(), None))
     }
 
     /// `None` if the sample does not vary.
@@ -75,6 +100,35 @@ impl Bandwidth {
         };
         Ok(Some(bandwidth.max(1e-290)))
     }
+}
+
+/// Runs `work` on the sample, with so many `copies` counting as one observation.
+fn without_copies<T>(sample: Sample, copies: f64, work: impl Fn(Sample) -> Result<T>) -> Result<T> {
+    if copies == 1.0 {
+        return work(sample);
+    }
+    ensure_memory("the weights of a sample", &[sample.len()])?;
+    let copies = copies.min(0.5 * sample.total());
+    let weights = Vec::from_iter(sample.entries().map(|(_, weight)| weight / copies));
+    work(Sample { weights: Some(&weights), ..sample })
+}
+
+/// Silverman's rule for the classes' mean standard deviation on the `scale`, and their mean size.
+///
+/// A long tail often comes with a spike, whose height would differ by class if the bandwidth did.
+fn shared_bandwidth<'a>(
+    classes: impl Iterator<Item = (Sample<'a>, f64)>,
+    scale: LogScale,
+) -> Result<f64> {
+    let mut measures = Vec::new();
+    for (sample, copies) in classes {
+        let values = &scale.apply_to_all(sample.values)?;
+        let measure = |own: Sample| Ok((own.total(), standard_deviation(own, own.total())));
+        measures.push(without_copies(Sample { values, ..sample }, copies, measure)?);
+    }
+    let total: f64 = measures.iter().map(|&(size, _)| size).sum();
+    let deviation: f64 = measures.iter().map(|(size, deviation)| size / total * deviation).sum();
+    Ok((0.9 * deviation * (total / measures.len() as f64).powf(-0.2)).max(1e-290))
 }
 
 /// With the n - 1 divisor. Values are measured in spans so that their squares cannot overflow.
@@ -101,7 +155,7 @@ fn standard_deviation(sample: Sample, size: f64) -> f64 {
 ///
 /// Lay the values along a line, each as long as its weight. The quantile is their mean over the
 /// unit of length that starts at `level · (size - 1)`.
-fn quantile(sample: Sample, size: f64, level: f64) -> f64 {
+pub(super) fn quantile(sample: Sample, size: f64, level: f64) -> f64 {
     let start = level * (size - 1.0);
     let first = if sample.weights.is_none() { start as usize } else { 0 };
     let (mut end, mut quantile) = (first as f64 + sample.weight(first), sample.values[first]);

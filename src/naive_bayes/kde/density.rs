@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
+use super::log_scale::LogScale;
 use super::reflection::Bounds;
 use super::samples::{Sample, gallop};
 use super::sums::{KernelPiece, QueryPoint};
@@ -25,6 +26,8 @@ pub(super) struct Density<'a> {
     table: Option<Table<'a>>,
     total: f64,
     bandwidth: f64,
+    /// If there is one, the sample, the bandwidth and the bounds are on it.
+    scale: Option<LogScale>,
     bounds: Bounds,
     kernel: DensityKernel,
     rtol: f64,
@@ -46,7 +49,13 @@ impl DensityKernel {
 }
 
 impl<'a> Density<'a> {
-    pub fn new(sample: Sample<'a>, bandwidth: f64, bounds: Bounds, estimate: &Estimate) -> Self {
+    pub fn new(
+        sample: Sample<'a>,
+        bandwidth: f64,
+        bounds: Bounds,
+        scale: Option<LogScale>,
+        estimate: &Estimate,
+    ) -> Self {
         let Estimate { kernel, rtol, min_density, .. } = *estimate;
         let log_unit =
             if sample.len() == 0 { 0.0 } else { (kernel.reach_and_height().1 / bandwidth).ln() };
@@ -56,6 +65,7 @@ impl<'a> Density<'a> {
             table: None,
             total: 0.0,
             bandwidth,
+            scale,
             bounds,
             kernel,
             rtol: rtol.min(0.01),
@@ -142,8 +152,14 @@ impl<'a> Density<'a> {
         vectorized!(simd => {
             for (group, product) in products.iter_mut().enumerate() {
                 let points = tile.at(group, column).get(simd);
-                let values = table.evaluate(simd, points);
-                let is_answered = values.simd_gt(0.0) & points.simd_le(self.bounds.high);
+                let (points, values, least) = match self.scale {
+                    None => (points, table.evaluate(simd, points), 0.0),
+                    Some(scale) => {
+                        let (points, slopes) = scale.apply_to(simd, points);
+                        (points, table.evaluate(simd, points) * slopes, table::RANGE.recip())
+                    }
+                };
+                let is_answered = values.simd_gt(least) & points.simd_le(self.bounds.high);
                 product.set(product.get(simd) * is_answered.select(values.max(floor), splat(simd, 1.0)));
                 for lane in lanes_in((!is_answered).to_bitmask()) {
                     if group * LANES + lane < tile.rows() {
@@ -159,13 +175,16 @@ impl<'a> Density<'a> {
         if self.tree.sample.len() == 0 || (is_slow && context.check().is_err()) {
             return 0.0;
         }
-        let log_density = if !self.bounds.contains(point) {
-            f64::NEG_INFINITY
-        } else if self.is_flat() {
-            -self.bounds.width().ln()
-        } else {
-            self.log_mean_kernel(point) + self.log_unit
-        };
+        let (point, log_slope) =
+            self.scale.map_or((point, 0.0), |scale| (scale.apply(point), scale.log_slope(point)));
+        let log_density = log_slope
+            + if !self.bounds.contains(point) {
+                f64::NEG_INFINITY
+            } else if self.is_flat() {
+                -self.bounds.width().ln()
+            } else {
+                self.log_mean_kernel(point) + self.log_unit
+            };
         if self.min_density > 0.0 { log_density.max(self.min_density.ln()) } else { log_density }
     }
 

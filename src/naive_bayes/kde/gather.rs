@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
+use super::repeats::are_whole;
 use super::sort::sort;
 use crate::error::{Error, Result};
 use crate::matrix::Dataset;
@@ -57,6 +58,10 @@ pub(super) fn gather(
     // Scratch space for sorting stays within a quarter of the values, over all threads.
     let longest = starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
     let room = longest.min((values.len() / 4 / thread_limit()).max(1 << 14));
+    // Merging ties takes up to half a sample's room again.
+    let sorters = thread_limit().min(features.len() * groups);
+    ensure_memory("room to sort the training values", &[sorters, room + longest / 2])?;
+    let are_repeats = are_whole(data);
     let idle_scratch = Mutex::new(Vec::new());
     let mut slots = Vec::new();
     for (column, mut rest) in features.clone().zip(values.chunks_mut(column_len)) {
@@ -71,7 +76,7 @@ pub(super) fn gather(
             return Err(Error::ColumnOverflow { column });
         }
         if data.is_weighted() {
-            return Ok(sort_weighted(slot));
+            return Ok(sort_weighted(slot, are_repeats));
         }
         let len = if is_plain { slot.len() } else { keep(slot, |value| !value.is_nan()) };
         let mut scratch = lock(&idle_scratch).pop().unwrap_or_else(|| zeros(room));
@@ -112,7 +117,8 @@ fn merge_ties(slot: &mut [f64]) -> (usize, bool) {
     if 2 * distinct > slot.len() {
         return (slot.len(), false);
     }
-    let ties: Vec<f64> = slot.chunk_by(|a, b| a == b).map(|run| run.len() as f64).collect();
+    let mut ties = Vec::with_capacity(distinct);
+    ties.extend(slot.chunk_by(|a, b| a == b).map(|run| run.len() as f64));
     let mut start = 0;
     for (index, &count) in ties.iter().enumerate() {
         slot[index] = slot[start];
@@ -123,19 +129,24 @@ fn merge_ties(slot: &mut [f64]) -> (usize, bool) {
 }
 
 /// Sorts alternating values and weights, merges ties, and scales the weights to the sample size.
-fn sort_weighted(slot: &mut [f64]) -> (usize, bool) {
+fn sort_weighted(slot: &mut [f64], are_repeats: bool) -> (usize, bool) {
     let pairs = slot.as_chunks_mut::<2>().0;
     let len = keep(pairs, |[value, weight]| !value.is_nan() && weight > 0.0);
     let pairs = &mut pairs[..len];
     pairs.sort_unstable_by(|a, b| a[0].total_cmp(&b[0]));
-    // Weights count as repeats. If they are smaller than that, Kish's effective size stands in.
+    // Weights that cannot be repeats have no scale, so Kish's effective size stands in.
     let total: f64 = pairs.iter().map(|pair| pair[1]).sum();
     let kish = pairs.iter().map(|pair| (pair[1] / total).powi(2)).sum::<f64>().recip();
-    let scaled = |weight: f64| if kish > total { weight / total * kish } else { weight };
-    let ties = pairs.chunk_by(|a, b| a[0] == b[0]);
-    let (values, weights): (Vec<f64>, Vec<f64>) =
-        ties.map(|run| (run[0][0], scaled(run.iter().map(|pair| pair[1]).sum()))).unzip();
-    slot[..values.len()].copy_from_slice(&values);
-    slot[values.len()..2 * values.len()].copy_from_slice(&weights);
-    (values.len(), true)
+    let scaled = |weight: f64| if are_repeats { weight } else { weight / total * kish };
+    let (mut weights, mut start) = (Vec::with_capacity(len), 0);
+    while start < 2 * len {
+        let (value, rest) = (slot[start], slot[start..2 * len].as_chunks::<2>().0);
+        let ties = rest.iter().take_while(|pair| pair[0] == value);
+        let (count, sum) = ties.fold((0, 0.0), |(count, sum), pair| (count + 1, sum + pair[1]));
+        slot[weights.len()] = value;
+        weights.push(scaled(sum).max(f64::MIN_POSITIVE));
+        start += 2 * count;
+    }
+    slot[weights.len()..2 * weights.len()].copy_from_slice(&weights);
+    (weights.len(), true)
 }

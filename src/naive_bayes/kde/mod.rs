@@ -2,12 +2,15 @@
 //!
 //! The model is the sorted [`samples`] and their [`bandwidth`]s. Two aids are derived from those: a
 //! [`table`] of polynomials answers most queries, and a [`tree`] of moments answers the rest. Both
-//! bound their own error, and [`density`] chooses between them.
+//! bound their own error, and [`density`] chooses between them. A feature with a long tail has its
+//! kernels on a [`log_scale`].
 
 pub(crate) mod bandwidth;
 mod density;
 mod gather;
+pub(crate) mod log_scale;
 mod reflection;
+pub(crate) mod repeats;
 pub(crate) mod samples;
 mod sort;
 mod sums;
@@ -19,6 +22,7 @@ use std::sync::Arc;
 pub use bandwidth::Bandwidth;
 use density::Density;
 use gather::Place;
+use log_scale::LogScale;
 use reflection::Bounds;
 use samples::{Sample, Samples};
 
@@ -92,8 +96,15 @@ pub struct KernelNb<Values = Vec<f64>> {
 struct Prepared {
     estimate: Estimate,
     priors: Priors,
-    /// The tree and table of each density.
-    aids: Vec<Vec<f64>>,
+    aids: Vec<Aids>,
+}
+
+/// What is derived from one density's sample.
+#[derive(Debug)]
+struct Aids {
+    /// The values on their feature's logarithmic scale, if it has one.
+    scaled: Vec<f64>,
+    tree_and_table: Vec<f64>,
 }
 
 impl KernelNb {
@@ -107,6 +118,9 @@ impl KernelNb {
 
 impl<Values> KernelNb<Values> {
     /// The bandwidth of each feature, class after class.
+    ///
+    /// If a rule finds a long tail, kernels have this width where the values crowd, and widen in
+    /// proportion to their distance from there.
     pub fn bandwidths(&self) -> &[f64] {
         &self.prepared.estimate.bandwidths
     }
@@ -144,8 +158,8 @@ impl<Values: AsRef<[f64]>> KernelNb<Values> {
         let Prepared { estimate, aids, .. } = &*self.prepared;
         let mut densities = Vec::with_capacity(aids.len());
         for (position, aids) in aids.iter().enumerate() {
-            densities
-                .push(estimate.plain_density(self.values.as_ref(), position)?.with_aids(aids)?);
+            let plain = estimate.plain_density(self.values.as_ref(), &aids.scaled, position)?;
+            densities.push(plain.with_aids(&aids.tree_and_table)?);
         }
         Ok(KernelDensities { densities, features: estimate.bounds.len(), context })
     }
@@ -175,6 +189,7 @@ pub(crate) struct Estimate {
     /// Where each density's sample lies among those values, class after class.
     pub places: Vec<Place>,
     pub bandwidths: Vec<f64>,
+    pub scales: Vec<Option<LogScale>>,
     pub bounds: Vec<[f64; 2]>,
     pub kernel: DensityKernel,
     pub min_density: f64,
@@ -192,10 +207,11 @@ impl Estimate {
         let bounds = params.bounds.clone().unwrap_or(unbounded);
         ensure_size("the list of bounds", bounds.len(), data.n_features())?;
         let samples = Samples::collect(data, context)?;
-        let bandwidths = params.bandwidth.resolve(data, &samples, context)?;
+        let (bandwidths, scales) = params.bandwidth.resolve(data, &samples, context)?;
         let estimate = Self {
             places: samples.places,
             bandwidths: bandwidths.iter().map(|bandwidth| bandwidth * params.adjust).collect(),
+            scales,
             bounds,
             kernel: params.kernel,
             min_density: params.min_density,
@@ -211,6 +227,15 @@ impl Estimate {
             return Err(Error::CorruptModel("its samples are not a table of classes by features"));
         }
         ensure_size("the table of bandwidths", self.bandwidths.len(), self.places.len())?;
+        ensure_size("the list of scales", self.scales.len(), self.bounds.len())?;
+        for (scale, &[low, high]) in self.scales.iter().zip(&self.bounds) {
+            let is_usable = |own: LogScale| {
+                own.is_usable() && (low >= high || own.apply(low) < own.apply(high))
+            };
+            if !scale.is_none_or(is_usable) {
+                return Err(Error::CorruptModel("a logarithmic scale is out of range"));
+            }
+        }
         for &bandwidth in &self.bandwidths {
             let is_usable = (1e-300..=1e300).contains(&bandwidth);
             ensure_parameter("a bandwidth", "between 1e-300 and 1e300", bandwidth, is_usable)?;
@@ -220,8 +245,13 @@ impl Estimate {
         })
     }
 
-    /// The density at `position`, counted class after class, before it has any aids.
-    fn plain_density<'a>(&self, values: &'a [f64], position: usize) -> Result<Density<'a>> {
+    /// The density at `position`, counted class after class, before it has a tree or a table.
+    fn plain_density<'a>(
+        &self,
+        values: &'a [f64],
+        scaled: &'a [f64],
+        position: usize,
+    ) -> Result<Density<'a>> {
         let column = position % self.bounds.len();
         let (sample, [low, high]) =
             (Sample::at(values, self.places[position])?, self.bounds[column]);
@@ -231,15 +261,29 @@ impl Estimate {
         {
             return Err(Error::OutOfBounds { column, value, low, high });
         }
-        Ok(Density::new(sample, self.bandwidths[position], Bounds { low, high }, self))
+        let scale = self.scales[column];
+        let (sample, [low, high]) = match scale {
+            Some(scale) => {
+                (Sample { values: scaled, ..sample }, [low, high].map(|end| scale.apply(end)))
+            }
+            None => (sample, [low, high]),
+        };
+        Ok(Density::new(sample, self.bandwidths[position], Bounds { low, high }, scale, self))
     }
 
-    fn build_aids(&self, values: &[f64], context: &Context) -> Result<Vec<Vec<f64>>> {
+    fn build_aids(&self, values: &[f64], context: &Context) -> Result<Vec<Aids>> {
         self.check()?;
         let count = self.places.iter().fold(0, |sum: usize, place| sum.saturating_add(place[1]));
         ensure_memory("the density tables", &[count / 2])?;
         context.map(is_worth_threads(40 * values.len()), 0..self.places.len(), |position| {
-            self.plain_density(values, position)?.build_aids()
+            let scaled = match self.scales[position % self.scales.len()] {
+                Some(scale) => {
+                    scale.apply_to_all(Sample::at(values, self.places[position])?.values)?
+                }
+                None => Vec::new(),
+            };
+            let tree_and_table = self.plain_density(values, &scaled, position)?.build_aids()?;
+            Ok(Aids { scaled, tree_and_table })
         })
     }
 }

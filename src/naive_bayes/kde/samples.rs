@@ -110,6 +110,9 @@ impl Samples {
                 empty
                     .into_iter()
                     .for_each(|position| places[position] = [values.len(), len, weighted]);
+                let purpose = "a sorted copy of the training values";
+                ensure_memory(purpose, &[values.len() + pooled.data.len()])?;
+                values.reserve_exact(pooled.data.len());
                 values.extend_from_slice(&pooled.data);
             }
         }

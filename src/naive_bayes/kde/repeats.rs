@@ -1,0 +1,81 @@
+//! Whether weights can be repeats, and which rows repeat.
+
+use rustc_hash::FxHashSet;
+
+use super::gather::Place;
+use super::samples::Samples;
+use crate::error::Result;
+use crate::matrix::Dataset;
+use crate::memory::ensure_memory;
+use crate::runtime::{Context, spans};
+use crate::simd::tile_rows;
+
+/// Beyond this total, taking one from a count would be lost in rounding.
+const MOST_REPEATS: f64 = 1e15;
+/// Fewer copies of each row narrow a bandwidth by under a quarter.
+const FEWEST_COPIES: f64 = 4.0;
+/// A class with fewer different rows shows too little to tell copies from ties.
+const FEWEST_ROWS: f64 = 30.0;
+/// Rows coincide by chance if this share of them does, or is expected to.
+pub(crate) const CHANCE: f64 = 0.1;
+
+/// Whether every weight could be a number of identical rows.
+pub(crate) fn are_whole(data: &Dataset) -> bool {
+    let weights = || (0..data.rows()).map(|row| data.weight(row));
+    !data.is_weighted()
+        || (weights().all(|weight| weight.fract() == 0.0) && weights().sum::<f64>() < MOST_REPEATS)
+}
+
+/// The same for identical rows, and for others only by a chance of 2⁻⁶⁴.
+pub(crate) fn row_hash(cells: &[f64]) -> u64 {
+    // Adding zero leaves one kind of zero, and `min` one kind of NaN.
+    let bits = |cell: &f64| (cell + 0.0).min(f64::INFINITY).to_bits();
+    cells.iter().map(bits).fold(0, |hash, bits| fastrand::Rng::with_seed(hash ^ bits).u64(..))
+}
+
+/// How many identical rows make one observation, in each class.
+///
+/// Rows that tie because they were rounded are observations, and tie across classes too. Rows that
+/// repeat only within their class are copies, as whole survey weights make them.
+pub(super) fn copies(data: &Dataset, samples: &Samples, context: &Context) -> Result<Vec<f64>> {
+    let (totals, mut copies) = (data.class_totals(), vec![1.0; data.n_classes()]);
+    let are_few = |class: usize, different: f64| FEWEST_COPIES * different <= totals[class];
+    // Ties are merged once they are half of a sample, so most tables need no search.
+    let least_different = |&[_, len, is_merged]: &Place| (len / (2 - is_merged)) as f64;
+    let may_repeat = |(class, own): (usize, &[Place])| {
+        own.iter().all(|place| are_few(class, least_different(place)))
+    };
+    let mut classes = samples.places.chunks(samples.n_features()).enumerate();
+    let is_alone = totals.iter().filter(|&&total| total > 0.0).count() < 2;
+    if is_alone || !classes.any(may_repeat) || !are_whole(data) {
+        return Ok(copies);
+    }
+
+    let (mut seen, mut scratch) = (FxHashSet::default(), Vec::new());
+    let mut different = vec![0.0; totals.len()];
+    for rows in spans(0..data.rows(), tile_rows(data.n_features())) {
+        context.check()?;
+        if seen.len() + rows.len() > seen.capacity() {
+            ensure_memory("a list of the different rows", &[seen.len() + rows.len(), 8])?;
+        }
+        let cells = data.x.read_rows(rows.clone(), &mut scratch).chunks_exact(data.n_features());
+        for (row, cells) in rows.zip(cells).filter(|&(row, _)| data.weight(row) > 0.0) {
+            different[data.class(row)] +=
+                f64::from(seen.insert((row_hash(cells), data.class(row))));
+        }
+        if !(0..totals.len()).any(|class| are_few(class, different[class])) {
+            return Ok(copies);
+        }
+    }
+    let (mut keys, mut shared) = (Vec::from_iter(seen), vec![0.0; totals.len()]);
+    keys.sort_unstable();
+    let mixed = keys.chunk_by(|a, b| a.0 == b.0).filter(|identical| identical.len() > 1);
+    mixed.flatten().for_each(|&(_, class)| shared[class] += 1.0);
+    let mut large = (0..totals.len()).filter(|&class| different[class] >= FEWEST_ROWS).peekable();
+    if large.peek().is_some() && large.all(|class| shared[class] <= CHANCE * different[class]) {
+        for class in (0..totals.len()).filter(|&class| are_few(class, different[class].max(1.0))) {
+            copies[class] = totals[class] / different[class];
+        }
+    }
+    Ok(copies)
+}
