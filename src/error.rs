@@ -77,6 +77,11 @@ pub enum Error {
     Diverged { epoch: usize },
 
     #[error(
+        "the weights of the columns did not converge in {steps} steps; look for sample weights that differ by many orders of magnitude"
+    )]
+    NotConverged { steps: usize },
+
+    #[error(
         "in each of the groups {groups:?}, the first column is a linear combination of the others; drop it"
     )]
     Collinear { groups: Vec<Vec<usize>> },

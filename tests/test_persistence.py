@@ -94,7 +94,10 @@ def test_stored_models_of_every_format_open(folder, name):
         assert_allclose(answers(model, X[:12]), stored, atol=1e-8)
         assert model.get_params().keys() == fresh.get_params().keys()
         assert vars(model).keys() == vars(fresh.fit(X, LABELS)).keys()
-        assert_allclose(answers(clone(model).fit(X, LABELS), X[:12]), stored, atol=1e-4)
+        # A `WeightedNB` before format 3 came from another recipe, which a new fit does not follow.
+        is_outdated = name == "weighted" and folder.name == "format_2"
+        refitted = answers(fresh, X[:12]) if is_outdated else stored
+        assert_allclose(answers(clone(model).fit(X, LABELS), X[:12]), refitted, atol=1e-4)
         if hasattr(model, "partial_fit"):
             expected = fresh.fit(X, LABELS).partial_fit(X, LABELS).predict_proba(X)
             assert_allclose(model.partial_fit(X, LABELS).predict_proba(X), expected, atol=1e-8)

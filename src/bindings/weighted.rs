@@ -3,11 +3,11 @@
 use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, Indices, TrainingSet, copied, to_array};
+use super::arrays::{Array, Floats, Indices, TrainingSet, copied, flat, to_array};
 use super::call::run;
 use super::model::{Kind, Model};
 use crate::matrix::Tidiness;
-use crate::naive_bayes::weighted::Tables;
+use crate::naive_bayes::weighted::{ColumnKind, Tables};
 use crate::{WeightedNb, WeightedNbParams};
 
 /// About how many knots are read to find one cell's level.
@@ -58,10 +58,12 @@ pub fn weighted_fit<'py>(
 
 #[pyfunction]
 pub fn weighted_model(tables: TableArrays) -> PyResult<Model> {
+    let kind =
+        |&is_category: &bool| if is_category { ColumnKind::Category } else { ColumnKind::Number };
     let model = WeightedNb::new(Tables {
         intercepts: copied(&tables.intercepts)?.into(),
         weights: copied(&tables.weights)?.into(),
-        is_categorical: copied(&tables.is_categorical)?.into(),
+        kinds: flat(&tables.is_categorical)?.iter().map(kind).collect(),
         starts: copied(&tables.starts)?.into(),
         knots: copied(&tables.knots)?.into(),
         shares: copied(&tables.shares)?.into(),

@@ -73,6 +73,28 @@ def test_matches_the_reference_on_enough_rows_to_sample_the_curvature():
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_matches_the_reference_where_a_class_begins_abruptly(classes):
+    X = np.random.default_rng(0).random((1500, 2)).round(3)
+    y = np.digitize(X[:, 0], [0.5, 0.51]) % classes
+    ours, theirs = (kind().fit(X[:1000], y[:1000]) for kind in (WeightedNB, ReferenceWeightedNB))
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("values", [4, 8, 40])
+@pytest.mark.parametrize("copies", [[3], [1, 2, 3, 4, 5], [20, 33, 47]])
+def test_matches_the_reference_on_copies_of_coarse_rows(values, copies):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(values, size=(400, 3))
+    X = pd.DataFrame(
+        {"a": codes[:, 0] / 2, "b": codes[:, 1] / 2, "c": [f"c{n}" for n in codes[:, 2]]}
+    )
+    y = rng.random(400) < 0.2 + 0.6 * codes[:, 0] / values
+    rows = np.repeat(np.arange(300), rng.choice(copies, 300))
+    ours, theirs = (kind().fit(X.iloc[rows], y[rows]) for kind in (WeightedNB, ReferenceWeightedNB))
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
+
+
 def test_finds_the_true_probabilities_and_trusts_independent_columns_fully():
     X, y, log_odds = independent(40_000)
     model = WeightedNB().fit(np.exp(X), y)
@@ -133,20 +155,13 @@ def test_a_far_cell_counts_as_the_end_of_the_range():
         assert_array_equal(model.feature_evidence([[far] * 30]), model.feature_evidence([ends]))
 
 
-def test_no_cell_multiplies_the_odds_by_more_than_ten_thousand():
-    X = np.linspace(-1, 1, 20_000)[:, np.newaxis]
-    model = WeightedNB().fit(X, X[:, 0] > 0)
-    assert np.ptp(model.feature_evidence(X), axis=1).max() == pytest.approx(np.log(1e4))
-    assert model.score(X, X[:, 0] > 0) > 0.99
-
-
-def test_gaps_are_evidence_and_unseen_categories_are_gaps():
+def test_gaps_are_evidence_and_unseen_categories_are_not():
     y = np.repeat([0, 1, 0, 1], [900, 100, 100, 900])
     for value in (1.5, "known"):
         model = WeightedNB().fit(pd.DataFrame({"x": [value] * 1000 + [None] * 1000}), y)
         chances = model.predict_proba(pd.DataFrame({"x": [value, None]}))
         assert_allclose(chances[:, 1], [0.1, 0.9], atol=0.01)
-    assert_array_equal(model.predict_proba(pd.DataFrame({"x": ["new"]}))[0], chances[1])
+    assert_allclose(model.predict_proba(pd.DataFrame({"x": ["new"]})), 0.5)
     X, y = blobs()
     assert not WeightedNB().fit(X, y).feature_evidence([[np.nan] * 5]).any()
 

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import optimize, special, stats
 
+from ferrofit._parity.copies import Patterns
 from ferrofit._parity.references import split_columns
 from ferrofit._validation import Floats
 
@@ -14,36 +15,55 @@ from ferrofit._validation import Floats
 class _Levels:
     """A column's categories, or its bands of normal scores, and lastly its gaps."""
 
-    def __init__(self, column: NDArray[Any]) -> None:
+    def __init__(self, column: NDArray[Any], codes: NDArray[Any]) -> None:
         observed = ~pd.isna(column)
         values = column[observed]
         self.is_numeric = column.dtype.kind == "f"
+        #: The first and last value of each class that has a stretch of them to itself.
+        ends = _stretches(values, codes[observed]) if self.is_numeric else []
         if self.is_numeric:
-            scores = stats.norm.ppf((stats.rankdata(values) - 0.5) / max(len(values), 1))
-            self.scores, levels = np.unique(np.round(32 * scores) / 32, return_inverse=True)
+            levels, self.steps = _bands(values, ends)
             bands = pd.Series(values).groupby(levels)
             self.knots = pd.Index((bands.min() + bands.max()) / 2)
         else:
             levels, categories = pd.factorize(values)
-            self.scores, self.knots = np.empty(0), pd.Index(categories)
+            self.steps, self.knots = np.empty(0, dtype=np.intp), pd.Index(categories)
         self.of_row = np.full(len(column), len(self.knots))
         self.of_row[observed] = levels
-        self.level_scores = np.zeros(len(self.knots) + 1)
-        self.level_scores[: len(self.scores)] = self.scores
-
-    def sums(self, by_row: Floats, bandwidth: float) -> Floats:
-        """The kernel sum of `by_row` around each level."""
-        sums = np.zeros((len(self.knots) + 1, by_row.shape[1]))
-        np.add.at(sums, self.of_row, by_row)
-        kernel = np.exp(-0.5 * (np.subtract.outer(self.scores, self.scores) / bandwidth) ** 2)
-        sums[: len(kernel)] = kernel @ sums[: len(kernel)]
-        return sums
+        self.shares = np.bincount(self.of_row, minlength=len(self.knots) + 1) / len(column)
+        #: The same for the levels of one stretch, and otherwise different for each level.
+        self.pools = np.arange(len(self.shares))
+        for low, high in ends:
+            self.pools[self.knots.get_loc(low) : self.knots.get_loc(high)] = self.knots.get_loc(
+                high
+            )
 
     def read(self, table: Floats, column: NDArray[Any]) -> Any:
         if not self.is_numeric or self.knots.empty:
-            return table[self.knots.get_indexer(pd.Index(column))]
-        lines = np.column_stack([np.interp(column, self.knots, own) for own in table[:-1].T])
-        return np.where(np.isnan(column)[:, np.newaxis], table[-1], lines)
+            places = self.knots.get_indexer(pd.Index(column))
+            known = np.where(places[:, np.newaxis] < 0, 0.0, table[places])
+        else:
+            known = np.column_stack([np.interp(column, self.knots, own) for own in table[:-1].T])
+        return np.where(pd.isna(column)[:, np.newaxis], table[-1], known)
+
+
+def _stretches(values: Floats, codes: NDArray[Any]) -> list[tuple[float, float]]:
+    return [
+        (own.min(), own.max())
+        for own in (values[codes == code] for code in np.unique(codes))
+        if len(set(own)) >= 4 and np.sum((values >= own.min()) & (values <= own.max())) == len(own)
+    ]
+
+
+def _bands(values: Floats, ends: list[tuple[float, float]]) -> tuple[Any, Any]:
+    """Each value's band, and each band's normal score in steps of 1/32."""
+    distinct, places, ties = np.unique(values, return_inverse=True, return_counts=True)
+    scores = stats.norm.ppf((np.cumsum(ties) - ties / 2) / max(len(values), 1))
+    steps = np.round(32 * scores).clip(-160, 160).astype(np.intp)
+    starts = np.diff(steps, prepend=-999) > 0
+    for low, high in np.searchsorted(distinct, ends):
+        starts[max(low - 1, 0) : low + 2] = starts[high : high + 3] = True
+    return np.cumsum(starts)[places] - 1, steps[starts]
 
 
 class _Term(NamedTuple):
@@ -62,10 +82,34 @@ class _Rows(NamedTuple):
     #: How many identical rows are left out with each row, itself included.
     copies: Floats
 
-    def sums(self, levels: _Levels, by_row: Floats, bandwidth: float) -> tuple[Floats, Floats]:
-        """Kernel sums by level, and by row without that row's copies."""
-        sums = self.weight * levels.sums(by_row, bandwidth)
+    def bandwidth(self) -> float:
+        return float(1.06 * (self.weight * len(self.truth)) ** -0.2)
+
+    def scores(self, levels: _Levels) -> Floats:
+        """Each level's normal score with the tails drawn in, or zero if it has none."""
+        least = min(150 / (self.weight * len(self.truth) * self.bandwidth()), 0.25)
+        lengths = (np.exp(-0.5 * ((np.arange(160) + 0.5) / 32) ** 2) / least).clip(max=1)
+        places = np.sign(levels.steps) * np.r_[0, lengths.cumsum().round()][np.abs(levels.steps)]
+        return np.pad(places / 32, (0, len(levels.shares) - len(places)))
+
+    def sums(self, levels: _Levels, by_row: Floats, width: float) -> tuple[Floats, Floats]:
+        """Sums under a kernel of `width` bandwidths by level, and by row without that row's copies.
+
+        A width of zero sums each stretch, and each other level alone.
+        """
+        sums = np.zeros((len(levels.shares), by_row.shape[1]))
+        if width:
+            np.add.at(sums, levels.of_row, self.weight * by_row)
+            scores = self.scores(levels)[: len(levels.steps)] / (width * self.bandwidth())
+            kernel = np.exp(-0.5 * np.subtract.outer(scores, scores) ** 2)
+            sums[: len(kernel)] = kernel @ sums[: len(kernel)]
+        else:
+            np.add.at(sums, levels.pools[levels.of_row], self.weight * by_row)
+            sums = sums[levels.pools]
         return sums, sums[levels.of_row] - self.weight * self.copies[:, np.newaxis] * by_row
+
+    def derivatives(self, chances: Floats) -> Floats:
+        return np.hstack([self.truth - chances, chances * (1 - chances)])
 
 
 class ReferenceWeightedNB:
@@ -73,33 +117,61 @@ class ReferenceWeightedNB:
 
     def fit(self, X: Any, y: NDArray[Any]) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self._levels = [_Levels(column) for column in split_columns(X)]
-        truth, copies = np.eye(len(self.classes_))[codes], _copies(X, codes, self._levels)
+        columns, truth = split_columns(X), np.eye(len(self.classes_))[codes]
+        self._levels = [_Levels(column, codes) for column in columns]
+        patterns, of_row = Patterns.of(columns, codes), [own.of_row for own in self._levels]
+        if patterns.are_copies(of_row, [own.is_numeric for own in self._levels]):
+            self._learn(truth, patterns.whole_groups()[patterns.of_row, codes])
+            return self
+        self._learn(truth, patterns.common_factors()[codes])
+        logits = sum(effect[own] for effect, own in zip(self._effects, of_row, strict=True))
+        copies = patterns.overdispersed(special.softmax(self._intercepts + logits, axis=1))
+        if copies is not None:
+            self._learn(truth, copies[patterns.of_row, codes])
+        return self
+
+    def _learn(self, truth: Floats, copies: Floats) -> None:
         rows = _Rows(truth, 1 / copies.mean(), copies)
-        bandwidth = 1.06 * (rows.weight * len(y)) ** -0.2
-        terms = [_densities(j, own, rows, bandwidth) for j, own in enumerate(self._levels)]
+        terms = [_densities(j, own, rows) for j, own in enumerate(self._levels)]
         lasso = _lasso(terms, rows)
         slopes, _, chances = _regress(terms, rows, lasso)
         strengths = [
-            term.table[own.of_row].var(axis=1).mean()
+            term.table.var(axis=1) @ own.shares
             for term, own in zip(terms, self._levels, strict=True)
         ]
         typical = 2 * np.sqrt(np.mean(slopes**2 * strengths))
-        derivatives = np.hstack([truth - chances, chances * (1 - chances)])
+        derivatives = rows.derivatives(chances)
         for j, own in enumerate(self._levels):
-            terms.append(_correction(j, own, rows, derivatives, bandwidth))
-            if len(own.scores) > 1:
-                terms.append(
-                    _correction(j, own, rows, derivatives, bandwidth / 4)._replace(penalty=4.0)
-                )
+            terms.append(_correction(j, own, rows, derivatives, 1))
+            if len(own.steps) > 1:
+                terms.append(_correction(j, own, rows, derivatives, 0.25)._replace(penalty=4.0))
                 # A slope of either sign is the difference of two that are at least zero.
                 terms += [_trend(j, own, rows, derivatives, size) for size in (typical, -typical)]
-        slopes, self._intercepts, _ = _regress(terms, rows, lasso)
+        slopes, intercepts, chances = _regress(terms, rows, lasso)
+        for _ in range(3):
+            gains = [_gain(own, rows, chances) for own in self._levels]
+            if max(gains) <= 0.02 * rows.weight * np.sum(truth * (1 - chances)):
+                break
+            j = len(gains) - 1 - int(np.argmax(gains[::-1]))
+            terms.append(_correction(j, self._levels[j], rows, rows.derivatives(chances), 0))
+            slopes, intercepts, chances = _regress(terms, rows, lasso)
         effects = [np.zeros_like(term.table) for term in terms[: len(self._levels)]]
         for term, slope in zip(terms, slopes, strict=True):
             effects[term.column] += slope * term.table
-        self._effects = [e.clip(e.max(axis=1, keepdims=True) - np.log(1e4)) for e in effects]
-        return self
+        self._rebase(effects, intercepts, truth.mean(axis=0))
+
+    def _rebase(self, effects: list[Floats], intercepts: Floats, shares: Floats) -> None:
+        """Make the intercepts the class shares. The columns take the rest, by their variances."""
+        self._intercepts, self._effects = np.log(shares), []
+        rest, variances = intercepts - self._intercepts, []
+        for effect, own in zip(effects, self._levels, strict=True):
+            rest += (mean := own.shares @ effect)
+            effect -= mean
+            variances.append(own.shares @ (effect - (effect @ shares)[:, np.newaxis]) ** 2)
+        total = np.sum(variances, axis=0).clip(1e-300)
+        for effect, own, variance in zip(effects, self._levels, variances, strict=True):
+            shifted = effect + (rest - rest @ shares) * (variance / total)
+            self._effects.append(np.where(own.shares[:, np.newaxis] > 0, shifted, 0.0))
 
     def predict_proba(self, X: Any) -> Floats:
         parts = zip(self._levels, self._effects, split_columns(X), strict=True)
@@ -110,48 +182,45 @@ class ReferenceWeightedNB:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
 
-def _copies(X: Any, codes: NDArray[Any], levels: list[_Levels]) -> Any:
-    """Identical rows of a class are copies of one observation, unless chance explains them."""
-    cells = np.column_stack([pd.factorize(column)[0] for column in split_columns(X)])
-    patterns = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
-    counts = pd.crosstab(patterns, codes).to_numpy()
-    is_held, is_shared = counts > 0, np.count_nonzero(counts, axis=1) > 1
-    ties = [
-        np.sum((np.bincount(own.of_row) / len(X)) ** 2) for own in levels if len(own.scores) > 1
-    ]
-    shared = is_held[is_shared].sum(axis=0) > 0.1 * is_held.sum(axis=0)
-    if is_held.sum() * np.prod(ties) > 0.1 or shared.any():
-        return np.ones(len(X))
-    medians = np.array([np.quantile(own[own > 0], 0.5, method="higher") for own in counts.T])
-    copies = np.where(counts < 20 * medians, counts, medians)
-    return np.where(is_held.sum(axis=0) >= 10, copies, 1.0)[patterns, codes]
-
-
-def _densities(column: int, levels: _Levels, rows: _Rows, bandwidth: float) -> _Term:
+def _densities(column: int, levels: _Levels, rows: _Rows) -> _Term:
     def evidence(counts: Floats) -> Any:
         ratios = (counts + 1) / (counts.sum(axis=1, keepdims=True) * rows.truth.mean(axis=0) + 1)
         return np.log(0.02 + ratios / ratios.mean(axis=1, keepdims=True))
 
-    return _Term(column, *map(evidence, rows.sums(levels, rows.truth, bandwidth)))
+    return _Term(column, *map(evidence, rows.sums(levels, rows.truth, 1)))
 
 
 def _correction(
-    column: int, levels: _Levels, rows: _Rows, derivatives: Floats, bandwidth: float
+    column: int, levels: _Levels, rows: _Rows, derivatives: Floats, width: float
 ) -> _Term:
     def step(sums: Floats) -> Any:
         residuals, curvatures = np.hsplit(sums, 2)
         return (1 - 1 / residuals.shape[1]) * residuals / (curvatures + 2)
 
-    return _Term(column, *map(step, rows.sums(levels, derivatives, bandwidth)))
+    return _Term(column, *map(step, rows.sums(levels, derivatives, width)))
 
 
 def _trend(
     column: int, levels: _Levels, rows: _Rows, derivatives: Floats, strength: float
 ) -> _Term:
-    scores, (residuals, curvatures) = levels.level_scores[levels.of_row], np.hsplit(derivatives, 2)
+    by_level = rows.scores(levels)
+    scores, (residuals, curvatures) = by_level[levels.of_row], np.hsplit(derivatives, 2)
     slopes = scores @ residuals / (scores**2 @ curvatures + 2 / rows.weight)
-    table = np.outer(levels.level_scores, slopes * strength / (slopes.std() or 1.0))
+    table = np.outer(by_level, slopes * strength / (slopes.std() or 1.0))
     return _Term(column, table, table[levels.of_row])
+
+
+def _gain(levels: _Levels, rows: _Rows, chances: Floats) -> float:
+    """What correcting each level alone would gain, or zero if chance could explain it."""
+    residuals, curvatures = np.hsplit(rows.weight * rows.derivatives(chances), 2)
+    by_row = np.hstack([residuals, rows.copies[:, np.newaxis] * residuals**2, curvatures])
+    sums = pd.DataFrame(by_row).groupby(levels.pools[levels.of_row]).sum().to_numpy()
+    # With two classes, one's residuals are the other's with the sign changed.
+    classes = slice(1 if chances.shape[1] == 2 else None)
+    totals, squares, curvatures = (own[:, classes] for own in np.hsplit(sums, 3))
+    gain = np.sum((totals**2 - squares) / (curvatures + 2))
+    is_telling = gain > 4 * np.sqrt(2 * np.sum((curvatures / (curvatures + 2)) ** 2))
+    return float(gain / 2) if is_telling else 0.0
 
 
 def _lasso(terms: list[_Term], rows: _Rows) -> float:

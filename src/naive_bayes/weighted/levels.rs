@@ -3,10 +3,15 @@
 //! Numbers are placed on a grid of the normal scores of their ranks. A ratio of densities is the
 //! same on any such scale, but on this one a single bandwidth suits a skewed column, and a kernel
 //! sum is a short convolution.
+//!
+//! A class may have a stretch of values to itself that is narrower than a band. So bands also end
+//! where such a stretch does.
 
 use std::f64::consts::FRAC_1_SQRT_2;
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use super::kind::ColumnKind;
 use crate::error::Result;
 use crate::linalg::dot;
 use crate::matrix::Dataset;
@@ -14,10 +19,13 @@ use crate::naive_bayes::kde::samples::{Sample, Samples};
 use crate::runtime::Context;
 
 /// A step is half the bandwidth of a million rows.
-const STEPS_PER_UNIT: f64 = 32.0;
+pub(super) const STEPS_PER_UNIT: f64 = 32.0;
 /// The step of the median. The grid ends five standard deviations either side.
-const MIDDLE: usize = 160;
-const STEPS: usize = 2 * MIDDLE + 1;
+pub(super) const MIDDLE: usize = 160;
+pub(super) const STEPS: usize = 2 * MIDDLE + 1;
+
+/// Fewer values of a rare class can lie side by side by chance.
+const SHORTEST_STRETCH: usize = 4;
 
 /// The share of a normal distribution that lies below the upper edge of each step but the last.
 static EDGES: LazyLock<[f64; STEPS - 1]> = LazyLock::new(|| {
@@ -30,53 +38,58 @@ fn normal_score(step: usize) -> f64 {
 }
 
 pub(super) struct Levels {
+    pub kind: ColumnKind,
     /// The value that stands for each level. They rise, and end with NaN for the gaps.
     pub knots: Vec<f64>,
     /// Each level's share of the weight.
     pub shares: Vec<f64>,
     pub of_row: Vec<u32>,
     /// Where each level of numbers is on the grid. Categories have no order, and so no steps.
-    steps: Vec<usize>,
-    /// Whether each category is held by a single row, as in a column of names.
-    pub is_lone: Vec<bool>,
+    pub steps: Vec<usize>,
+    /// The runs of levels that hold all the values of one class, and none of any other.
+    pub stretches: Vec<Range<usize>>,
 }
 
 impl Levels {
-    pub fn new(
-        data: &Dataset,
-        column: usize,
-        is_categorical: bool,
-        context: &Context,
-    ) -> Result<Self> {
+    pub fn new(data: &Dataset, column: usize, kind: ColumnKind, context: &Context) -> Result<Self> {
         let sorted = Samples::pooled(data, column, context)?;
+        let mut cells = vec![0.0; data.rows()];
+        data.x.read_column(0, column, &mut cells);
         let (mut knots, mut tops, mut steps) = (Vec::new(), Vec::new(), Vec::new());
-        if is_categorical {
-            knots.extend_from_slice(sorted.get(0)?.values);
-            knots.dedup();
-            tops.clone_from(&knots);
-        } else {
-            for RankBand { step, low, high } in bands(sorted.get(0)?) {
-                knots.push(low.midpoint(high));
-                tops.push(high);
-                steps.push(step);
+        let mut stretches = Vec::new();
+        match kind {
+            ColumnKind::Category => {
+                knots.extend(sorted.get(0)?.values.chunk_by(|a, b| a == b).map(|ties| ties[0]));
+                tops.clone_from(&knots);
+            }
+            ColumnKind::Number => {
+                let sample = sorted.get(0)?;
+                stretches = one_class_stretches(sample, &cells, data);
+                for RankBand { step, low, high } in bands(sample, &stretches) {
+                    knots.push(low.midpoint(high));
+                    tops.push(high);
+                    steps.push(step);
+                }
             }
         }
         knots.push(f64::NAN);
 
-        let level_of = |row| match data.x.get(row, column) {
-            value if value.is_nan() => tops.len() as u32,
-            value => tops.partition_point(|&top| top < value) as u32,
+        let level_of = |value: f64| match value.is_nan() {
+            true => tops.len(),
+            false => tops.partition_point(|&top| top < value),
         };
-        let of_row: Vec<u32> = (0..data.rows()).map(level_of).collect();
-        let (mut shares, mut holders) = (vec![0.0; knots.len()], vec![0usize; knots.len()]);
+        let values = sorted.get(0)?.values;
+        let to_levels =
+            |own: &Range<usize>| level_of(values[own.start])..level_of(values[own.end - 1]) + 1;
+        let stretches = stretches.iter().map(to_levels).collect();
+        let of_row: Vec<u32> = cells.iter().map(|&cell| level_of(cell) as u32).collect();
+        let mut shares = vec![0.0; knots.len()];
         for (row, &level) in of_row.iter().enumerate() {
             shares[level as usize] += data.weight(row);
-            holders[level as usize] += 1;
         }
         let total: f64 = shares.iter().sum();
         shares.iter_mut().for_each(|share| *share /= total);
-        let is_lone = holders.iter().map(|&holders| is_categorical && holders == 1).collect();
-        Ok(Self { knots, shares, of_row, steps, is_lone })
+        Ok(Self { kind, knots, shares, of_row, steps, stretches })
     }
 
     pub fn len(&self) -> usize {
@@ -88,31 +101,14 @@ impl Levels {
         self.steps.len() > 1
     }
 
-    /// The normal score of a level, or zero for the gaps.
-    #[inline]
-    pub fn score(&self, level: usize) -> f64 {
-        self.steps.get(level).map_or(0.0, |&step| normal_score(step))
+    /// How many levels hold any rows.
+    pub fn held(&self) -> usize {
+        self.len() - usize::from(self.shares.last() == Some(&0.0))
     }
 
-    /// Turns series of sums by level into sums under a Gaussian of height 1.
-    pub fn smooth(&self, sums: &[f64], bandwidth: f64) -> Vec<f64> {
-        let mut sums = sums.to_vec();
-        let [first, .., last] = self.steps[..] else { return sums };
-        let (span, reach) = (last - first, (bandwidth * STEPS_PER_UNIT).max(f64::MIN_POSITIVE));
-        // Beyond twelve bandwidths the kernel is below 1e-31, and its products could be subnormal.
-        let height = |index: usize| match index.abs_diff(span) as f64 / reach {
-            distance @ ..12.0 => (-0.5 * distance * distance).exp(),
-            _ => 0.0,
-        };
-        let kernel = Vec::from_iter((0..=2 * span).map(height));
-        let mut grid = vec![0.0; span + 1];
-        for sums in sums.chunks_exact_mut(self.len()) {
-            sums.iter().zip(&self.steps).for_each(|(&sum, step)| grid[step - first] = sum);
-            for (sum, step) in sums.iter_mut().zip(&self.steps) {
-                *sum = dot(&grid, &kernel[last - step..]);
-            }
-        }
-        sums
+    /// The probability that two rows have the same level.
+    pub fn chance_of_a_tie(&self) -> f64 {
+        dot(&self.shares, &self.shares)
     }
 }
 
@@ -123,20 +119,43 @@ struct RankBand {
     high: f64,
 }
 
-/// Tied values share their middle rank.
-fn bands(sample: Sample) -> Vec<RankBand> {
+/// Where in the sorted `sample` of the `cells` a class has all its values, and no other has any.
+fn one_class_stretches(sample: Sample, cells: &[f64], data: &Dataset) -> Vec<Range<usize>> {
+    let mut classes = vec![(f64::INFINITY, f64::NEG_INFINITY, 0.0); data.n_classes()];
+    for (row, &cell) in cells.iter().enumerate().filter(|(_, cell)| !cell.is_nan()) {
+        let (low, high, weight) = &mut classes[data.class(row)];
+        (*low, *high, *weight) = (low.min(cell), high.max(cell), *weight + data.weight(row));
+    }
+    let (total, all) = (sample.total(), classes.iter().map(|class| class.2).sum::<f64>());
+    let stretch = |&(low, high, weight): &(f64, f64, f64)| {
+        let start = sample.values.partition_point(|&value| value < low);
+        let range = start..start + sample.values[start..].partition_point(|&value| value <= high);
+        let own = sample.slice(range.clone());
+        let is_long = own.values.chunk_by(|a, b| a == b).nth(SHORTEST_STRETCH - 1).is_some();
+        (is_long && own.total() / total <= (1.0 + 1e-9) * weight / all).then_some(range)
+    };
+    classes.iter().filter_map(stretch).collect()
+}
+
+/// Tied values share their middle rank. The values either side of a stretch's end get a band each,
+/// so that a table can change between them.
+fn bands(sample: Sample, stretches: &[Range<usize>]) -> Vec<RankBand> {
+    let mut ends = Vec::from_iter(stretches.iter().flat_map(|own| [own.start, own.end]));
+    ends.sort_unstable_by(|a, b| b.cmp(a));
     let (total, mut bands) = (sample.total(), Vec::<RankBand>::new());
-    let (mut start, mut below, mut step) = (0, 0.0, 0);
+    let (mut start, mut below, mut step, mut was_at_end) = (0, 0.0, 0, false);
     for ties in sample.values.chunk_by(|a, b| a == b) {
         let weight = sample.slice(start..start + ties.len()).total();
         while EDGES.get(step).is_some_and(|edge| edge * total < below + 0.5 * weight) {
             step += 1;
         }
+        while ends.pop_if(|end| *end < start).is_some() {}
+        let is_at_end = ends.last().is_some_and(|&end| end <= start + ties.len());
         match bands.last_mut() {
-            Some(band) if band.step == step => band.high = ties[0],
+            Some(band) if band.step == step && !is_at_end && !was_at_end => band.high = ties[0],
             _ => bands.push(RankBand { step, low: ties[0], high: ties[0] }),
         }
-        (start, below) = (start + ties.len(), below + weight);
+        (start, below, was_at_end) = (start + ties.len(), below + weight, is_at_end);
     }
     bands
 }

@@ -4,23 +4,27 @@
 //! score of class c = intercept[c] + Σ over columns j of weight[j] · evidence[j](x[j], c)
 //! ```
 //!
-//! Each column is cut into [`levels`], and its evidence is a table with a row for each. [`terms`]
-//! makes the tables from the training [`rows`], and makes them again without each of the
-//! [`observations`]. [`regression`] weighs those left-out terms under the loss in
-//! [`shared_slopes`] and the lasso of [`sparsity`], in the two rounds of [`fit`]. The [`model`] keeps
-//! only the tables.
+//! Each column is cut into [`levels`] according to its [`kind`], and its evidence is a table with a
+//! row for each. [`terms`] makes the tables from the training [`rows`] and a [`smoother`], and makes
+//! them again without each of the [`observations`]. [`regression`] weighs those left-out terms under
+//! the loss in [`shared_slopes`] and the lasso of [`sparsity`], in the rounds of [`learnt`]. The
+//! [`model`] keeps only the [`tables`] that they add up to.
 
 mod fit;
+mod kind;
+mod learnt;
 mod levels;
 mod model;
 mod observations;
 mod regression;
 mod rows;
 mod shared_slopes;
+mod smoother;
 mod sparsity;
+mod tables;
 mod terms;
 
 pub use fit::WeightedNbParams;
-#[cfg(feature = "python")]
-pub(crate) use model::Tables;
 pub use model::WeightedNb;
+#[cfg(feature = "python")]
+pub(crate) use {kind::ColumnKind, model::Tables};

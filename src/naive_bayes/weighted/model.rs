@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::kind::{Between, ColumnKind};
 use crate::error::{Error, Result, ensure_size};
 use crate::matrix::Matrix;
 use crate::memory::ensure_memory;
@@ -18,7 +19,7 @@ const NOT_FINITE: Error = Error::CorruptModel("a weight, an intercept or a table
 pub(crate) struct Tables<'a> {
     pub intercepts: Cow<'a, [f64]>,
     pub weights: Cow<'a, [f64]>,
-    pub is_categorical: Cow<'a, [bool]>,
+    pub kinds: Cow<'a, [ColumnKind]>,
     /// Where each column's levels start, and lastly how many levels there are.
     pub starts: Cow<'a, [usize]>,
     /// The value at each level. A column's knots rise, and end with NaN for its gaps.
@@ -53,9 +54,8 @@ pub struct WeightedNb<'a> {
 impl<'a> WeightedNb<'a> {
     /// Checks the shapes. The tables may be long, so their values are checked as they are used.
     pub(crate) fn new(tables: Tables<'a>) -> Result<Self> {
-        let Tables { intercepts, weights, is_categorical, starts, knots, shares, evidence } =
-            &tables;
-        ensure_size("the list of column kinds", is_categorical.len(), weights.len())?;
+        let Tables { intercepts, weights, kinds, starts, knots, shares, evidence } = &tables;
+        ensure_size("the list of column kinds", kinds.len(), weights.len())?;
         ensure_size("the list of table starts", starts.len(), weights.len() + 1)?;
         ensure_size("the list of knots", knots.len(), starts[weights.len()])?;
         ensure_size("the list of shares", shares.len(), knots.len())?;
@@ -78,7 +78,7 @@ impl<'a> WeightedNb<'a> {
         &self.tables.weights
     }
 
-    /// Each class's score before any evidence.
+    /// Each class's score before any evidence, which gives the classes' shares of the training weight.
     pub fn intercepts(&self) -> &[f64] {
         &self.tables.intercepts
     }
@@ -114,36 +114,18 @@ impl<'a> WeightedNb<'a> {
         })
     }
 
-    /// A cell's weighted evidence for each class.
+    /// A cell's weighted evidence for each class, or none at all for a value that has no level.
     #[inline]
     fn effects(&self, column: usize, cell: f64) -> impl Iterator<Item = f64> {
-        let Tables { starts, evidence, weights, .. } = &self.tables;
+        let Tables { kinds, starts, knots, evidence, weights, .. } = &self.tables;
         let (classes, weight) = (self.intercepts().len(), weights[column]);
-        let (below, above, fraction) = self.locate(column, cell);
         let at = |level: usize| &evidence[(starts[column] + level) * classes..][..classes];
-        let ends = at(below).iter().zip(at(above));
-        ends.map(move |(low, high)| weight * (low + fraction * (high - low)))
-    }
-
-    /// The levels either side of a cell, and how far it is from the first to the second.
-    ///
-    /// Beyond the knots, a number stays at the last. A category without a knot is a gap.
-    #[inline]
-    fn locate(&self, column: usize, cell: f64) -> (usize, usize, f64) {
-        let Tables { starts, knots, is_categorical, .. } = &self.tables;
         let knots = &knots[starts[column]..starts[column + 1] - 1];
-        let (above, gap) = (knots.partition_point(|&knot| knot < cell), knots.len());
-        let level = match is_categorical[column] {
-            _ if knots.get(above) == Some(&cell) => above,
-            true => gap,
-            false if cell.is_nan() => gap,
-            false if above == 0 || above == gap => above.saturating_sub(1),
-            false => {
-                let (low, high) = (knots[above - 1], knots[above]);
-                return (above - 1, above, (cell - low) / (high - low));
-            }
+        let (lows, highs, fraction) = match kinds[column].locate(knots, cell) {
+            Some(Between { below, above, fraction }) => (at(below), at(above), fraction),
+            None => Default::default(),
         };
-        (level, level, 0.0)
+        lows.iter().zip(highs).map(move |(low, high)| weight * (low + fraction * (high - low)))
     }
 }
 

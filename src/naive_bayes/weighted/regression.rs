@@ -2,10 +2,11 @@
 
 use super::shared_slopes::SharedSlopes;
 use super::terms::Term;
-use crate::error::Result;
+use crate::Convergence;
+use crate::error::{Error, Result};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::solver::loss::BinaryLogLoss;
-use crate::solver::newton::{Limits, minimize};
+use crate::solver::newton::{Ending, Limits, minimize};
 use crate::solver::{Intercept, LinearModel, Penalty, Problem, Settings};
 
 /// As `LogisticRegression`'s `tol`. The ridge and the bounded terms make the problem easy.
@@ -36,6 +37,18 @@ pub(super) fn fit(
     lasso: f64,
     start: &[f64],
 ) -> Result<Vec<f64>> {
+    fit_within(MOST_ITERATIONS, loss, kinds, lasso, start)
+}
+
+/// A fit that ends where rounding allows no more progress counts as finished.
+fn fit_within(
+    steps: usize,
+    loss: &mut SharedSlopes,
+    kinds: &[Term],
+    lasso: f64,
+    start: &[f64],
+) -> Result<Vec<f64>> {
+    let unfinished = Error::NotConverged { steps };
     let (rows, context) = (loss.rows, loss.context);
     let (slopes, intercepts) = start.split_at(start.len() - rows.n_scores());
     let mut slopes = slopes.to_vec();
@@ -53,13 +66,15 @@ pub(super) fn fit(
             factors: &factors,
             bounds: &bounds,
             tol: TOLERANCE,
-            max_iter: MOST_ITERATIONS,
+            max_iter: steps,
         };
         let start = LinearModel { coefficients: slopes.into(), intercepts: intercepts.into() };
         let solve = |problem: &mut Problem| problem.solve(&settings, Some(&start));
-        let model =
-            Problem::with_data(&data, &BinaryLogLoss, Intercept::Free, context, solve)?.model;
-        return Ok([model.coefficients(), model.intercepts()].concat());
+        let fit = Problem::with_data(&data, &BinaryLogLoss, Intercept::Free, context, solve)?;
+        return match fit.convergence {
+            Convergence::Unfinished | Convergence::Separated => Err(unfinished),
+            _ => Ok([fit.model.coefficients(), fit.model.intercepts()].concat()),
+        };
     }
 
     let start = [&slopes, intercepts].concat();
@@ -69,9 +84,36 @@ pub(super) fn fit(
     let penalty = Penalty { lasso: times(lasso), ridge: times(RIDGE), bounds };
     let limits = Limits {
         tolerance: TOLERANCE * TOLERANCE,
-        max_iterations: MOST_ITERATIONS,
+        max_iterations: steps,
         negligible: 0.0,
         is_proved: true,
     };
-    Ok(minimize(loss, &penalty, start, limits, context)?.point)
+    let minimum = minimize(loss, &penalty, start, limits, context)?;
+    match minimum.ending {
+        Ending::OutOfIterations | Ending::Receding => Err(unfinished),
+        _ => Ok(minimum.point),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::rows::LabelledRows;
+    use super::*;
+    use crate::runtime::Context;
+
+    #[test]
+    fn a_fit_that_runs_out_of_steps_says_so() -> Result<()> {
+        for count in [2, 3] {
+            let (classes, ones) = (Vec::from_iter((0..90).map(|row| row % count)), [1.0; 90]);
+            let cells = Matrix::new(&ones, 90, 1, Order::RowMajor)?;
+            let rows = LabelledRows::new(&Dataset::new(cells, &classes, count as usize)?, &ones);
+            let terms = &rows.indicators()[90..];
+            let mut loss = SharedSlopes { terms, rows: &rows, context: &Context::default() };
+            let mut fit =
+                |steps| fit_within(steps, &mut loss, &[Term::Densities], 0.5, &rows.log_odds());
+            assert_eq!(fit(1), Err(Error::NotConverged { steps: 1 }));
+            assert!(fit(MOST_ITERATIONS)?[0] > 1.0);
+        }
+        Ok(())
+    }
 }

@@ -52,6 +52,17 @@ impl LabelledRows {
         self.n_classes() - 1
     }
 
+    /// The log odds of each class's share against the first's.
+    pub fn log_odds(&self) -> Vec<f64> {
+        self.shares[1..].iter().map(|share| share.ln() - self.shares[0].ln()).collect()
+    }
+
+    /// The weight that a fit gives to wrong classes, given its [`Self::derivatives`].
+    pub fn errors(&self, derivatives: &[f64]) -> f64 {
+        let own = |row: usize| derivatives[self.classes[row] as usize * self.len() + row];
+        (0..self.len()).map(|row| self.weights[row] * own(row)).sum()
+    }
+
     /// For one class after another, 1 for each of its rows and 0 for the others.
     pub fn indicators(&self) -> Vec<f64> {
         let mut indicators = zeros(self.n_classes() * self.len());

@@ -7,6 +7,7 @@
 
 use super::levels::Levels;
 use super::rows::LabelledRows;
+use super::smoother::Smoother;
 use crate::linalg::dot;
 use crate::runtime::spans;
 use crate::simd::*;
@@ -19,6 +20,8 @@ const DENSITY_FLOOR: f64 = 0.02;
 const PRIOR_CURVATURE: f64 = 2.0;
 /// The bandwidth of [`Term::Detail`], as a share of the others'.
 const DETAIL_BANDWIDTH: f64 = 0.25;
+/// Chance seldom takes a column's gain this many standard deviations above zero.
+const TELLING_DEVIATIONS: f64 = 4.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Term {
@@ -28,8 +31,10 @@ pub(super) enum Term {
     Correction,
     /// A correction with a narrow kernel, for values that stand apart from their neighbours.
     Detail,
-    /// A straight line in the normal scores. A kernel flattens a slope, and this restores it.
+    /// A straight line on the kernel's scale. A kernel flattens a slope, and this restores it.
     Trend,
+    /// A correction without a kernel, for a class that begins or ends abruptly.
+    ByLevel,
 }
 
 /// One column of the training set.
@@ -37,7 +42,7 @@ pub(super) enum Term {
 pub(super) struct Column<'a> {
     pub levels: &'a Levels,
     pub rows: &'a LabelledRows,
-    pub bandwidth: f64,
+    pub smoother: &'a Smoother,
 }
 
 impl Column<'_> {
@@ -46,7 +51,7 @@ impl Column<'_> {
     /// The class shares keep the row that is left out. Otherwise they would differ by its class,
     /// and a column that says nothing would give the label away.
     pub fn densities(self, indicators: &[f64], out: &mut [f64]) -> Vec<f64> {
-        let counts = self.levels.smooth(&self.sums_by_level(indicators), self.bandwidth);
+        let counts = self.smoother.smooth(self.levels, &self.sums_by_level(indicators), 1.0);
         self.leave_out(&counts, indicators, out, |tile| log_ratios(tile, &self.rows.shares))
     }
 
@@ -62,15 +67,62 @@ impl Column<'_> {
     pub fn corrections(self, derivatives: &[f64], strength: f64, out: &mut [f64]) -> Vec<Vec<f64>> {
         let sums = self.sums_by_level(derivatives);
         let outs = out.chunks_exact_mut(self.rows.len() * self.rows.n_scores());
-        let correction = |bandwidth, out| {
-            self.leave_out(&self.levels.smooth(&sums, bandwidth), derivatives, out, newton_steps)
+        let correction = |width, out| {
+            let sums = self.smoother.smooth(self.levels, &sums, width);
+            self.leave_out(&sums, derivatives, out, newton_steps)
         };
         let table = |(term, out)| match term {
             Term::Trend => self.trend(&sums, strength, out),
-            Term::Detail => correction(DETAIL_BANDWIDTH * self.bandwidth, out),
-            _ => correction(self.bandwidth, out),
+            Term::Detail => correction(DETAIL_BANDWIDTH, out),
+            _ => correction(1.0, out),
         };
         self.later_terms().iter().copied().zip(outs).map(table).collect()
+    }
+
+    /// The term [`Term::ByLevel`], given [`LabelledRows::derivatives`]. A stretch is one level.
+    pub fn by_level(self, derivatives: &[f64], out: &mut [f64]) -> Vec<f64> {
+        let mut sums = self.sums_by_level(derivatives);
+        for sums in sums.chunks_exact_mut(self.levels.len()) {
+            for stretch in &self.levels.stretches {
+                let total = sums[stretch.clone()].iter().sum();
+                sums[stretch.clone()].fill(total);
+            }
+        }
+        self.leave_out(&sums, derivatives, out, newton_steps)
+    }
+
+    /// About how much [`Column::by_level`] would lower the loss, or zero if chance could explain it.
+    ///
+    /// It is the sum over pairs of different observations at a level of their residuals' product.
+    pub fn gain(self, derivatives: &[f64]) -> f64 {
+        let LabelledRows { weights, observations, .. } = self.rows;
+        let (residuals, curvatures) = derivatives.split_at(derivatives.len() / 2);
+        let (mut gain, mut variance) = (0.0, 0.0);
+        // With two classes, one's residuals are the other's with the sign changed.
+        let classes = if self.rows.n_classes() == 2 { 1 } else { self.rows.n_classes() };
+        for (residuals, curvatures) in
+            residuals.chunks(weights.len()).zip(curvatures.chunks(weights.len())).take(classes)
+        {
+            let mut sums = vec![[0.0; 3]; self.levels.len()];
+            for (row, &level) in self.levels.of_row.iter().enumerate() {
+                let ([sum, squares, curvature], own) =
+                    (&mut sums[level as usize], weights[row] * residuals[row]);
+                *sum += own;
+                *squares += own * observations[row] * residuals[row];
+                *curvature += weights[row] * curvatures[row];
+            }
+            for stretch in &self.levels.stretches {
+                for level in stretch.start + 1..stretch.end {
+                    let own = std::mem::take(&mut sums[level]);
+                    sums[stretch.start].iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
+                }
+            }
+            for [sum, squares, curvature] in sums {
+                gain += (sum * sum - squares) / (curvature + PRIOR_CURVATURE);
+                variance += 2.0 * (curvature / (curvature + PRIOR_CURVATURE)).powi(2);
+            }
+        }
+        if gain > TELLING_DEVIATIONS * variance.sqrt() { 0.5 * gain } else { 0.0 }
     }
 
     /// How far a table sets the classes apart, as a root mean square over the training rows.
@@ -81,7 +133,8 @@ impl Column<'_> {
 
     /// The line along which the earlier fit would improve, scaled to about `strength`.
     fn trend(self, sums: &[f64], strength: f64, out: &mut [f64]) -> Vec<f64> {
-        let scores = Vec::from_iter((0..self.levels.len()).map(|level| self.levels.score(level)));
+        let score = |level| self.smoother.score(self.levels, level);
+        let scores = Vec::from_iter((0..self.levels.len()).map(score));
         let squares = Vec::from_iter(scores.iter().map(|score| score * score));
         let (residuals, curvatures) = sums.split_at(sums.len() / 2);
         let steps: Vec<f64> = (residuals.chunks(scores.len()).zip(curvatures.chunks(scores.len())))
@@ -124,19 +177,14 @@ impl Column<'_> {
         out: &mut [f64],
         to_scores: impl Fn(&mut Panels),
     ) -> Vec<f64> {
-        let (Levels { of_row, is_lone, .. }, levels) = (self.levels, self.levels.len());
-        let (mut tile, mut left_out, width) = (Panels::default(), Vec::new(), sums.len() / levels);
+        let (Levels { of_row, .. }, levels) = (self.levels, self.levels.len());
+        let (mut tile, width) = (Panels::default(), sums.len() / levels);
         for rows in spans(0..self.rows.len(), tile_rows(width)) {
-            // Repeats of a name must not vouch for each other.
-            left_out.clear();
-            left_out.extend(rows.clone().map(|row| match is_lone[of_row[row] as usize] {
-                true => self.rows.weights[row],
-                false => self.rows.observations[row],
-            }));
+            let left_out = &self.rows.observations[rows.clone()];
             tile.reshape(rows.len(), width);
             let series = sums.chunks_exact(levels).zip(by_row.chunks_exact(self.rows.len()));
             for (index, (sums, own)) in series.enumerate() {
-                let cells = of_row[rows.clone()].iter().zip(&own[rows.clone()]).zip(&left_out);
+                let cells = of_row[rows.clone()].iter().zip(&own[rows.clone()]).zip(left_out);
                 let rest = cells.map(|((&level, own), weight)| sums[level as usize] - weight * own);
                 set_column(&mut tile, index, rest);
             }

@@ -1,0 +1,40 @@
+//! The kinds of column, and how each finds a cell among its knots.
+
+/// What the cells of a column mean.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ColumnKind {
+    /// Cells have an order, and near ones are alike.
+    Number,
+    /// Cells are codes, which are either equal or unrelated.
+    Category,
+}
+
+/// The levels either side of a cell, and how far it is from the first to the second.
+pub(super) struct Between {
+    pub below: usize,
+    pub above: usize,
+    pub fraction: f64,
+}
+
+impl ColumnKind {
+    /// Where a cell lies among rising `knots`, or `None` for a category that has no knot.
+    ///
+    /// Beyond the knots, a number stays at the last. A gap has the level after all the knots.
+    #[inline]
+    pub(super) fn locate(self, knots: &[f64], cell: f64) -> Option<Between> {
+        let above = knots.partition_point(|&knot| knot < cell);
+        let level = match self {
+            _ if knots.get(above) == Some(&cell) => above,
+            _ if cell.is_nan() => knots.len(),
+            Self::Category => return None,
+            Self::Number if knots.is_empty() => return None,
+            Self::Number if above == 0 || above == knots.len() => above.saturating_sub(1),
+            Self::Number => {
+                let (low, high) = (knots[above - 1], knots[above]);
+                let fraction = (cell - low) / (high - low);
+                return Some(Between { below: above - 1, above, fraction });
+            }
+        };
+        Some(Between { below: level, above: level, fraction: 0.0 })
+    }
+}

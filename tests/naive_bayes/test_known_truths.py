@@ -1,0 +1,195 @@
+"""WeightedNB on tables whose true probabilities are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from ferrofit import LogisticRegression, WeightedNB
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
+from sklearn.metrics import log_loss
+
+ROWS = np.arange(2000)
+LINE = ROWS[:, np.newaxis].astype(float)
+
+#: Each class's logit, from two numbers and a category of 0 to 19.
+TRUTHS = {
+    "rare class": lambda a, b, c: [0 * a, 1.5 * a + b - 5],
+    "near separation": lambda a, b, c: [0 * a, 25 * (a - 1)],
+    "rare category": lambda a, b, c: [0 * a, 9.0 * (c == 7) + b - 5],
+    "rare middle": lambda a, b, c: [0 * a, 4 - 200 * a**2],
+    "both tails": lambda a, b, c: [0 * a, 2 * a**2 - 7],
+    "many classes": lambda a, b, c: [k * a - k**2 / 6 + (c == k + 6) for k in range(-6, 6)],
+    "noise": lambda a, b, c: [0 * a + np.log(share) for share in (0.9, 0.09, 0.01)],
+}
+
+
+def drawn(truth, rows, seed):
+    """A table with skewed numbers, its labels, and their true probabilities."""
+    rng = np.random.default_rng(seed)
+    (a, b), c = rng.normal(size=(2, rows)), rng.integers(20, size=rows)
+    logits = np.column_stack(TRUTHS[truth](a, b, c))
+    X = pd.DataFrame({"a": np.exp(3 * a), "b": b**3, "c": pd.Categorical(c)})
+    return X, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), special.softmax(logits, 1)
+
+
+def survey(kind, rows, seed=0):
+    rng = np.random.default_rng(seed)
+    return {
+        "none": np.ones(rows),
+        "twice": np.full(rows, 2),
+        "ten times": np.full(rows, 10),
+        "uneven": rng.integers(1, 6, rows),
+        "whole": rng.integers(50, 200, rows),
+        "skewed": np.ceil(100 * rng.lognormal(size=rows)),
+        "fractional": rng.uniform(500, 5000, rows),
+    }[kind]
+
+
+@pytest.mark.parametrize("truth", TRUTHS)
+@pytest.mark.parametrize("weights", ["none", "whole", "fractional"])
+def test_finds_the_class_shares_and_nearly_the_true_loss(truth, weights):
+    (X, y, _), weights = drawn(truth, 4000, 0), survey(weights, 4000)
+    model = WeightedNB().fit(X, y, weights)
+    shares = np.bincount(y, weights) / weights.sum()
+    errors = np.sqrt(shares * (1 - shares) * (weights @ weights)) / weights.sum()
+    means = np.average(model.predict_proba(X), axis=0, weights=weights)
+    assert np.all(np.abs(means - shares) < 2 * errors)
+
+    X, _, chances = drawn(truth, 4000, 1)
+    excess = special.rel_entr(chances, model.predict_proba(X)).sum(axis=1).mean()
+    assert excess < 0.01 * len(shares)
+
+
+@pytest.mark.parametrize("truth", TRUTHS)
+def test_the_order_of_the_rows_changes_nothing(truth):
+    (X, y, _), weights = drawn(truth, 1500, 0), survey("uneven", 1500)
+    order = np.argsort(y, kind="stable")[::-1]
+    ordered = WeightedNB().fit(X.iloc[order], y[order], weights[order])
+    assert_allclose(
+        ordered.predict_proba(X), WeightedNB().fit(X, y, weights).predict_proba(X), atol=1e-7
+    )
+
+
+@pytest.mark.parametrize(
+    "cuts",
+    [[1600], [1980], [40], [1000, 1700], [1000, 1020], [600, 610, 1900], range(50, 2000, 50)],
+)
+def test_classes_that_one_column_separates_are_all_predicted(cuts):
+    y = np.digitize(ROWS, cuts)
+    assert_array_equal(WeightedNB().fit(LINE, y).predict(LINE), y)
+
+
+@pytest.mark.parametrize(("start", "end"), [(1000, 1010), (1000, 1100), (300, 340)])
+def test_a_rare_class_amid_another_is_predicted(start, end):
+    y = (start <= ROWS) & (end > ROWS)
+    assert_array_equal(WeightedNB().fit(LINE, y).predict(LINE), y)
+
+
+@pytest.mark.parametrize("categories", [5, 20, 100])
+@pytest.mark.parametrize("is_tallied", [False, True])
+def test_a_class_of_one_category_is_predicted(categories, is_tallied):
+    codes, weights = np.unique(ROWS % categories, return_counts=True)
+    X = (codes if is_tallied else ROWS % categories)[:, np.newaxis]
+    model = WeightedNB(distributions="categorical")
+    model.fit(X, X[:, 0] == 3, weights if is_tallied else None)
+    assert_array_equal(model.predict(codes[:, np.newaxis]), codes == 3)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_end_row_does_not_set_its_tail(sign):
+    y = np.where(ROWS < 1000, ROWS % 10 == 0, ROWS % 10 != 9)
+    queries = sign * np.array([[-1000], [0], [500], [1500], [1999], [3000]])
+    chances = WeightedNB().fit(sign * LINE, y).predict_proba(queries)[:, 1]
+    assert_allclose(chances, [0.1] * 3 + [0.9] * 3, atol=0.04)
+
+
+@pytest.mark.parametrize("kind", ["twice", "ten times", "uneven", "whole", "skewed"])
+@pytest.mark.parametrize(
+    ("columns", "values", "distribution"),
+    [(8, 20, "categorical"), (3, 10, "categorical"), (3, 5, "categorical"), (2, 30, "kde")],
+)
+def test_copies_and_survey_weights_leak_no_label(kind, columns, values, distribution):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(values, size=(3000, columns)), rng.random(3000) < 0.5
+    weights, model = survey(kind, 500), WeightedNB(distributions=distribution)
+    chances = model.fit(X[:500], y[:500], weights).predict_proba(X[500:])
+    assert log_loss(y[500:], chances) < np.log(2) + 0.015
+    rows = np.repeat(np.arange(500), weights.astype(int))
+    assert_allclose(model.fit(X[rows], y[rows]).predict_proba(X[500:]), chances, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["twice", "ten times", "whole", "fractional"])
+def test_weights_on_a_single_column_of_categories_leak_no_label(kind):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(100, size=(3000, 1)), rng.random(3000) < 0.5
+    model = WeightedNB(distributions="categorical").fit(X[:500], y[:500], survey(kind, 500))
+    assert log_loss(y[500:], model.predict_proba(X[500:])) < np.log(2) + 0.015
+
+
+def test_copied_rows_do_not_make_their_names_evidence():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.arange(300), rng.integers(2, size=300)]
+    y = rng.random(300) < 0.2 + 0.6 * X[:, 1]
+    model = WeightedNB(distributions="categorical").fit(X.repeat(3, axis=0), y.repeat(3))
+    assert model.weights_[0] == 0
+    assert_allclose(model.predict_proba([[-5, 0], [-5, 1]])[:, 1], [0.2, 0.8], atol=0.07)
+
+
+#: R's `Titanic` and `UCBAdmissions`, with the class as the first axis.
+COUNTS = {
+    "Titanic": np.reshape(
+        [
+            [0, 0, 35, 0, 0, 0, 17, 0, 118, 154, 387, 670, 4, 13, 89, 3],
+            [5, 11, 13, 0, 1, 13, 14, 0, 57, 14, 75, 192, 140, 80, 76, 20],
+        ],
+        (2, 2, 2, 4),
+    ),
+    "UCBAdmissions": np.reshape(
+        [
+            [512, 353, 120, 138, 53, 22, 89, 17, 202, 131, 94, 24],
+            [313, 207, 205, 279, 138, 351, 19, 8, 391, 244, 299, 317],
+        ],
+        (2, 2, 6),
+    ),
+}
+
+
+@pytest.mark.parametrize("counts", COUNTS.values(), ids=COUNTS)
+def test_a_true_table_of_counts_fits_as_well_as_its_logit_model(counts):
+    y, *columns = np.indices(counts.shape).reshape(counts.ndim, -1)
+    X, weights = pd.DataFrame(np.transpose(columns)).astype("category"), counts.ravel()
+    dummies = pd.get_dummies(X, drop_first=True).astype(float)
+    ours = WeightedNB().fit(X, y, weights).predict_proba(X)
+    best = LogisticRegression(C=np.inf).fit(dummies, y, weights).predict_proba(dummies)
+    assert (
+        log_loss(y, ours, sample_weight=weights) < log_loss(y, best, sample_weight=weights) + 0.002
+    )
+
+
+def with_code(model, cells, column, code):
+    """The Rust model's answers for cells whose categories are already numbered."""
+    cells = np.array(cells, dtype=float)
+    cells[:, column] = code
+    evidence = model._derived().model.explain(cells).reshape(len(cells), -1, cells.shape[1])
+    return evidence[:, :, column], special.softmax(evidence.sum(axis=2) + model.intercept_, axis=1)
+
+
+@pytest.mark.parametrize("events", [(20, 20, 45), (0, 0, 50), (200, 0, 25)])
+def test_an_unknown_category_gives_the_class_shares_and_a_gap_its_own(events):
+    sizes = [200, 200, 50]
+    X = pd.DataFrame({"job": np.repeat(["clerk", "nurse", None], sizes)})
+    y = np.concatenate([np.arange(size) < count for size, count in zip(sizes, events, strict=True)])
+    model = WeightedNB().fit(X, y)
+    evidence, chances = with_code(model, [[0]], 0, -1)
+    assert not evidence.any()
+    assert chances[0, 1] == pytest.approx(y.mean())
+    assert with_code(model, [[0]], 0, np.nan)[1][0, 1] == pytest.approx(events[2] / 50, abs=0.06)
+
+
+@pytest.mark.parametrize("truth", TRUTHS)
+@pytest.mark.parametrize(("column", "code"), [(0, np.nan), (2, np.nan), (2, -1)])
+def test_a_cell_that_training_never_saw_keeps_the_class_shares(truth, column, code):
+    X, y, _ = drawn(truth, 4000, 0)
+    evidence, chances = with_code(WeightedNB().fit(X, y), X, column, code)
+    assert not evidence.any()
+    assert_allclose(chances.mean(axis=0), np.bincount(y) / len(y), atol=0.02)
