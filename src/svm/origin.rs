@@ -31,6 +31,6 @@ pub(super) fn central_point(data: &Dataset, context: &Context) -> Result<Vec<f64
     Ok((0..means.len()).map(centre).collect())
 }
 
-fn median(values: &mut [f64]) -> f64 {
+pub(super) fn median(values: &mut [f64]) -> f64 {
     *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
 }

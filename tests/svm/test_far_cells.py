@@ -44,6 +44,9 @@ def awkward_tables():
         "of several sizes": edited(((0, 0), -1e12), ((2, 0), 1e7), ((5, 1), 1e9)),
         "seconds": np.c_[X, seconds],
         "nanoseconds": np.c_[X, 1e9 * seconds],
+        "milliseconds and a cell": np.c_[
+            edited(((0, 0), 1e12)), 1e3 * seconds, 1e3 * seconds[::-1]
+        ],
         "an hour": np.c_[X, 1.7e9 + seconds % 3600],
         "start and end": np.c_[X, seconds, seconds + 100 * (y + rng.normal(size=len(y)))],
         "copies": np.c_[X, seconds, seconds, 2 * seconds],

@@ -10,9 +10,12 @@ use crate::matrix::{Matrix, Sparse};
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
 use crate::simd::*;
+use crate::svm::origin::median;
 
 /// Squares of smaller cells leave half of the digits to the rest.
 const FAR: f64 = 1e4;
+/// A cell stands out at this many times the typical size in its column.
+const OUTLYING: f64 = 1e3;
 
 /// A rotation in the plane of two columns.
 #[derive(Clone, Copy)]
@@ -51,7 +54,8 @@ impl Axes {
         far.sort_by(|&a, &b| largest[b].total_cmp(&largest[a]));
         far.truncate(4 * x.values_per_row() + 16);
         let most = entries + (far.len() + 1) * x.rows();
-        let words = Sparse::words(2 * x.rows(), most) + far.len() * x.rows() + 4 * x.columns();
+        let words =
+            Sparse::words(2 * x.rows(), most) + (far.len() + 1) * x.rows() + 4 * x.columns();
         ensure_memory("a rotated copy of the rows", &[words])?;
 
         let mut is_far = vec![false; x.columns()];
@@ -61,8 +65,13 @@ impl Axes {
             is_far[column] = true;
             (column, cells)
         };
-        let mut far: Vec<Column> = far.into_iter().map(read).collect();
-        let turns = separate(&mut far, context)?;
+        // Rotated with a column that is huge throughout, one with a few far cells would lose the rest.
+        let (mut far, mut huge): (Vec<Column>, Vec<Column>) = far
+            .into_iter()
+            .map(read)
+            .partition(|(column, cells)| largest[*column] > OUTLYING * typical_size(cells));
+        let turns = [separate(&mut far, context)?, separate(&mut huge, context)?].concat();
+        far.append(&mut huge);
 
         let (mut offsets, mut own) = (vec![0], Vec::new());
         let (mut indices, mut values) = (Vec::with_capacity(most), Vec::with_capacity(most));
@@ -126,6 +135,10 @@ impl Axes {
         }
         plane
     }
+}
+
+fn typical_size(cells: &[f64]) -> f64 {
+    median(&mut Vec::from_iter(cells.iter().map(|cell| cell.abs())))
 }
 
 /// Finds the farthest cell, and rotates the rest of its row into it. Then does so among the other columns.
