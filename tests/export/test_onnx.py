@@ -13,7 +13,10 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -34,6 +37,8 @@ def run(model, X, options=None, **settings):
     options = {"zipmap": False} if options is None else options
     graph = skl2onnx.to_onnx(model, X[:1], options=options, **settings)
     onnx.checker.check_model(graph)
+    if type(model).__module__ == "ferrofit" and options.get("zipmap") != "columns":
+        assert {own.version for own in graph.opset_import if not own.domain} == {13}
     threads = onnxruntime.SessionOptions()
     threads.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph.SerializeToString(), threads)
@@ -110,7 +115,7 @@ def test_the_example():
 def test_every_estimator(name, classes):
     X, y = counts(classes)
     model = getattr(ferrofit, name)(**QUICK.get(name, {})).fit(X, y)
-    assert_same_answers(model, X, SINGLE if name == "CategoricalNB" else DOUBLE)
+    assert_same_answers(model, X)
     assert_same_answers(model, X.astype(np.float32), SINGLE, target_opset=13)
     frame = pd.DataFrame(X.astype(np.int64), columns=list("vwxyz"))
     assert_same_answers(model.fit(frame, y), frame, SINGLE)
@@ -194,6 +199,12 @@ def test_pipelines(name):
         CalibratedClassifierCV(ferrofit.SVC(), cv=2),
         CalibratedClassifierCV(ferrofit.LinearSVC(), cv=2),
         OneVsRestClassifier(ferrofit.LogisticRegression()),
+        OneVsRestClassifier(ferrofit.LinearSVC()),
+        OneVsRestClassifier(ferrofit.MultinomialNB()),
+        OneVsRestClassifier(ferrofit.SVC(probability=True, random_state=0)),
+        OneVsRestClassifier(make_pipeline(StandardScaler(), ferrofit.SVC())),
+        OneVsRestClassifier(GaussianNB()),
+        CalibratedClassifierCV(OneVsRestClassifier(ferrofit.LinearSVC()), cv=2),
         VotingClassifier(
             [("a", ferrofit.KernelNB()), ("b", ferrofit.LogisticRegression())],
             voting="soft",
@@ -238,6 +249,110 @@ def test_svc_probabilities_and_tied_votes(classes, probability, break_ties):
     assert_same_answers(model, new)
     scores = run(model, new, {"zipmap": False, "raw_scores": True})[1]
     assert_allclose(scores, scores_of(model, new), atol=DOUBLE)
+
+
+@pytest.mark.filterwarnings("ignore:Label")
+@pytest.mark.parametrize("inner", [ferrofit.LinearSVC, ferrofit.LogisticRegression])
+def test_one_vs_rest_with_several_labels_a_row(inner):
+    X = counts()[0]
+    flags = 1 * np.c_[X[:, 0] > 1, X[:, 0] < 0, X[:, 1] + X[:, 2] > 3, X[:, 0] >= 0]
+    assert_same_answers(OneVsRestClassifier(inner()).fit(X, flags), X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        TunedThresholdClassifierCV(ferrofit.LogisticRegression(), cv=2),
+        TunedThresholdClassifierCV(make_pipeline(StandardScaler(), ferrofit.LinearSVC()), cv=2),
+        TunedThresholdClassifierCV(
+            ferrofit.LogisticRegression(), cv=2, response_method="decision_function"
+        ),
+        FixedThresholdClassifier(ferrofit.WeightedNB(), threshold=0.2),
+        FixedThresholdClassifier(ferrofit.SVC(), threshold=0.9, pos_label="no"),
+        FixedThresholdClassifier(CalibratedClassifierCV(ferrofit.SVC(), cv=2), threshold=0.2),
+    ],
+    indirect=True,
+)
+def test_a_threshold_is_kept(model):
+    X, y = counts(4)
+    model.fit(X, np.where(y == "d", "yes", "no"))
+    assert (model.predict(X) != model.estimator_.predict(X)).any()
+    assert_same_answers(model, X, SINGLE)
+    assert_array_equal(run(model, X, {})[0], model.predict(X))
+
+
+def test_a_threshold_for_a_frozen_model_of_a_frame():
+    X, y = table()
+    frozen = FrozenEstimator(ferrofit.WeightedNB().fit(X, y == 0))
+    assert_same_answers(FixedThresholdClassifier(frozen, threshold=0.1).fit(X, y == 0), X)
+
+
+def test_bernoulli_near_certainty_and_at_its_threshold():
+    y = np.arange(1000) % 2
+    model = ferrofit.BernoulliNB(alpha=1e-6, binarize=0.1).fit(1.0 * y[:, None], y)
+    for kind in (np.float32, np.float64):
+        labels, chances = run(model, np.array([[0], [0.1], [1]], dtype=kind))
+        assert labels.tolist() == [0, 0, 1]
+        assert_allclose(chances.min(axis=1), 2e-9, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(getattr(ferrofit, name)(**QUICK.get(name, {})) for name in NAMES),
+        ferrofit.SVC(probability=True),
+        ferrofit.MixedNB(distributions="poisson"),
+        ferrofit.BernoulliNB(binarize=None),
+        OneVsRestClassifier(ferrofit.LinearSVC()),
+    ],
+    indirect=True,
+)
+def test_a_row_that_the_model_refuses_gets_no_answer(model):
+    def is_refused(row):
+        try:
+            model.predict(row[np.newaxis])
+        except (ValueError, IndexError):
+            return True
+        return False
+
+    (X, y), rows = counts(), np.ones((7, 5))
+    X = X.clip(max=1) if getattr(model, "binarize", 0) is None else X
+    rows[:, 2] = [1, np.nan, np.inf, -np.inf, -1, 0.5, 99]
+    for labels, nothing in [(y, ""), (1 * (y == "d"), -(2**63))]:
+        model.fit(X, labels)
+        (found, answers), expected = run(model, rows), list(map(is_refused, rows))
+        assert_array_equal(found == nothing, expected)
+        assert_array_equal(np.isnan(answers).all(axis=1), expected)
+
+
+def test_another_step_may_raise_the_opset():
+    X, y = counts()
+    graph = skl2onnx.to_onnx(ferrofit.KernelNB().fit(X, y), X, options={"zipmap": False})
+    next(own for own in graph.opset_import if not own.domain).version = 21
+    onnx.checker.check_model(graph, full_check=True)
+
+
+@pytest.mark.parametrize("kind", [ferrofit.MixedNB, ferrofit.WeightedNB])
+def test_numbers_and_times_that_were_read_from_text(kind):
+    days, y = np.arange(200), np.arange(200) % 50 > 20
+    X = pd.DataFrame(
+        {
+            "rate": [f"{day % 50 / 10}%" for day in days],
+            "day": (np.datetime64("2024-01-01") + days).astype(str),
+            "job": np.where(days % 7, np.where(y, "clerk", "nurse"), "NA"),
+        }
+    )
+    model = kind().fit(X, y)
+    X.loc[1:4, "job"] = ["", "NULL", "pilot", "?"]
+    numbers = X.assign(rate=days % 50 / 10, day=1704067200 + 86400 * days)
+    assert_allclose(run(model, numbers)[1], model.predict_proba(X), atol=DOUBLE)
+    for rows, reason in [
+        (numbers.assign(rate=X.rate), "'rate' holds numbers.*DoubleTensorType"),
+        (numbers.assign(day=X.day), "seconds since 1970"),
+        (numbers.astype({"day": np.float32}), "seconds since 1970"),
+    ]:
+        with pytest.raises(ValueError, match=reason):
+            run(model, rows)
 
 
 def test_svc_keeps_the_digits_that_float32_would_lose():

@@ -27,6 +27,8 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, model: LogisticBase, given: TrainingSet) -> "Sample":
         weights, totals = given.weights, given.class_totals()
+        if weights is None and model.class_weight is None:
+            return cls(given, float(len(given.codes)), None, False, False)
         factors = class_weights(model.class_weight, model.classes_, totals)
         # Firth's penalty does not grow with the weights, so even equal ones change that fit.
         is_equal = np.ptp(factors) == 0 and (factors[0] == 1 or not getattr(model, "firth", False))

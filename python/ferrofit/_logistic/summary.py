@@ -27,6 +27,7 @@ __all__ = ["COLUMNS", "LogisticSummary", "logistic_summary"]
 
 #: With fewer clusters, intervals cover visibly less often than they claim.
 _ENOUGH_CLUSTERS = 30
+_ROBUST = BOOLEAN | one_of(*LEVERAGE_POWERS)
 _LEVEL = Rule("a float between 0 and 1", lambda alpha: POSITIVE.accepts(alpha) and alpha < 1)
 
 
@@ -108,7 +109,7 @@ def logistic_summary(
     >>> round(summary.lr_test().p_value, 3)
     0.148
     """
-    check_parameter("logistic_summary", "robust", robust, BOOLEAN | one_of(*LEVERAGE_POWERS))
+    check_parameter("logistic_summary", "robust", robust, _ROBUST)
     check_parameter("logistic_summary", "alpha", alpha, _LEVEL)
     model, steps = split_pipeline(model)
     _check_model(model)

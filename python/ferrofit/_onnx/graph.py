@@ -9,9 +9,10 @@ from onnx import TensorProto, helper, numpy_helper
 #: The name of a tensor in the graph.
 Tensor: TypeAlias = str
 
-DOUBLE, FLOAT, INT64 = TensorProto.DOUBLE, TensorProto.FLOAT, TensorProto.INT64
-#: The first opset in which `ReduceSum` and `Unsqueeze` take their axes as an input.
-LEAST_OPSET = 13
+DOUBLE, INT64 = TensorProto.DOUBLE, TensorProto.INT64
+#: The first opset in which `ReduceSum` and `Unsqueeze` take their axes as an input. Our nodes ask
+#: for no more, and mean the same in every later one, which another step of a pipeline may bring.
+OPSET = 13
 
 
 class Graph:
@@ -30,9 +31,14 @@ class Graph:
         return output
 
     def reduce(self, kind: str, values: Tensor, axes: list[int], *, keep: bool = False) -> Tensor:
-        if kind == "Sum" or self.container.target_opset >= 18:
-            return self.op(f"Reduce{kind}", values, axes, keepdims=int(keep))
-        return self.op(f"Reduce{kind}", values, axes=axes, keepdims=int(keep))
+        """The "Sum", "Min" or "Max" along some axes."""
+        if kind == "Sum":
+            return self.op("ReduceSum", values, axes, keepdims=int(keep))
+        # `ReduceMin` and `ReduceMax` have no spelling that is valid both before and from opset 18.
+        for axis in reversed(axes):
+            places = self.op(f"Arg{kind}", values, axis=axis)
+            values = self.op("GatherElements", values, places, axis=axis)
+        return values if keep else self.op("Squeeze", values, axes)
 
     def for_each_row(self, rows: Tensor, body: Callable[["Graph", Tensor], Tensor]) -> Tensor:
         """Map each row of doubles to another, so that a batch needs no more scratch than a row."""
@@ -47,14 +53,12 @@ class Graph:
         return str(name)
 
     def _add_constant(self, name: Tensor, array: Any) -> None:
-        if array.dtype.kind in "UO":
-            texts = [text.encode() for text in array]
-            self.container.add_initializer(name, TensorProto.STRING, array.shape, texts)
-        else:
-            self.container.add_initializer(name, None, None, numpy_helper.from_array(array))
+        # `add_initializer` would stand a node of the newest opset in for each repeated constant.
+        self.container.initializers.append(numpy_helper.from_array(array, name))
 
     def _add_node(self, kind: str, inputs: list[Tensor], output: Tensor, attributes: Any) -> None:
         name = self.scope.get_unique_operator_name(kind)
+        attributes = {"op_version": OPSET} | attributes
         self.container.add_node(kind, inputs, output, name=name, **attributes)
 
 

@@ -1,17 +1,28 @@
 """Reads a model's columns from a graph's inputs: one matrix, or a tensor for each column."""
 
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from skl2onnx.common import data_types
+from sklearn.utils import get_tags
 
 from ferrofit._columns import column_labels
 from ferrofit._convert.parts import refusal
+from ferrofit._input.text import _GAP_MARKS, GAP_WORDS, PLAIN
 from ferrofit._onnx.graph import DOUBLE, INT64, Graph, Tensor, last_at_most
 
 _FLOATS = (data_types.FloatTensorType, data_types.DoubleTensorType)
 _LABEL_ENCODER = {"op_domain": "ai.onnx.ml", "op_version": 2}
+
+
+def _cases(words: Iterable[str]) -> set[str]:
+    """A graph has no cheap way to fold case, so it is given the usual spellings."""
+    return {spell(word) for word in words for spell in (str, str.lower, str.upper, str.title)}
+
+
+_GAPS_AMONG_NUMBERS = sorted(_cases(_GAP_MARKS) | GAP_WORDS | {"NaT"})
 
 
 class Inputs:
@@ -38,37 +49,83 @@ class Inputs:
             for variable, width in zip(variables, widths, strict=True)
             for place in range(width or 0)
         ]
+        self.are_single = all(type(own.type) is data_types.FloatTensorType for own in variables)
+        self._rejections: list[Tensor] = []
 
-    def numbers(self, positions: list[int], precision: int = DOUBLE) -> Tensor:
-        """Some columns, shaped (rows, columns)."""
+    def reject(self, is_bad: Tensor) -> None:
+        """Give no answer for a row with any of these cells, which the model would refuse."""
+        counts = self._graph.op("Cast", is_bad, to=DOUBLE)
+        self._rejections.append(self._graph.reduce("Sum", counts, [1], keep=True))
+
+    def rejected(self) -> Tensor:
+        """Whether each row is rejected, as one column."""
+        total: Any = np.zeros(1)
+        for counts in self._rejections:
+            total = self._graph.op("Add", total, counts)
+        return self._graph.op("Greater", total, 0.0)
+
+    def all_numbers(self) -> Tensor:
+        return self.numbers(list(range(len(self._labels))))
+
+    def numbers(self, positions: list[int]) -> Tensor:
+        """Some columns as doubles, shaped (rows, columns)."""
+        graph = self._graph
         runs: list[tuple[Any, list[int]]] = []
-        for variable, place in (self._places[position] for position in positions):
+        for position in positions:
+            self._check_spelling(position)
+            variable, place = self._places[position]
             if not runs or runs[-1][0] is not variable:
                 runs.append((variable, []))
             runs[-1][1].append(place)
-        blocks = [self._graph.op("Cast", self._take(*run), to=precision) for run in runs]
-        return blocks[0] if len(blocks) == 1 else self._graph.op("Concat", *blocks, axis=1)
+        blocks = [self._doubles(*run) for run in runs]
+        cells = blocks[0] if len(blocks) == 1 else graph.op("Concat", *blocks, axis=1)
+        sizes = graph.op("Abs", cells)
+        if get_tags(self._model).input_tags.allow_nan:
+            self.reject(graph.op("Equal", sizes, np.inf))
+        else:
+            self.reject(graph.op("Not", graph.op("Less", sizes, np.inf)))
+        return cells
 
     def codes(self, position: int, categories: list[Any]) -> Tensor:
-        """Each cell's place among `categories`, or their number if it has none; as one column."""
+        """Each cell's place among `categories`, as a column. Next come unknown ones, then gaps."""
         graph, (variable, place) = self._graph, self._places[position]
-        cells, kind = self._take(variable, [place]), type(variable.type)
+        kind, unknown, gap = type(variable.type), len(categories), len(categories) + 1
         is_text = kind is data_types.StringTensorType
         # An object column of booleans and gaps reaches the graph as "True", "False" and "None".
-        if categories and is_text and all(isinstance(own, str | bool) for own in categories):
-            return self._look_up(cells, keys_strings=[str(own) for own in categories])
+        if is_text and all(isinstance(own, str | bool) for own in categories):
+            are_truths = bool(categories) and all(isinstance(own, bool) for own in categories)
+            codes = dict.fromkeys(_GAPS_AMONG_NUMBERS if are_truths else sorted(GAP_WORDS), gap)
+            for code, own in enumerate(categories):
+                codes |= dict.fromkeys(
+                    sorted(_cases([str(own)])) if are_truths else [str(own)], code
+                )
+            return self._look_up(self._take(variable, [place]), "strings", codes, unknown)
         self._check_numbers(position, categories, kind)
-        if not categories:
-            zero = graph.op("ConstantOfShape", graph.op("Shape", cells))
-            return graph.op("Cast", zero, to=INT64)
-        if not (is_text or kind in _FLOATS) and all(isinstance(c, Integral) for c in categories):
-            keys = [int(own) for own in categories]
-            return self._look_up(graph.op("Cast", cells, to=INT64), keys_int64s=keys)
+        are_whole = all(isinstance(own, Integral) for own in categories)
+        if categories and are_whole and not (is_text or kind in _FLOATS):
+            cells = graph.op("Cast", self._take(variable, [place]), to=INT64)
+            return self._look_up(
+                cells, "int64s", {int(c): n for n, c in enumerate(categories)}, unknown
+            )
         # onnxruntime's lookup holds its keys as float32, so doubles are searched for.
-        cells, knots = graph.op("Cast", cells, to=DOUBLE), np.array(categories, dtype=np.float64)
+        cells, knots = (
+            self._doubles(variable, [place]),
+            np.array(categories or [np.nan], dtype=np.float64),
+        )
+        self.reject(graph.op("Equal", graph.op("Abs", cells), np.inf))
         found = last_at_most(graph, cells, knots, np.array([0]), np.array([len(knots) - 1]))
         is_known = graph.op("Equal", graph.op("Gather", knots, found), cells)
-        return graph.op("Where", is_known, found, len(knots))
+        others = graph.op("Where", graph.op("IsNaN", cells), gap, unknown)
+        return graph.op("Where", is_known, found, others)
+
+    def _doubles(self, variable: Any, places: list[int]) -> Tensor:
+        graph, cells = self._graph, self._take(variable, places)
+        if isinstance(variable.type, data_types.StringTensorType):
+            flags = self._look_up(cells, "strings", dict.fromkeys(_GAPS_AMONG_NUMBERS, 1), 0)
+            cells = graph.op(
+                "Where", graph.op("Equal", flags, 1), np.array(["NaN"], dtype=object), cells
+            )
+        return graph.op("Cast", cells, to=DOUBLE)
 
     def _take(self, variable: Any, places: list[int]) -> Tensor:
         cells = str(variable.full_name)
@@ -78,14 +135,32 @@ class Inputs:
             return cells
         return self._graph.op("Gather", cells, places, axis=1)
 
-    def _look_up(self, cells: Tensor, **keys: list[Any]) -> Tensor:
-        [count] = map(len, keys.values())
-        codes = {"values_int64s": list(range(count)), "default_int64": count}
-        attributes: dict[str, Any] = _LABEL_ENCODER | codes | keys
+    def _look_up(self, cells: Tensor, kind: str, codes: dict[Any, int], default: int) -> Tensor:
+        table = {f"keys_{kind}": list(codes), "values_int64s": list(codes.values())}
+        attributes: dict[str, Any] = _LABEL_ENCODER | table | {"default_int64": default}
         return self._graph.op("LabelEncoder", cells, **attributes)
 
+    def _check_spelling(self, position: int) -> None:
+        """A graph cannot read "8.9%" or a date. Only a matrix of text may hold plain numbers."""
+        variable, model = self._places[position][0], self._model
+        spelling = model._spelling(position) if hasattr(model, "_spelling") else PLAIN
+        if isinstance(variable.type, data_types.StringTensorType):
+            is_fit = spelling == PLAIN and _width(variable) != 1
+        else:
+            is_fit = (
+                spelling.kind != "time" or type(variable.type) is not data_types.FloatTensorType
+            )
+        if not is_fit:
+            units = {"time": "seconds since 1970", "duration": "seconds"}
+            raise refusal(
+                model,
+                f"column {self._labels[position]!r} holds {spelling.kind}s, which a graph cannot "
+                f"read from a {type(variable.type).__name__}. Declare it as a DoubleTensorType, "
+                f"and give it {units.get(spelling.kind, 'the bare numbers')}, with NaN for a gap.",
+            )
+
     def _check_numbers(self, position: int, categories: list[Any], kind: type) -> None:
-        """Refuse a category that this input could never equal, and that would count as a gap."""
+        """Refuse a category that this input could never equal, and that would count as unknown."""
         for category in categories:
             if not isinstance(category, Real):
                 cure = "Make the whole column text, and declare it as a StringTensorType"

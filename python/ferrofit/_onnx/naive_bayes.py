@@ -15,12 +15,12 @@ from ferrofit._validation import Floats, as_floats
 
 
 def gaussian_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
-    cells = inputs.numbers(list(range(model.n_features_in_)))
+    cells = inputs.all_numbers()
     return _posterior(graph, [_skip_gaps(graph, cells, _normal_logs(graph, cells, model))], model)
 
 
 def kernel_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
-    cells = inputs.numbers(list(range(model.n_features_in_)))
+    cells = inputs.all_numbers()
     return _posterior(graph, [_skip_gaps(graph, cells, kernel_logs(graph, cells, model))], model)
 
 
@@ -34,9 +34,11 @@ def mixed_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
         if positions := _positions(model, kind):
             cells = inputs.numbers(positions)
             evidence.append(_skip_gaps(graph, cells, log_densities(graph, cells, member)))
+            if kind == "poisson":
+                inputs.reject(_is_no_count(graph, cells))
     for position, categories in _categorical_columns(model):
         logs, start = model._log_chances.T[start : start + len(categories)], start + len(categories)
-        table = np.vstack([logs, np.zeros(len(model.classes_))])
+        table = np.vstack([logs, np.zeros((2, len(model.classes_)))])
         evidence.append(graph.op("Gather", table, inputs.codes(position, categories)))
     return _posterior(graph, evidence, model)
 
@@ -50,10 +52,10 @@ def weighted_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
         evidence.append(_interpolate(graph, cells, model._knots, table, firsts, gaps))
     for position, categories in _categorical_columns(model):
         start, gap = starts[position], starts[position + 1] - 1
-        # A category's knot is its code. One without a knot is a gap, as an unknown one is.
-        levels = np.full(len(categories) + 1, gap)
-        levels[model._knots[start:gap].astype(np.int64)] = np.arange(start, gap)
-        evidence.append(graph.op("Gather", table[levels], inputs.codes(position, categories)))
+        # A category's knot is its code. One without a knot adds nothing, like an unknown one.
+        own = np.zeros((len(categories) + 2, len(model.classes_)))
+        own[model._knots[start:gap].astype(np.int64)], own[-1] = table[start:gap], table[gap]
+        evidence.append(graph.op("Gather", own, inputs.codes(position, categories)))
     total = graph.reduce("Sum", graph.op("Concat", *evidence, axis=1), [1])
     return graph.op("Add", total, as_floats(model.intercept_))
 
@@ -81,6 +83,14 @@ def _normal_logs(graph: Graph, cells: Tensor, model: Any) -> Tensor:
     offsets = graph.op("Sub", graph.op("Unsqueeze", cells, [2]), as_floats(model.theta_).T)
     distances = graph.op("Mul", offsets, scales)
     return graph.op("Sub", np.log(scales / np.sqrt(np.pi)), graph.op("Mul", distances, distances))
+
+
+def _is_no_count(graph: Graph, cells: Tensor) -> Tensor:
+    # Adding 2⁵² rounds any fraction away, and older runtimes have no `Floor` for doubles.
+    small = graph.op("Min", cells, 2.0**52)
+    rounded = graph.op("Sub", graph.op("Add", small, 2.0**52), 2.0**52)
+    has_fraction = graph.op("Greater", graph.op("Abs", graph.op("Sub", rounded, small)), 0.0)
+    return graph.op("Or", has_fraction, graph.op("Less", cells, 0.0))
 
 
 def _poisson_logs(graph: Graph, cells: Tensor, model: Any) -> Tensor:

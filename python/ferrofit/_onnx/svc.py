@@ -36,7 +36,7 @@ def svc_answers(
 ) -> tuple[Tensor, Tensor]:
     """The number of each row's class, and its probabilities or its scores."""
     classes = len(model.classes_)
-    decisions = _decisions(graph, inputs.numbers(list(range(model.n_features_in_))), model)
+    decisions = _decisions(graph, inputs.all_numbers(), model)
     scores = _scores(graph, decisions, classes)
     votes = _votes(graph, graph.op("Greater", decisions, 0.0), classes)
     winners = graph.op("ArgMax", scores if model.break_ties and classes > 2 else votes, axis=1)

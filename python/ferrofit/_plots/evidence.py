@@ -153,7 +153,7 @@ def _cell(model: Any, position: int, column: Column) -> tuple[str, bool]:
     if np.isnan(number):
         return "missing", True
     if spelling.kind == "time":
-        return as_date(number), False
+        return f"{as_date(number)} {spelling.unit}".strip(), False
     unit = "seconds" if spelling.kind == "duration" else spelling.unit
     return f"{number:.7g} {unit}".strip(), False
 
