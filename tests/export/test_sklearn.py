@@ -18,6 +18,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectFromModel
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -148,7 +149,9 @@ def test_cross_validation_keeps_its_grid_and_its_results(params):
     model = ferrofit.LogisticRegressionCV(**params, cv=3, tol=1e-7, max_iter=9000).fit(X, y)
     twin = to_sklearn(model)
     refitted = clone(twin).set_params(random_state=0).fit(X, y)
-    assert twin.score(X, y) == pytest.approx(model.score(X, y))
+    # scikit-learn's class scores by what chooses its penalty, and the copy must choose as we do.
+    chooser = get_scorer(params.get("scoring", "neg_log_loss"))
+    assert twin.score(X, y) == pytest.approx(chooser(model, X, y))
     assert shapes(twin.scores_) == shapes(refitted.scores_)
     for own in (twin, refitted, from_sklearn(refitted)):
         scores = own.scores_[True] if isinstance(own.scores_, dict) else own.scores_
