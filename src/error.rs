@@ -102,11 +102,15 @@ pub enum Error {
     #[error("the model is inconsistent: {0}; fit it again")]
     CorruptModel(&'static str),
 
-    #[error("{purpose} needs {:.1} GB of memory, which is not available", bytes / 1e9)]
+    #[error("{purpose} needs {} of memory, which is not available", amount(*bytes))]
     Memory { purpose: &'static str, bytes: f64 },
 
     #[error("interrupted")]
     Interrupted,
+}
+
+fn amount(bytes: f64) -> String {
+    if bytes < 1e9 { format!("{:.0} MB", bytes / 1e6) } else { format!("{:.1} GB", bytes / 1e9) }
 }
 
 impl Error {

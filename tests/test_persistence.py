@@ -153,6 +153,30 @@ def test_an_array_of_the_wrong_length_is_refused(name, tmp_path):
             ferrofit.load(write_members(tmp_path / "model", {**members, member: shorter}))
 
 
+@pytest.mark.parametrize("name", cases())
+def test_a_corrupt_size_is_not_believed(name, tmp_path):
+    model, X = cases()[name]
+    ferrofit.save(model.fit(X, LABELS), path := tmp_path / "model")
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    header = json.loads(members["header.json"])
+    header["model"]["state"]["n_features_in_"] = 10**12
+    edits = [{"header.json": json.dumps(header)}]
+    for member in (member for member in members if member.endswith(".npy")):
+        array = np.load(io.BytesIO(members[member]))
+        if array.dtype.kind in "iu" and array.any():
+            edits += [
+                {member: as_npy(wrong)} for wrong in (-array, array << 8 * array.itemsize - 18)
+            ]
+    for edit in edits:
+        try:
+            loaded = ferrofit.load(write_members(path, members | edit))
+        except ValueError:
+            continue
+        # Such as `n_iter_` only describe the fit.
+        assert_array_equal(answers(loaded, X), answers(model, X))
+
+
 @pytest.mark.parametrize(
     ("edit", "message"),
     [

@@ -273,8 +273,8 @@ impl Estimate {
 
     fn build_aids(&self, values: &[f64], context: &Context) -> Result<Vec<Aids>> {
         self.check()?;
-        let count = self.places.iter().fold(0, |sum: usize, place| sum.saturating_add(place[1]));
-        ensure_memory("the density tables", &[count / 2])?;
+        let lengths = self.places.iter().map(|&place| Ok(Sample::at(values, place)?.len()));
+        ensure_memory("the density tables", &[lengths.sum::<Result<usize>>()? / 2])?;
         context.map(is_worth_threads(40 * values.len()), 0..self.places.len(), |position| {
             let scaled = match self.scales[position % self.scales.len()] {
                 Some(scale) => {
