@@ -1,13 +1,32 @@
 """The naive Bayes models, whose attributes are the same in both libraries."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from ferrofit._columns import column_labels
 from ferrofit._convert.parts import Parts, refusal
+from ferrofit._input.keyed import BY_CLASS, BY_COLUMN, by_class, by_column, without_pandas
+
+
+def _drop_labels(model: Any, parts: Parts) -> None:
+    """scikit-learn would refuse a dict, and read a series by position."""
+    for name in parts.params.keys() & {*BY_CLASS, *BY_COLUMN}:
+        if not isinstance(given := without_pandas(parts.params[name]), Mapping):
+            continue
+        if not parts.state:
+            parts.leave_out(name)
+            parts.lost.append(f"{name} by label")
+        elif name in BY_CLASS:
+            parts.params[name] = by_class(given, model.classes_, name)
+        else:
+            default = 1 if name == "min_categories" else ...
+            parts.params[name] = by_column(given, column_labels(model), name, default)
 
 
 def export_gaussian(model: Any, parts: Parts) -> None:
+    _drop_labels(model, parts)
     if parts.state:
         _check_variances(model)
         del parts.state["_moments"]
@@ -31,7 +50,8 @@ def _check_variances(model: Any) -> None:
 
 
 def export_counts(model: Any, parts: Parts) -> None:
-    if _is_bernoulli(model) and np.ndim(model.alpha):
+    _drop_labels(model, parts)
+    if _is_bernoulli(model) and np.ndim(parts.params.get("alpha")):
         parts.leave_out("alpha")
         parts.lost.append("an alpha for each feature")
     if parts.state:
