@@ -57,8 +57,8 @@ oldest: develop
 	$(PYTHON) -m venv --clear build/oldest
 	build/oldest/bin/pip install --quiet scikit-learn==1.6.0 numpy==1.26.0 scipy==1.11.3 \
 		narwhals==2.0.1 threadpoolctl==3.2.0 pandas==2.2.0 matplotlib pytest hypothesis
-	PYTHONPATH=python build/oldest/bin/pytest -q tests/test_ecosystem.py tests/test_inputs.py \
-		tests/export/test_sklearn.py
+	PYTHONPATH=python build/oldest/bin/pytest -q tests/contract/test_ecosystem.py \
+		tests/contract/test_inputs.py tests/export/test_sklearn.py
 
 # The Python tests, scikit-learn's own and the parity report, on the newest libraries. The Python is
 # that of PYTHON=, if given, and otherwise conda-forge's newest, which needs micromamba.

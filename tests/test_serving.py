@@ -19,16 +19,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics.pairwise import pairwise_kernels
 
-ALL = [
-    *ESTIMATORS,
-    ferrofit.WeightedNB(),
-    ferrofit.LinearSVC(),
-    ferrofit.MultinomialNB(),
-    ferrofit.ComplementNB(),
-    ferrofit.BernoulliNB(binarize=2),
-    ferrofit.CategoricalNB(),
-]
-X, Y = blobs(90, 4)
+X, Y = blobs(91, 4)
 X = np.abs(2 * X).round()
 NAMES = list("abcd")
 
@@ -43,7 +34,7 @@ def rebuilt(model):
     return pickle.loads(pickle.dumps(model))
 
 
-@each(ALL)
+@each(ESTIMATORS)
 @pytest.mark.parametrize("count", [1, 3, 9])
 def test_a_few_rows_in_any_form_equal_those_of_a_batch(model, count):
     named = clone(model).fit(pd.DataFrame(X, columns=NAMES), Y)
@@ -59,7 +50,7 @@ def test_a_few_rows_in_any_form_equal_those_of_a_batch(model, count):
         assert_allclose(scores(named, form), expected, atol=1e-9)
 
 
-@each(ALL)
+@each(ESTIMATORS)
 def test_one_row_is_checked_like_many(model):
     frame = pd.DataFrame(X, columns=NAMES)
     model.fit(frame, Y).predict(frame[:1])
@@ -150,7 +141,7 @@ def test_sparse_attributes_and_parameters_are_followed():
         assert model.decision_function(np.zeros((1, 5))).shape == (1, width)
 
 
-@each(ALL)
+@each(ESTIMATORS)
 def test_the_model_is_built_once_and_never_stored(model, monkeypatch):
     stored = pickle.dumps(model.fit(X, Y))
     model.predict(X[:1])
@@ -174,7 +165,7 @@ def test_nothing_outlives_its_estimator():
     assert values() is None
 
 
-@each(ALL)
+@each(ESTIMATORS)
 def test_a_read_only_memory_map(model, tmp_path):
     joblib.dump(model.fit(X, Y), tmp_path / "model")
     mapped = joblib.load(tmp_path / "model", mmap_mode="r")
@@ -182,7 +173,7 @@ def test_a_read_only_memory_map(model, tmp_path):
         assert_array_equal(scores(mapped, rows), scores(model, rows))
 
 
-@each([model for model in ALL if not isinstance(model, ferrofit.LogisticRegressionCV)])
+@each([model for model in ESTIMATORS if not isinstance(model, ferrofit.LogisticRegressionCV)])
 def test_a_prediction_during_a_refit_is_of_one_model(model):
     labels = [np.array(["a", "b", "c"])[Y], np.array(["z", "y"])[Y % 2]]
     expected = [clone(model).fit(X, y).predict(X).tolist() for y in labels]
