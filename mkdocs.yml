@@ -13,6 +13,7 @@ nav:
   - Getting started:
       - differences.md
       - parity.md
+      - input.md
   - Models:
       - weighted-nb.md
       - naive-bayes.md
@@ -30,6 +31,7 @@ nav:
       - reproductions.md
       - data.md
       - architecture.md
+      - CHANGELOG.md
   # docs/_site/hooks.py adds the API reference.
 
 validation:

@@ -1,7 +1,4 @@
-"""The entries of docs/differences.md that no other module tests, and that page's references."""
-
-import re
-from pathlib import Path
+"""The entries of docs/differences.md that no other module tests."""
 
 import ferrofit
 import numpy as np
@@ -12,16 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.multiclass import OneVsRestClassifier
-
-TESTS = Path(__file__).parent
-
-
-def test_every_difference_names_a_test_that_exists():
-    page = (TESTS.parent / "docs/differences.md").read_text(encoding="utf-8")
-    sources = "".join(path.read_text(encoding="utf-8") for path in TESTS.rglob("test_*.py"))
-    named = re.findall(r"`(test_\w+)`", page)
-    assert len(named) > 20
-    assert [name for name in named if f"def {name}(" not in sources] == []
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,4 +1,4 @@
-"""Adds the pages that only the site has: the README as its home, and the API reference."""
+"""Adds the pages that only the site has: the README, the changelog and the API reference."""
 
 from pathlib import Path
 
@@ -38,8 +38,9 @@ def on_config(config: MkDocsConfig) -> None:
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
-    home = (ROOT / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
-    files.append(File.generated(config, "index.md", content=home))
+    for source, name in {"README.md": "index.md", "CHANGELOG.md": "CHANGELOG.md"}.items():
+        text = (ROOT / source).read_text(encoding="utf-8").replace("](docs/", "](")
+        files.append(File.generated(config, name, content=text))
     for name, page in reference_pages().items():
         files.append(File.generated(config, f"api/{name}.md", content=page))
 
