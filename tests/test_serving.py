@@ -112,6 +112,10 @@ def test_every_kind_of_edit_is_seen(model, name):
 
     array(model)[...] *= 1.1
     check()
+    stored = vars(model)[name]
+    (stored[0] if isinstance(stored, list) else stored)[...] *= 1.1
+    del stored
+    check()
     view = array(model)[:]
     for _ in range(2):
         view *= 1.1
@@ -127,6 +131,29 @@ def test_every_kind_of_edit_is_seen(model, name):
         check()
         array(model)[...] *= 1.1
         check()
+
+
+@pytest.mark.parametrize(
+    "form", [np.asfortranarray, lambda a: a.repeat(2, 1)[:, ::2], np.ndarray.tolist, pd.DataFrame]
+)
+def test_an_edit_is_seen_in_whatever_form_a_table_was_given(form):
+    model = ferrofit.GaussianNB().fit(X, Y)
+    model.theta_ = table = form(model.theta_)
+    before = scores(model, X[:2])
+    if isinstance(table, pd.DataFrame):
+        table.iloc[0, 0] += 1
+    else:
+        table[0][0] += 1
+    assert not np.array_equal(scores(model, X[:2]), before)
+    assert_array_equal(scores(model, X[:2]), scores(rebuilt(model), X[:2]))
+
+
+def test_an_edited_category_is_seen():
+    frame = pd.DataFrame({"colour": ["red", "blue"] * 5})
+    model = ferrofit.MixedNB().fit(frame, [0, 1] * 5)
+    assert model.predict(frame[:2]).tolist() == [0, 1]
+    vars(model)["categories_"]["colour"][:] = ["red", "blue"]
+    assert model.predict(frame[:2]).tolist() == [1, 0]
 
 
 def test_sparse_attributes_and_parameters_are_followed():
@@ -146,14 +173,8 @@ def test_the_model_is_built_once_and_never_stored(model, monkeypatch):
     stored = pickle.dumps(model.fit(X, Y))
     model.predict(X[:1])
     monkeypatch.setattr(type(model), "_model", None)
-    held = [getattr(model, name) for name in vars(model)]
     model.predict(X)
-    del held
     assert pickle.dumps(model) == stored
-    model.predict(X[:1])
-    # With no holder and no read, not even the contents are compared.
-    monkeypatch.setattr("ferrofit._derived._contents", None)
-    model.predict(X[:1])
 
 
 def test_nothing_outlives_its_estimator():

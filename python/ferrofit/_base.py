@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ferrofit import _ferrofit
 from ferrofit._columns import name_column
-from ferrofit._derived import Derived, State, Watched, adopt_state, derived, note_read, with_state
+from ferrofit._derived import Derived, State, Watched, adopt_state, derived, with_state
 from ferrofit._input.matrix import check_features, read_small_frame
 from ferrofit._locks import FittingTurn
 from ferrofit._parameters import Rule, check_parameter
@@ -141,10 +141,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._ask(X, "class")
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**super().__getstate__(), "_format": FORMAT}
-        # A shallow copy shares the arrays.
-        note_read(self)
-        return state
+        return {**super().__getstate__(), "_format": FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)

@@ -2,15 +2,14 @@
 
 It is kept beside the estimator and not on it, so it is never stored, copied or compared.
 
-A replaced attribute is another object, which is quick to see. An edit in place leaves no trace, and
-looking for one costs a pass over the array. But to edit an array, someone must first read the
-attribute or already hold the array, and both can be seen. Only then are the contents compared.
+A replaced attribute is another object, which is quick to see. An edit in place leaves no trace, so
+every call compares the public attributes with a copy of their bytes.
 """
 
 import functools
 import sys
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -30,7 +29,7 @@ class Derived:
 
 
 class Watched:
-    """A fitted attribute that is stored, read, edited and replaced like any other.
+    """Declares a fitted attribute whose edits in place the model must follow.
 
     If it `is_lent`, Rust reads a plain float64 array in place, and so sees its edits unaided.
     """
@@ -42,47 +41,18 @@ class Watched:
         self.name = name
 
     def __get__(self, estimator: Any, owner: type | None = None) -> Any:
-        if estimator is None or self.name not in (state := estimator.__dict__):
-            kind = (owner or type(estimator)).__name__
-            raise AttributeError(f"{kind!r} object has no attribute {self.name!r}")
-        # Holding the value first means that another thread sees either the holder or the read.
-        value = state[self.name]
-        note_read(estimator)
-        return value
-
-    def __set__(self, estimator: Any, value: Any) -> None:
-        estimator.__dict__[self.name] = value
-
-    def __delete__(self, estimator: Any) -> None:
-        self.__get__(estimator)
-        del estimator.__dict__[self.name]
+        # Python asks here only if the estimator has no such attribute of its own.
+        kind = (owner or type(estimator)).__name__
+        raise AttributeError(f"{kind!r} object has no attribute {self.name!r}")
 
 
+@dataclass(slots=True)
 class _Entry:
-    def __init__(self, estimator: Any, state: State, build: Callable[[Any], Derived]) -> None:
-        kind: type = type(estimator)
-        watched = _watched_attributes(kind)
-        self.sources = _ferrofit.Sources(state, _source_names(kind))
-        self.copied = [
-            attribute.name
-            for attribute in watched
-            if attribute.name in state
-            and not (attribute.is_lent and _is_lendable(state[attribute.name]))
-        ]
-        self.contents = [_contents(state[name]) for name in self.copied]
-        self.derived = build(with_state(estimator, state))
-        #: Nothing can have been edited while these two are equal.
-        self.reads, self.reads_when_unshared = 0, -1
-        self.owner: weakref.ref[Any] | None = None
-
-    def is_unedited(self, state: State) -> bool:
-        reads = self.reads
-        is_unshared = all(_is_unshared(state, name) for name in self.copied)
-        if self.contents != [_contents(state[name]) for name in self.copied]:
-            return False
-        if is_unshared:
-            self.reads_when_unshared = reads
-        return True
+    sources: _ferrofit.Sources
+    derived: Derived
+    #: Arrays of objects are compared by their addresses, which these keep from being used again.
+    held: list[Any]
+    owner: weakref.ref[Any] | None = None
 
 
 #: By the estimator's `id`, because a subclass need not be hashable.
@@ -92,24 +62,23 @@ _ENTRIES: dict[int, _Entry] = {}
 def derived(estimator: Any, state: State, build: Callable[[Any], Derived]) -> Derived:
     """What `build` makes of the estimator in this `state`, from an earlier call if that holds."""
     entry = _ENTRIES.get(id(estimator))
-    if (
-        entry is None
-        or not entry.sources.are_in(state)
-        or not (entry.reads == entry.reads_when_unshared or entry.is_unedited(state))
-    ):
-        entry = _Entry(estimator, state, build)
-        _keep(estimator, entry)
-        # Reads are counted only from here, so the contents need one more look. A large model takes
-        # it now, to spare the next call. A tiny one waits, as a grid search makes no next call.
-        if not all(_is_tiny(state[name]) for name in entry.copied):
-            entry.is_unedited(state)
+    if entry is not None and entry.sources.are_in(state):
+        return entry.derived
+    kind: type = type(estimator)
+    compared = [
+        state[own.name]
+        for own in _watched_attributes(kind)
+        if own.name in state and not (own.is_lent and _is_lendable(state[own.name]))
+    ]
+    parts = list(_editable_parts(compared))
+    if not all(map(_is_comparable, parts)):
+        return build(with_state(estimator, state))
+    held = [part.copy() for part in parts if isinstance(part, np.ndarray) and part.dtype.hasobject]
+    # The copies come first, so that an edit during the build is seen by the next call.
+    sources = _ferrofit.Sources(state, _source_names(kind), parts)
+    entry = _Entry(sources, build(with_state(estimator, state)), held)
+    _keep(estimator, entry)
     return entry.derived
-
-
-def note_read(estimator: Any) -> None:
-    """Record that someone has been handed an attribute, and may edit it."""
-    if (entry := _ENTRIES.get(id(estimator))) is not None:
-        entry.reads += 1
 
 
 def with_state(estimator: _Estimator, state: State) -> _Estimator:
@@ -145,70 +114,35 @@ def _source_names(kind: Any) -> tuple[str, ...]:
     return tuple(map(sys.intern, names))
 
 
-def _is_tiny(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.size <= 1000
-
-
 def _is_lendable(value: Any) -> bool:
     is_float = isinstance(value, np.ndarray) and value.dtype == np.float64
     return is_float and value.flags.c_contiguous and value.flags.aligned
 
 
-def _is_constant(value: Any) -> bool:
-    if isinstance(value, np.ndarray):
-        return isinstance(value, np.memmap) and value.mode == "r"
-    return isinstance(value, Hashable) and not isinstance(value, tuple)
+def _editable_parts(values: Iterable[Any]) -> Iterator[Any]:
+    """Whatever can be edited in place, among `values` and within them."""
+    for value in values:
+        if isinstance(value, np.ndarray):
+            if not (isinstance(value, np.memmap) and value.mode == "r"):
+                yield value
+            inner = value.ravel().tolist() if value.dtype == object else ()
+        elif isinstance(value, tuple):
+            inner = value
+        elif sparse.issparse(value):
+            inner = [vars(value)]
+        elif isinstance(value, Hashable):
+            continue
+        else:
+            yield value
+            inner = value.values() if isinstance(value, dict) else ()
+            inner = value if isinstance(value, list) else inner
+        # Thousands of categories have only a type or two, which is quicker to look at.
+        if any(kind.__hash__ is None or issubclass(kind, tuple) for kind in set(map(type, inner))):
+            yield from _editable_parts(inner)
 
 
-def _are_scalars(values: Any) -> bool:
-    kinds = set(map(type, values))
-    return all(issubclass(kind, Hashable) and not issubclass(kind, tuple) for kind in kinds)
-
-
-def _contents(value: Any) -> Any:
-    """A copy that compares equal to a later one only if `value` has not been edited."""
-    if isinstance(value, np.ndarray):
-        if _is_constant(value):
-            return None
-        cells = _contents(value.tolist()) if value.dtype.hasobject else value.tobytes()
-        return value.dtype, value.shape, cells
-    if isinstance(value, list | tuple):
-        return list(value) if _are_scalars(value) else list(map(_contents, value))
-    if sparse.issparse(value):
-        return _contents(vars(value))
-    if isinstance(value, dict):
-        return list(value), _contents(list(value.values()))
-    return value if _is_constant(value) else object()
-
-
-def _is_unshared(state: State, name: str) -> bool:
-    """Whether the attribute, and all the memory behind it, can be reached only through `state`."""
-    if _is_constant(state[name]):
-        return True
-    parts: list[Any] = []
-    if not _list_editable_parts(state[name], parts):
-        return False
-    # A part is held by its owner, by `parts` and by the call. `Sources` holds the first one too.
-    return list(map(sys.getrefcount, parts)) == [4] + [3] * (len(parts) - 1)
-
-
-def _list_editable_parts(value: Any, parts: list[Any]) -> bool:
-    """Append `value` and the containers within it. False if one is of an unknown kind."""
-    parts.append(value)
-    inner: list[Any]
-    if isinstance(value, np.ndarray | memoryview):
-        # A view refers to the owner of the memory, and not to the array that it was taken from.
-        base = value.obj if isinstance(value, memoryview) else value.base
-        if isinstance(value, np.ndarray) and value.dtype.hasobject and not _are_scalars(value.flat):
-            return False
-        return base is None or _list_editable_parts(base, parts)
-    if isinstance(value, list):
-        inner = [] if _are_scalars(value) else value
-    elif sparse.issparse(value):
-        inner = [part for part in vars(value).values() if part is not value.shape]
-    elif isinstance(value, dict):
-        inner = list(value.values())
-    else:
-        # The last is how Rust hands over a vector.
-        return type(value).__name__ in ("bytes", "bytearray", "PySliceContainer")
-    return all(_is_constant(part) or _list_editable_parts(part, parts) for part in inner)
+def _is_comparable(part: Any) -> bool:
+    """False for such as a data frame or a masked array, whose model is built for every call."""
+    if type(part) in (np.ndarray, np.memmap, np.matrix):
+        return bool(part.dtype == object or not part.dtype.hasobject)
+    return isinstance(part, list | dict)
