@@ -134,7 +134,7 @@ packages: .venv/dev-installed
 	PYTHON=$(PYTHON) bash .ci/packages
 
 # The peers, which include the newest scikit-learn and R's glmnet.
-.PHONY: peers sweep
+.PHONY: peers sweep ablate
 peers: develop $(NEWEST_PYTHON) build/r/bin/Rscript
 	$(BIN)/pip install --quiet --group bench
 	$(or $(NEWEST_PYTHON),$(PYTHON)) -m venv build/newest
@@ -150,6 +150,11 @@ bench: peers
 sweep: develop
 	$(BIN)/pip install --quiet --group bench
 	$(BIN)/python benches/sweep.py $(ARGS)
+
+# Times a fit without each of the solver's shortcuts, and writes the table in docs/performance.md.
+ablate: develop
+	$(BIN)/pip install --quiet --group bench
+	$(BIN)/python benches/ablate.py --write $(ARGS)
 
 .PHONY: docs pictures
 

@@ -15,3 +15,8 @@ def test_every_benchmark_imports(run_python):
         f"import {', '.join(names)}"
     )
     run_python(script, PYTHONPATH=str(BENCHES))
+
+
+def test_every_shortcut_has_a_row_to_earn_its_place(run_python):
+    script = "import ablate; print(list(ablate.ROWS) == list(dict(ablate._ferrofit.shortcuts())))"
+    assert run_python(script, PYTHONPATH=str(BENCHES)) == "True\n"

@@ -42,11 +42,13 @@ __all__ = [
     "scaled_gamma",
     "set_thread_limit",
     "sgd_fit",
+    "shortcuts",
     "smooth_counts",
     "smooth_moments",
     "stop_workers",
     "svc_fit",
     "svc_model",
+    "switch_off_shortcuts",
     "thread_limit",
     "vector_level",
     "weighted_fit",
@@ -78,9 +80,13 @@ class Reader:
 
 @final
 class Sources:
-    def __new__(cls, state: dict[str, Any], names: Sequence[str]) -> Self: ...
+    def __new__(
+        cls, state: dict[str, Any], names: Sequence[str], containers: Sequence[Any]
+    ) -> Self: ...
     def are_in(self, state: dict[str, Any]) -> bool: ...
 
+def shortcuts() -> list[tuple[str, str]]: ...
+def switch_off_shortcuts(names: Sequence[str]) -> None: ...
 def thread_limit() -> int: ...
 def set_thread_limit(threads: int) -> None: ...
 def stop_workers() -> None: ...

@@ -15,6 +15,7 @@ mod model;
 mod naive_bayes;
 mod reader;
 mod remote;
+mod shortcuts;
 mod sources;
 mod svm;
 mod threads;
@@ -22,8 +23,7 @@ mod weighted;
 
 use pyo3::prelude::*;
 
-// A free-threaded Python turns its lock on for this module. `_derived.py` relies on the lock: it
-// tells from reference counts and a plain counter that no other thread can have edited an array.
+// A free-threaded Python turns its lock on for this module, whose `sources` read arrays under it.
 #[pymodule(gil_used = true)]
 mod _ferrofit {
     #[pymodule_export]
@@ -41,6 +41,7 @@ mod _ferrofit {
         remote::{
             check_class_totals, check_finite, remote_fit, remote_sum, sample_columns, sample_fit,
         },
+        shortcuts::{shortcuts, switch_off_shortcuts},
         sources::Sources,
         svm::{scaled_gamma, svc_fit, svc_model},
         threads::{set_thread_limit, stop_workers, thread_limit, vector_level},

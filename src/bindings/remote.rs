@@ -8,10 +8,10 @@ use super::call::{Failure, run, run_reporting};
 use super::logistic::{FitSettings, Fitted, Weights, fitted_model};
 use crate::error::{ensure_size, ensure_two_classes};
 use crate::logistic::log_loss;
-use crate::memory::ensure_memory;
 use crate::simd::Scaling;
 use crate::solver::loss::{RowLoss, SquaredHingeLoss};
-use crate::solver::sums::{Extent, LocalRows, Quantity, Query, Recalling, Rows};
+use crate::solver::plan::Size;
+use crate::solver::sums::{LocalRows, Quantity, Query, Recalling, Rows};
 use crate::solver::{Design, Problem};
 use crate::{Error, Intercept};
 
@@ -82,13 +82,13 @@ pub struct Message<'py> {
 struct Remote<'a> {
     ask: &'a Py<PyAny>,
     design: &'a Design,
-    extent: Extent,
+    size: Size,
     failure: &'a Failure,
 }
 
 impl Rows for Remote<'_> {
-    fn extent(&self) -> Extent {
-        self.extent
+    fn size(&self) -> Size {
+        self.size
     }
 
     fn sum(&self, query: &Query) -> crate::Result<Vec<f64>> {
@@ -134,7 +134,7 @@ pub fn sample_columns<'py>(
 ) -> PyResult<ColumnReading<'py>> {
     let mut holder = None;
     let x = x.view(&mut holder)?;
-    let (design, _) = Design::of(&x, 1, settings.params().intercept);
+    let (design, _) = Design::of(&x, 1, settings.params().intercept)?;
     Ok(ColumnReading {
         cells_per_row: if design.is_sparse { x.values_per_row() } else { design.width() },
         is_sparse: design.is_sparse,
@@ -192,12 +192,19 @@ pub fn remote_fit<'py>(
         let loss = loss.of(class_totals.len())?;
         let design =
             Design { scaling, intercept: params.intercept, scores: loss.scores(), is_sparse };
-        ensure_memory("the coefficients", &[16, design.scores, design.width()])?;
-        let extent = Extent { rows, cells_per_row, is_remote: true, has_sketch: false };
-        let remote = Remote { ask: &ask, design: &design, extent, failure };
+        let size = Size {
+            rows,
+            stored_rows: rows,
+            columns: design.features(),
+            width: design.width(),
+            scores: design.scores,
+            sparse_cells: is_sparse.then_some(cells_per_row),
+            is_remote: true,
+        };
+        let remote = Remote { ask: &ask, design: &design, size, failure };
         let rows = Recalling::new(&remote, &*loss);
-        let mut problem = Problem::new(&rows, &design, &*loss, class_totals, context);
-        problem.solve(&params.settings(&per_column), start.as_ref())
+        let mut problem = Problem::new((&rows, None), &design, &*loss, class_totals, context)?;
+        problem.fit(&params.settings(&per_column), start.as_ref())
     })?;
     Ok(fitted_model(py, fit.model, fit.iterations, fit.convergence))
 }

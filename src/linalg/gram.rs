@@ -16,6 +16,10 @@ pub(crate) enum Precision {
 }
 
 impl Precision {
+    pub fn double_if(is_needed: bool) -> Self {
+        if is_needed { Self::Double } else { Self::Single }
+    }
+
     /// The least share of its diagonal entry that a pivot can have, and owe little to rounding.
     pub fn least_pivot(self) -> f64 {
         if self == Self::Single { 1e-4 } else { 1e-11 }
@@ -181,16 +185,11 @@ impl<'a> Packed<'a> {
     }
 }
 
-/// Whether a Gram matrix with so many entries is too large to take sums at random places quickly.
-///
-/// Going line by line was a third slower at 600 columns, level at 1,000, and thrice as fast at 1,500.
-pub(crate) fn outgrows_cache(entries: usize) -> bool {
-    entries > 1 << 20
-}
-
 /// [`add_gram`] for sparse rows, whose columns must rise.
-pub(crate) fn add_sparse_gram(rows: &Sparse, factors: &[Lanes], out: &mut [f64]) {
-    let (size, goes_by_lines) = (rows.columns(), outgrows_cache(out.len()));
+///
+/// Going `by_lines` of the matrix, and not row after row, suits one that outgrows the cache.
+pub(crate) fn add_sparse_gram(rows: &Sparse, factors: &[Lanes], by_lines: bool, out: &mut [f64]) {
+    let size = rows.columns();
     let mut add = |row: usize, (columns, values): (&[u32], &[f64]), last: usize| {
         let out = &mut out[columns[last] as usize * size..][..size];
         let factor = factors[row / LANES].0[row % LANES] * values[last];
@@ -199,7 +198,7 @@ pub(crate) fn add_sparse_gram(rows: &Sparse, factors: &[Lanes], out: &mut [f64])
         }
     };
     // Each entry gets its terms in the same order either way.
-    if goes_by_lines {
+    if by_lines {
         let (lines, mut done) = (rows.transpose(), vec![0; rows.rows()]);
         for (row, _) in (0..size).flat_map(|line| lines.entries(line)) {
             add(row, rows.row(row), done[row]);
@@ -237,14 +236,13 @@ mod tests {
     }
 
     #[test]
-    fn so_does_a_sparse_one_on_either_side_of_the_cache() {
+    fn so_does_a_sparse_one_by_rows_or_by_lines() {
         let (rows, mut rng) = (2 * LANES, fastrand::Rng::with_seed(0));
         let shares = [1.0, -4.0, 0.0, 16.0, -1.0, 0.25, 4.0, 1.0];
-        for n in [40, 1025] {
-            assert_eq!(outgrows_cache(n * n), n > 40);
+        for (n, by_lines) in [(40, false), (40, true)] {
             let cell = |_| if rng.u8(..4) == 0 { f64::from(rng.i8(-9..9)) } else { 0.0 };
             let (x, mut out) = (Vec::from_iter((0..rows * n).map(cell)), vec![0.0; n * n]);
-            add_sparse_gram(&Sparse::from_dense(&x, n), &[Lanes(shares); 2], &mut out);
+            add_sparse_gram(&Sparse::from_dense(&x, n), &[Lanes(shares); 2], by_lines, &mut out);
             for (i, j) in (0..n).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                 let terms = x.chunks(n).zip(shares.iter().cycle());
                 assert_eq!(

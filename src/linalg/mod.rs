@@ -13,7 +13,7 @@ mod sparse;
 
 pub(crate) use cholesky::Cholesky;
 pub(crate) use cross_products::add_cross_products;
-pub(crate) use gram::{Precision, add_gram, add_sparse_gram, outgrows_cache};
+pub(crate) use gram::{Precision, add_gram, add_sparse_gram};
 pub(crate) use long_rows::LongRows;
 pub(crate) use moments::{Moment, Moments};
 pub(crate) use products::{distances, products};

@@ -60,6 +60,10 @@ impl SparseRows<'_> {
         if count == 1 {
             for (lane, (indices, values)) in self.iter() {
                 let factor = factors.cell(lane, 0);
+                // Most rows lie outside a margin.
+                if factor == 0.0 {
+                    continue;
+                }
                 let mut add = |indices: &[u32], values: &[f64]| {
                     for (&index, &value) in indices.iter().zip(values) {
                         table[index as usize] += factor * power(value);

@@ -49,7 +49,7 @@ impl Likelihood<'_> {
         }
         let loss = &*log_loss(all.n_classes());
         let intercept = if has_intercept { Intercept::Free } else { Intercept::Absent };
-        let (design, centred) = &Design::of(&given.x, loss.scores(), intercept);
+        let (design, centred) = &Design::of(&given.x, loss.scores(), intercept)?;
         ensure_memory("the covariance of the coefficients", &[8, design.len(), design.len()])?;
         let centred = centred.as_ref().map(Matrix::from_sparse).transpose()?;
         let data = centred.map_or(given, |centred| given.with_values(centred));

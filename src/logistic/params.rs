@@ -64,7 +64,7 @@ impl LogisticParams {
         let loss = log_loss(data.n_classes());
         Problem::with_data(data, &*loss, self.intercept, context, |problem| {
             problem.ensure_two_classes()?;
-            problem.solve(&self.settings(columns), start)
+            problem.fit(&self.settings(columns), start)
         })
     }
 }

@@ -5,9 +5,11 @@ use super::log_loss;
 use super::params::{LogisticParams, PerColumn};
 use crate::error::{Error, Result};
 use crate::matrix::Dataset;
-use crate::runtime::Context;
+use crate::runtime::{Context, thread_limit};
+use crate::solver::plan::{LossKind, Reduction, Size, plan};
 use crate::solver::sums::LocalRows;
 use crate::solver::{Design, Problem, RowProducts};
+use crate::solver::{Intercept, Shortcut};
 
 pub(crate) struct Fold<'a> {
     pub train: &'a [usize],
@@ -49,16 +51,30 @@ pub(crate) fn cross_validate(
     }
     let intercept = settings.first().copied().unwrap_or_default().intercept;
     let (quiet, loss) = (context.quiet(), log_loss(training.n_classes()));
-    let needs_products =
-        |params: &LogisticParams| RowProducts::suit(&training.x, &params.settings(columns));
-    let products =
-        settings.iter().any(needs_products).then(|| RowProducts::of(&training.x, context));
-    let products = products.transpose()?;
+    let Some(largest) = folds.iter().max_by_key(|fold| fold.train.len()) else {
+        return Ok(Vec::new());
+    };
+    let size =
+        Size::of(&training.x.select(largest.train), loss.scores(), intercept != Intercept::Absent);
+    let (at_once, mut products, mut last_plan) = (folds.len().min(thread_limit()), None, None);
+    // Each fold leaves its fits, and needs two more copies of them and its list of rows on the way.
+    let results = (folds.len() + 2 * at_once) * settings.len() * size.parameters();
+    for own in settings.iter().map(|params| params.settings(columns)) {
+        let plan = plan(&own.shape(size, LossKind::Log), Shortcut::is_on);
+        if last_plan.replace(plan) != Some(plan) {
+            context.progress(format_args!("{plan}"));
+            size.ensure_memory_for(plan, at_once, results + 3 * at_once * size.rows)?;
+        }
+        if plan.reduction == Some(Reduction::RowSpace) && products.is_none() {
+            products = Some(RowProducts::of(&training.x, &own, context)?);
+        }
+    }
     context.map(true, folds.iter().enumerate(), |(number, fold)| {
         let test = scoring.select(fold.test);
         let test_weight: f64 = test.class_totals().iter().sum();
         let train = training.select(fold.train);
-        Problem::with_fold(&train, products.as_ref(), &*loss, intercept, &quiet, |problem| {
+        Problem::with_data(&train, &*loss, intercept, &quiet, |problem| {
+            problem.reductions.row_products.clone_from(&products);
             // The test rows are not in the copy in which a sparse matrix was centred.
             let design = match problem.design {
                 design if design.is_sparse => &Design::unscaled(&test.x, design.scores, intercept),

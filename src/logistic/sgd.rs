@@ -69,7 +69,7 @@ impl SgdLogisticRegression {
         match data.n_classes() {
             found @ ..2 => return Err(Error::TooFewClasses { found }),
             _ if total_weight == 0.0 => return Err(Error::NoWeight),
-            classes => ensure_memory("the coefficients", &[8, classes, data.n_features() + 1])?,
+            classes => ensure_memory("the coefficients", &[2, classes, data.n_features()])?,
         }
         let intercept = if params.fit_intercept { Intercept::Free } else { Intercept::Absent };
         let loss = log_loss(data.n_classes());
@@ -86,7 +86,8 @@ impl SgdLogisticRegression {
 
         let all_rows = LocalRows::new(*data, &design, &*loss, context);
         let batch_size = params.batch_size.filter(|&size| size < data.rows());
-        ensure_memory("the errors of a batch", &[batch_size.unwrap_or(0), design.scores])?;
+        let words = batch_size.map_or(0, |size| data.rows() + size * design.scores);
+        ensure_memory("the order of the rows", &[words + 12 * design.len()])?;
         let mut order: Vec<usize> = (0..batch_size.map_or(0, |_| data.rows())).collect();
         let mut rng = params.shuffle_seed.map(fastrand::Rng::with_seed);
         let (mut loss_curve, mut sums) = (Vec::new(), None);

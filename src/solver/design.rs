@@ -4,8 +4,11 @@
 //! while offsets and units stop mattering.
 
 use super::LinearModel;
+use super::plan::Size;
+use crate::error::Result;
 use crate::linalg::{add_scaled, dot};
 use crate::matrix::{Matrix, Sparse};
+use crate::memory::ensure_memory;
 use crate::runtime::spans;
 use crate::simd::*;
 
@@ -45,21 +48,25 @@ impl Design {
         x: &Matrix<'a>,
         scores: usize,
         intercept: Intercept,
-    ) -> (Self, Option<Sparse<'a>>) {
+    ) -> Result<(Self, Option<Sparse<'a>>)> {
+        let ensure_copy =
+            || ensure_memory("a copy of X", &[2, x.stored_rows(), 1 + x.values_per_row()]);
         let Some(sparse) = x.thinly_filled() else {
             // Dense columns are looked up cell by cell, which needs sorted rows.
+            x.sparse().filter(|sparse| !sparse.is_sorted()).map_or(Ok(()), |_| ensure_copy())?;
             let sorted = x.sparse().and_then(Sparse::sorted_copy);
             let read = sorted.as_ref().map_or(*x, |sorted| x.with_sparse(sorted));
-            return (Self::dense(&read, scores, intercept), sorted);
+            return Ok((Self::dense(&read, scores, intercept), sorted));
         };
         let mut design = Self::unscaled(x, scores, intercept);
         let offsets = sparse.offsets_of((0..x.rows()).map(|row| x.stored_row(row)));
         if intercept != Intercept::Free || offsets.is_empty() {
-            return (design, None);
+            return Ok((design, None));
         }
+        ensure_copy()?;
         offsets.into_iter().for_each(|(column, value)| design.scaling.centres[column] = value);
         let centred = sparse.map(|column, value| value - design.scaling.centres[column]);
-        (design, Some(centred))
+        Ok((design, Some(centred)))
     }
 
     /// The design in which `x` is read as dense rows.
@@ -86,6 +93,11 @@ impl Design {
             }
         }
         Self { scaling, intercept, scores, is_sparse: false }
+    }
+
+    pub fn size(&self, x: &Matrix) -> Size {
+        let sparse_cells = self.is_sparse.then(|| x.values_per_row());
+        Size { sparse_cells, ..Size::of(x, self.scores, self.has_intercept()) }
     }
 
     pub fn features(&self) -> usize {

@@ -1,15 +1,21 @@
-//! Linear models: `Σ weight · loss(scores of a row) + penalty`, for any [`RowLoss`].
+//! Linear models: `Σ weight · loss(scores of a row) + penalty`, for any [`RowLoss`](loss::RowLoss).
+//!
+//! `docs/solver.md` follows one fit through these modules.
 //!
 //! | module | job |
 //! |---|---|
-//! | [`problem`] | prepares the data once; for each penalty, picks a start and calls the optimiser |
-//! | [`dual`], [`reduce`] | sweeps over rows, and smaller problems with the same optimum |
-//! | [`newton`], [`certificate`] | the Newton loop and its steps, and the duality gap that ends it |
-//! | [`objective`], [`cost`] | the loss as that loop sees it, and which curvature pays |
-//! | [`sums`] | the passes over rows that all those ask for, in memory or on other machines |
+//! | [`plan`](mod@plan) | chooses the route from the problem's shape |
+//! | [`problem`] | follows a plan for a smooth loss, from the [`null_model`] or another start |
+//! | [`dual`] | the first stage: sweeps over rows. A hinge stays there to its end |
+//! | [`reduce`] | the second: smaller problems |
+//! | [`newton`], [`certificate`] | the third: Newton steps, and the duality gap that ends them |
+//! | [`objective`] | the loss as those steps see it, with cheap curvature |
+//! | [`sums`] | the passes over rows that it asks for, in memory or on other machines |
 //! | [`loss`] | one row's loss |
-//! | [`settings`], [`penalty`], [`offsets`] | the rest of the objective |
+//! | [`settings`], [`penalty`] | the penalty as users state it, and as steps see it |
 //! | [`design`], [`model`] | the centred and scaled columns, and the fitted coefficients |
+//! | [`separation`] | the test for an optimum at infinity |
+//! | [`shortcut`], [`cost`] | all that is there only for speed, and what a route needs |
 
 mod certificate;
 mod cost;
@@ -18,23 +24,26 @@ pub(crate) mod dual;
 pub(crate) mod loss;
 mod model;
 pub(crate) mod newton;
+mod null_model;
 mod objective;
-mod offsets;
 mod penalty;
+pub(crate) mod plan;
 mod problem;
 mod reduce;
 mod separation;
 mod settings;
+pub(crate) mod shortcut;
 pub(crate) mod sums;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use design::Design;
 pub use design::Intercept;
-pub use model::LinearModel;
+pub(crate) use model::Fit;
+pub use model::{Convergence, LinearModel};
 pub(crate) use penalty::Penalty;
-pub use problem::Convergence;
-pub(crate) use problem::{Fit, Problem};
+pub(crate) use problem::Problem;
 pub(crate) use reduce::RowProducts;
 pub(crate) use separation::separates;
 pub(crate) use settings::Settings;
+pub(crate) use shortcut::Shortcut;

@@ -16,6 +16,26 @@ pub struct LinearModel<'a> {
     pub(crate) intercepts: Cow<'a, [f64]>,
 }
 
+/// How a fit ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Convergence {
+    /// At the optimum, as a bound on the gap has shown.
+    Reached,
+    /// At the limit on iterations.
+    Unfinished,
+    /// Columns without a penalty separate the classes, so no finite optimum exists.
+    Separated,
+    /// Where 64-bit floats allow no more progress, or no proof that this is the optimum.
+    Imprecise,
+}
+
+pub(crate) struct Fit {
+    pub model: LinearModel<'static>,
+    pub iterations: usize,
+    pub convergence: Convergence,
+}
+
 impl LinearModel<'_> {
     /// The coefficient of each feature, set after set.
     pub fn coefficients(&self) -> &[f64] {

@@ -1,5 +1,9 @@
 //! The part of the objective that treats each coordinate on its own.
 
+use super::{Design, Intercept};
+
+pub(super) const UNBOUNDED: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
+
 /// `Σ lasso[i] · |x[i]| + ridge[i] · x[i]² / 2`, with each `x[i]` kept within its bounds.
 #[derive(Debug, Clone)]
 pub(crate) struct Penalty {
@@ -19,7 +23,7 @@ pub(crate) struct Corners {
 
 impl Penalty {
     pub fn corners(&self, i: usize) -> Corners {
-        let (low, high) = self.bounds.get(i).copied().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
+        let (low, high) = self.bounds.get(i).copied().unwrap_or(UNBOUNDED);
         Corners { lasso: self.lasso[i], low, high }
     }
 
@@ -44,6 +48,20 @@ impl Penalty {
     pub fn value(&self, point: &[f64]) -> f64 {
         let terms = point.iter().zip(self.lasso.iter().zip(&self.ridge));
         terms.map(|(x, (lasso, ridge))| lasso * x.abs() + 0.5 * ridge * x * x).sum()
+    }
+
+    /// Unless a column has corners, the best sum of its coefficients over the scores is zero.
+    /// Newton steps keep that sum as it starts, and coordinate descent lets it drift.
+    pub fn centred(&self, mut point: Vec<f64>, design: &Design) -> Vec<f64> {
+        let (scores, width) = (design.scores, design.width());
+        let penalised = width - usize::from(design.intercept == Intercept::Free);
+        for column in (0..penalised).filter(|&j| scores > 1 && !self.has_corners(j)) {
+            let sum: f64 = point[column..].iter().step_by(width).sum();
+            if sum.abs() > 1e-12 {
+                point[column..].iter_mut().step_by(width).for_each(|x| *x -= sum / scores as f64);
+            }
+        }
+        point
     }
 
     /// Moves each coordinate to the nearest value within its bounds.

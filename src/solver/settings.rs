@@ -1,5 +1,7 @@
 //! The penalty and the limits of a fit, as users state them.
 
+use super::penalty::UNBOUNDED;
+use super::plan::{LossKind, PenaltyKind, Shape, Size};
 use super::{Design, Intercept, Penalty};
 use crate::error::{Result, ensure_non_negative, ensure_parameter, ensure_positive, ensure_size};
 
@@ -22,9 +24,30 @@ pub(crate) struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    /// Whether there is a penalty, the same for every feature, and no bound.
-    pub(super) fn is_plain(&self) -> bool {
-        self.c.is_finite() && self.factors.is_empty() && self.bounds.is_empty()
+    /// Without factors or bounds.
+    pub fn plain(c: f64, l1_ratio: f64, tol: f64, max_iter: usize) -> Self {
+        Self { c, l1_ratio, factors: &[], bounds: &[], tol, max_iter }
+    }
+
+    pub(super) fn factor(&self, column: usize) -> f64 {
+        self.factors.get(column).copied().unwrap_or(1.0)
+    }
+
+    pub(super) fn bound(&self, column: usize) -> (f64, f64) {
+        self.bounds.get(column).copied().unwrap_or(UNBOUNDED)
+    }
+
+    /// The shape of a first fit with these settings.
+    pub fn shape(&self, size: Size, loss: LossKind) -> Shape {
+        let unpenalised = self.factors.iter().filter(|&&factor| factor == 0.0).count();
+        let bounded = self.bounds.iter().filter(|&&bound| bound != UNBOUNDED).count();
+        let penalty = match self.l1_ratio {
+            _ if self.c.is_infinite() || unpenalised == size.columns => PenaltyKind::Absent,
+            0.0 => PenaltyKind::Ridge,
+            _ => PenaltyKind::Lasso,
+        };
+        let (max_iter, may_sweep, has_near_start) = (self.max_iter, true, false);
+        Shape { size, loss, penalty, unpenalised, bounded, max_iter, may_sweep, has_near_start }
     }
 
     /// The penalty in the coordinates of `design`, divided by `c`.
@@ -50,9 +73,7 @@ impl Settings<'_> {
         };
         let scaled =
             self.bounds.iter().zip(scales).map(|((low, high), scale)| (low / scale, high / scale));
-        let free = intercept
-            .filter(|_| !self.bounds.is_empty())
-            .map(|_| (f64::NEG_INFINITY, f64::INFINITY));
+        let free = intercept.filter(|_| !self.bounds.is_empty()).map(|_| UNBOUNDED);
         Ok(Penalty {
             lasso: weights(self.l1_ratio, false),
             ridge: weights(1.0 - self.l1_ratio, true),

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::loss::{BinaryLogLoss, Labels, RowLoss, SoftmaxLoss, SquaredHingeLoss};
 use super::newton::Quadratic;
-use super::sums::{Extent, LocalRows, Quantity, Query, Recalling, Rows};
+use super::plan::Size;
+use super::sums::{LocalRows, Quantity, Query, Recalling, Rows};
 use super::{Convergence, Design, Intercept, Problem, Settings};
 use crate::error::Result;
 use crate::linalg::{Precision, add_scaled, dot};
@@ -47,7 +48,7 @@ fn with_rows(
     );
     let data = Dataset::new(Matrix::from_sparse(&sparse).unwrap(), &labels, classes).unwrap();
     let (data, context) = (data.with_weights(&weights).unwrap(), Context::default());
-    let design = Design::of(&data.x, loss.scores(), Intercept::Free).0;
+    let design = Design::of(&data.x, loss.scores(), Intercept::Free).unwrap().0;
     assert_eq!(design.is_sparse, fill < 0.1);
     work(&LocalRows::new(data, &design, loss, &context), &design, data.class_totals());
 }
@@ -59,14 +60,8 @@ fn for_each_case(check: impl Fn(&LocalRows, Query)) {
             with_rows(shape, (&*loss, classes), |rows, design, _| {
                 let (point, direction) = (random(design.len(), 5), random(design.len(), 6));
                 let all = Vec::from_iter(0..design.len());
-                check(
-                    rows,
-                    Query {
-                        direction: &direction,
-                        coordinates: &all,
-                        ..Query::new(Quantity::Gradient, &point)
-                    },
-                );
+                let query = Query::new(Quantity::Gradient, &point);
+                check(rows, Query { direction: &direction, coordinates: &all, ..query });
             });
         }
     }
@@ -131,7 +126,7 @@ fn hessian_products_match_finite_differences() {
             (&difference(rows, query.point, query.direction)[1..], query.point.len());
         assert_near(&sum(rows, Quantity::HessianProduct, query), expected, 1e-7);
         assert_near(&sum(rows, Quantity::Audit, query)[..len], expected, 1e-7);
-        let mut by_columns = rows.hessian_by_columns(&query, [0; 2]).unwrap();
+        let mut by_columns = rows.hessian_by_columns(&query).unwrap();
         query.direction.iter().enumerate().for_each(|(i, &amount)| by_columns.shift(i, amount));
         assert_near(&Vec::from_iter((0..len).map(|i| by_columns.slope(i))), expected, 1e-7);
         let diagonal = Vec::from_iter((0..len).map(|i| by_columns.diagonal(i)));
@@ -145,7 +140,7 @@ fn a_working_set_multiplies_by_rows_as_it_does_by_columns() {
         let point = random(design.len(), 5);
         let coordinates = &Vec::from_iter((0..design.len()).filter(|i| i % 7 != 2));
         let query = Query { coordinates, ..Query::new(Quantity::Hessian, &point) };
-        let mut hessian = rows.hessian_by_columns(&query, [0; 2]).unwrap();
+        let mut hessian = rows.hessian_by_columns(&query).unwrap();
         let indices = Vec::from_iter((0..coordinates.len()).filter(|i| i % 5 != 1));
         let vector = random(indices.len(), 6);
         let product = hessian.product(&indices, &vector).unwrap().unwrap();
@@ -210,8 +205,8 @@ fn an_admitted_slope_has_a_tangent_near_the_loss() {
 struct Metered<'a>(&'a dyn Rows, AtomicUsize);
 
 impl Rows for Metered<'_> {
-    fn extent(&self) -> Extent {
-        self.0.extent()
+    fn size(&self) -> Size {
+        self.0.size()
     }
 
     fn sum(&self, query: &Query) -> Result<Vec<f64>> {
@@ -219,12 +214,8 @@ impl Rows for Metered<'_> {
         self.0.sum(query)
     }
 
-    fn hessian_by_columns(
-        &self,
-        query: &Query,
-        largest: [usize; 2],
-    ) -> Result<Box<dyn Quadratic + '_>> {
-        self.0.hessian_by_columns(query, largest)
+    fn hessian_by_columns(&self, query: &Query) -> Result<Box<dyn Quadratic + '_>> {
+        self.0.hessian_by_columns(query)
     }
 }
 
@@ -245,18 +236,13 @@ fn fixed_problems_take_few_steps_and_passes() {
     ] {
         with_rows(shape, loss, |rows, design, totals| {
             let (rows, context) = (Metered(rows, AtomicUsize::new(0)), Context::default());
-            let settings =
-                Settings { c: 1.0, l1_ratio, factors: &[], bounds: &[], tol: 1e-4, max_iter: 100 };
-            let fit = Problem::new(&rows, design, loss.0, totals, &context)
-                .solve(&settings, None)
-                .unwrap();
+            let settings = Settings::plain(1.0, l1_ratio, 1e-4, 100);
+            let problem = Problem::new((&rows, None), design, loss.0, totals, &context);
+            let fit = problem.unwrap().solve(&settings, None).unwrap();
             let passes = rows.1.into_inner().div_ceil(100);
             let is_quick = fit.iterations <= most_steps && passes <= most_passes;
-            report.push((
-                is_quick && fit.convergence == Convergence::Reached,
-                fit.iterations,
-                passes,
-            ));
+            let is_proved = fit.convergence == Convergence::Reached;
+            report.push((is_quick && is_proved, fit.iterations, passes));
         });
     }
     assert!(report.iter().all(|line| line.0), "{report:?}");
@@ -295,7 +281,8 @@ fn a_sketch_of_many_rows_is_unbiased_and_finds_a_rare_column() {
     cells.chunks_mut(columns).enumerate().for_each(|(i, row)| row[0] = f64::from(i % 9973 == 5));
     let labels = Vec::from_iter((0..count).map(|row| (row % classes) as u32));
     let x = Matrix::new(&cells, count, columns, Order::RowMajor).unwrap();
-    let (design, context) = (Design::of(&x, classes, Intercept::Free).0, Context::default());
+    let (design, context) =
+        (Design::of(&x, classes, Intercept::Free).unwrap().0, Context::default());
     let loss = SoftmaxLoss { classes };
     let rows = LocalRows::new(Dataset::new(x, &labels, classes).unwrap(), &design, &loss, &context);
     let mut direction = random(design.len(), 6);

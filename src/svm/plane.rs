@@ -17,6 +17,7 @@ use crate::matrix::{Matrix, Sparse};
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
 use crate::simd::*;
+use crate::solver::Shortcut;
 use crate::solver::dual::hinge::find_multipliers;
 
 /// Where a row's cost times its squared length is beyond this, the rounding in a sum of rows nears
@@ -27,13 +28,15 @@ const LARGEST_ROUNDING: f64 = 1e-6;
 
 /// The steps on pairs of rows to try first.
 ///
-/// They are cheap on a small table, and on a wide one, whose kernel matrix is smaller than itself.
-/// There they get about the time that the plane would take. On a narrow table a few of them are
-/// enough if the classes lie apart.
+/// They are cheap on a small table, and on one with few rows, whose kernel matrix is smaller than
+/// itself. There they get about the time that the plane would take. On a narrow table a few of them
+/// are enough if the classes lie apart.
 fn steps_before_plane(x: &Matrix) -> usize {
     const FEW: usize = 1000;
     let cells = x.rows().saturating_mul(x.columns());
-    if cells <= 1 << 15 || (x.sparse().is_none() && x.rows() <= x.columns()) {
+    if !Shortcut::PairsBeforePlane.is_on() {
+        0
+    } else if cells <= 1 << 15 || (x.sparse().is_none() && x.rows() <= x.columns()) {
         (cells / 2).clamp(FEW, 1 << 20)
     } else if x.columns() <= 32 {
         FEW

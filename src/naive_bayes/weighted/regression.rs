@@ -6,7 +6,7 @@ use crate::Convergence;
 use crate::error::{Error, Result};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::solver::loss::BinaryLogLoss;
-use crate::solver::newton::{Ending, Limits, minimize};
+use crate::solver::newton::{Limits, minimize};
 use crate::solver::{Intercept, LinearModel, Penalty, Problem, Settings};
 
 /// As `LogisticRegression`'s `tol`. The ridge and the bounded terms make the problem easy.
@@ -89,8 +89,8 @@ fn fit_within(
         is_proved: true,
     };
     let minimum = minimize(loss, &penalty, start, limits, context)?;
-    match minimum.ending {
-        Ending::OutOfIterations | Ending::Receding => Err(unfinished),
+    match minimum.convergence {
+        Convergence::Unfinished | Convergence::Separated => Err(unfinished),
         _ => Ok(minimum.point),
     }
 }

@@ -5,78 +5,59 @@
 //! random rows at a time. Rows of text share few columns, so they hardly disturb one another, and
 //! twenty sweeps do the work of sixty Hessian products.
 
-use super::restless_above;
 use super::shared_columns::SharedColumns;
+use super::{Visit, sweep};
 use crate::error::Result;
 use crate::linalg::{SparseRows, transposed};
 use crate::matrix::{Dataset, Matrix, Sparse};
-use crate::memory::{ensure_memory, zeros};
+use crate::memory::zeros;
 use crate::runtime::Context;
 use crate::simd::*;
-use crate::solver::loss::{Labels, RowLoss, curvature};
-use crate::solver::offsets::add_offsets;
-use crate::solver::reduce::Task;
+use crate::solver::loss::{Labels, RowLoss, add_offsets, curvature};
+use crate::solver::plan::Patience;
+use crate::solver::problem::Task;
 use crate::solver::{Intercept, LinearModel};
 
 /// The sweeps end when one gains this share of the tolerance, which leaves the coefficients about
 /// as many digits as Newton steps do.
 const MARGIN: f64 = 1e-5;
-/// Newton steps are quicker once this many sweeps have not brought the gain down tenfold.
-const PATIENCE: usize = 8;
 /// Sweeps that still gain this share of the loss have not found a start worth having.
 const LOST: f64 = 0.01;
-/// Similar rows settle slowly, so after a sweep those that gained most get this many more turns.
-/// Without them, counts of words and text in 16 classes each took half as long again.
-const REVISITS: usize = 2;
 /// A free intercept moves as would the coefficient of a constant that makes up this share of a
 /// row's squared length. On text, three times as much took up to 30 % more sweeps.
 const INTERCEPT_SHARE: f64 = 0.1;
 
 /// How far the sweeps came.
-pub(crate) enum Reach {
+pub(crate) enum Swept {
     Done(LinearModel<'static>),
-    /// They crawled, but have come much nearer than a model without features.
-    Near(LinearModel<'static>),
-    Lost,
-}
-
-/// Tall data has few coefficients for its rows, so these disturb one another too much. A loss that
-/// ends in a corner makes the steps overshoot, and `LinearSvc` has an ascent made for it.
-pub(crate) fn suits(Task { data, design, loss, settings, .. }: Task) -> bool {
-    let is_wide = design.is_sparse && design.len() >= data.rows();
-    is_wide && settings.l1_ratio == 0.0 && loss.has_endless_tail()
+    /// They gave way, with their model if it is much nearer than one without features.
+    Slow(Option<LinearModel<'static>>),
 }
 
 /// Starts from the `intercepts` that are best without features.
-pub(crate) fn solve(task: Task, intercepts: &[f64]) -> Result<Reach> {
+pub(crate) fn sweep_slopes(task: Task, intercepts: &[f64]) -> Result<Swept> {
     let Task { data, settings, context, .. } = task;
-    let Some(sparse) = data.x.sparse() else { return Ok(Reach::Lost) };
-    ensure_memory("the slopes of the training rows", &[2, data.rows(), intercepts.len()])?;
-    let mut rng = fastrand::Rng::with_seed(0);
+    let Some(sparse) = data.x.sparse() else { return Ok(Swept::Slow(None)) };
+    // A factor on a column's ridge is the same as dividing the column by its root.
+    let scales = Vec::from_iter(settings.factors.iter().map(|factor| factor.sqrt().recip()));
+    let scaled = (!scales.is_empty()).then(|| sparse.map(|column, cell| cell * scales[column]));
+    let (sparse, mut rng) = (scaled.as_ref().unwrap_or(sparse), fastrand::Rng::with_seed(0));
     let mut rows = Vec::from_iter((0..data.rows()).map(|row| data.x.stored_row(row)));
     rng.shuffle(&mut rows);
     let shuffled = data.select(&rows);
     let shared = SharedColumns::of(&shuffled.x, sparse);
     let mut slopes = Slopes::new(task, shuffled, &shared, intercepts)?;
-    let (mut groups, mut gains) = (Vec::from_iter(0..slopes.gains.len()), Vec::new());
+    let mut groups =
+        Vec::from_iter((0..slopes.stiffness.len()).map(|index| Visit { index, gain: 0.0 }));
+    let (mut patience, mut sweeps) = (Patience::new(), 0);
     loop {
-        rng.shuffle(&mut groups);
-        let gain = slopes.sweep(&groups, context)?;
-        slopes.move_free_intercepts();
-        for _ in 0..REVISITS {
-            let mut restless = slopes.restless_groups();
-            rng.shuffle(&mut restless);
-            slopes.sweep(&restless, context)?;
-        }
-        gains.push(gain);
-        context.progress(format_args!("sweep {}: {gain:.1e} gained", gains.len()));
-        match gains.iter().nth_back(PATIENCE).unwrap_or(&f64::MAX) {
-            _ if gain <= MARGIN * settings.tol.powi(2) => {
-                return Ok(Reach::Done(slopes.into_model(sparse)));
-            }
-            earlier if 10.0 * gain < *earlier => {}
-            _ if gain < LOST => return Ok(Reach::Near(slopes.into_model(sparse))),
-            _ => return Ok(Reach::Lost),
+        let (gain, _) = sweep(&mut groups, &mut rng, |groups| slopes.update(groups, context))?;
+        sweeps += 1;
+        context.progress(format_args!("sweep {sweeps}: {gain:.1e} gained"));
+        if gain <= MARGIN * settings.tol.powi(2) {
+            return Ok(Swept::Done(slopes.into_model(sparse, &scales)));
+        } else if patience.slow_turns(1, gain) >= Patience::LOG_SWEEPS {
+            return Ok(Swept::Slow((gain < LOST).then(|| slopes.into_model(sparse, &scales))));
         }
     }
 }
@@ -98,8 +79,6 @@ struct Slopes<'a> {
     /// The coefficients of the shared columns, one column after another.
     table: Vec<f64>,
     intercepts: Vec<f64>,
-    /// What each group gained at its last turn.
-    gains: Vec<f64>,
 }
 
 /// What is known about a group of eight rows.
@@ -144,7 +123,6 @@ impl<'a> Slopes<'a> {
             table: zeros(cells.columns() * intercepts.len()),
             intercepts: intercepts.to_vec(),
             is_intercept_free: intercept == Intercept::Free,
-            gains: vec![0.0; stiffness.len()],
             loss: task.loss,
             data,
             c,
@@ -154,24 +132,28 @@ impl<'a> Slopes<'a> {
     }
 
     /// Updates the `groups` in turn. Returns about what that gained, as a share of the loss.
-    fn sweep(&mut self, groups: &[usize], context: &Context) -> Result<f64> {
+    fn update(&mut self, groups: &mut [Visit], context: &Context) -> Result<f64> {
         let (mut own, count) = (GroupState::default(), self.intercepts.len());
         let (mut gain, mut loss) = (0.0, 0.0);
-        for (turn, &group) in groups.iter().enumerate() {
+        for turn in 0..groups.len() {
+            let group = groups[turn].index;
             if turn % 16 == 0 {
                 context.check()?;
             }
-            if let Some(&next) = groups.get(turn + 1) {
-                self.rows(next).iter().for_each(|(_, row)| prefetch_row(row));
+            if let Some(next) = groups.get(turn + 1) {
+                self.rows(next.index).iter().for_each(|(_, row)| prefetch_row(row));
             }
             let rows = self.rows(group);
             own.labels.load(&self.data, rows.rows.clone());
             rows.multiply(&self.table, count, &self.intercepts, &mut own.scores);
             add_offsets(&self.data, rows.rows.clone(), &mut own.scores);
             let (own_gain, own_loss) = vectorized!(simd => self.settle(simd, group, &mut own));
-            self.gains[group] = own_gain;
+            groups[turn].gain = own_gain;
             (gain, loss) = (gain + own_gain, loss + own_loss);
             rows.add_transposed(|x| x, &own.step, &mut self.table);
+        }
+        if groups.len() == self.stiffness.len() {
+            self.move_free_intercepts();
         }
         Ok(gain / loss)
     }
@@ -186,18 +168,13 @@ impl<'a> Slopes<'a> {
         }
     }
 
-    fn restless_groups(&self) -> Vec<usize> {
-        let floor = restless_above(self.gains.iter().copied());
-        (0..self.gains.len()).filter(|&group| self.gains[group] > floor).collect()
-    }
-
     fn rows(&self, group: usize) -> SparseRows<'a> {
         let rows = LANES * group..self.data.rows().min(LANES * (group + 1));
         SparseRows { rows, ..self.shared }
     }
 
-    /// The model, given the storage of the whole rows.
-    fn into_model(self, sparse: &Sparse) -> LinearModel<'static> {
+    /// The model, given the storage of the whole rows and any `scales` that its columns were given.
+    fn into_model(self, sparse: &Sparse, scales: &[f64]) -> LinearModel<'static> {
         let count = self.intercepts.len();
         let (mut table, mut shares) = (zeros(sparse.columns() * count), Panels::default());
         shares.reshape(LANES, count);
@@ -208,7 +185,9 @@ impl<'a> Slopes<'a> {
             let rows = SparseRows { x: self.data.x, sparse, ..self.rows(group) };
             rows.add_transposed(|x| x, &shares, &mut table);
         }
-        let coefficients = if count == 1 { table } else { transposed(&table, sparse.columns()) };
+        let mut coefficients =
+            if count == 1 { table } else { transposed(&table, sparse.columns()) };
+        coefficients.iter_mut().zip(scales.iter().cycle()).for_each(|(x, scale)| *x *= scale);
         LinearModel { coefficients: coefficients.into(), intercepts: self.intercepts.into() }
     }
 
@@ -275,6 +254,7 @@ mod tests {
         let cell = |i: usize| f64::from(rng.usize(..8 + i % columns) < 2) * rng.f64();
         let sparse = Sparse::from_dense(&Vec::from_iter((0..rows * columns).map(cell)), columns);
         let weights = Vec::from_iter((0..rows).map(|_| 0.5 + rng.f64()));
+        let factors = Vec::from_iter((0..columns).map(|_| 0.5 + rng.f64()));
         let losses: [(&dyn RowLoss, u32); 2] =
             [(&BinaryLogLoss, 2), (&SoftmaxLoss { classes: 11 }, 11)];
         let intercepts = [Intercept::Absent, Intercept::Free, Intercept::Penalised(0.5)];
@@ -289,18 +269,10 @@ mod tests {
             let data = &data.with_offsets(&offsets, loss.scores()).unwrap();
             let (design, context) =
                 (&Design::unscaled(&x, loss.scores(), intercept), &Context::default());
-            let settings = &Settings {
-                c: 0.5,
-                l1_ratio: 0.0,
-                factors: &[],
-                bounds: &[],
-                tol: 1e-8,
-                max_iter: 1,
-            };
+            let settings = &Settings { factors: &factors, ..Settings::plain(0.5, 0.0, 1e-8, 1) };
             let task = Task { data, design, loss, settings, context };
-            assert!(suits(task));
-            let Ok(Reach::Done(model)) = solve(task, &vec![0.0; loss.scores()]) else {
-                panic!("the sweeps crawled with {classes} classes and {intercept:?}");
+            let Ok(Swept::Done(model)) = sweep_slopes(task, &vec![0.0; loss.scores()]) else {
+                panic!("the sweeps gave way with {classes} classes and {intercept:?}");
             };
 
             let (point, ridge) = (design.to_point(&model), settings.penalty(design).unwrap().ridge);

@@ -7,10 +7,11 @@ mod softmax;
 mod squared_hinge;
 
 pub(crate) use binary::BinaryLogLoss;
-pub(crate) use labels::Labels;
+pub(crate) use labels::{Labels, add_offsets};
 pub(crate) use softmax::SoftmaxLoss;
 pub(crate) use squared_hinge::SquaredHingeLoss;
 
+use super::plan::LossKind;
 use crate::simd::Panels;
 
 /// A convex loss that is never negative, and whose slope is continuous.
@@ -36,6 +37,11 @@ pub(crate) trait RowLoss: Sync {
     /// A change of scores that every row admits, and that cannot double any row's curvature.
     fn safe_change(&self) -> f64 {
         0.0
+    }
+
+    /// The loss whose routes the plan gives to this one.
+    fn kind(&self) -> LossKind {
+        if self.has_endless_tail() { LossKind::Log } else { LossKind::SquaredHinge }
     }
 
     /// Whether the loss is positive everywhere, so that widening every margin always gains.

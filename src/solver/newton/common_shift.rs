@@ -4,12 +4,13 @@
 //! lightest when their median is zero (Friedman, Hastie and Tibshirani 2010). Coordinate descent
 //! crawls along that direction, because each coordinate alone meets the full curvature.
 
-use crate::solver::Penalty;
+use crate::solver::penalty::UNBOUNDED;
+use crate::solver::{Penalty, Settings, Shortcut};
 
 /// Adds such moves to the `change` from `point`, which consists of `sets` equal runs of coordinates.
 pub(super) fn add_to(change: &mut [f64], point: &[f64], penalty: &Penalty, sets: usize) {
     let (width, mut targets) = (point.len() / sets, Vec::new());
-    for column in (0..width).filter(|_| sets > 1) {
+    for column in (0..width).filter(|_| sets > 1 && Shortcut::CommonShift.is_on()) {
         let own = (column..point.len()).step_by(width);
         targets.clear();
         targets.extend(own.clone().map(|i| point[i] + change[i]));
@@ -28,6 +29,21 @@ pub(super) fn add_to(change: &mut [f64], point: &[f64], penalty: &Penalty, sets:
                 change[i] = if is_median { -point[i] } else { change[i] - shift };
             }
         }
+    }
+}
+
+/// With an even number of `scores`, either middle coefficient of a column can be its median. This
+/// takes the one with the nearer neighbour, which keeps zeros and near ties as they are.
+pub(crate) fn break_ties(coefficients: &mut [f64], scores: usize, settings: &Settings) {
+    let (features, half, mut own) = (coefficients.len() / scores, scores / 2, Vec::new());
+    let is_tied = |&j: &usize| settings.factor(j) > 0.0 && settings.bound(j) == UNBOUNDED;
+    for column in (0..features).filter(|_| scores >= 4 && scores == 2 * half).filter(is_tied) {
+        own.clear();
+        own.extend(coefficients[column..].iter().step_by(features));
+        own.sort_unstable_by(f64::total_cmp);
+        let is_lower = own[half - 1] - own[half - 2] <= own[half + 1] - own[half];
+        let median = own[half - usize::from(is_lower)];
+        coefficients[column..].iter_mut().step_by(features).for_each(|x| *x -= median);
     }
 }
 

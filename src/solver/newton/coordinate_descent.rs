@@ -9,7 +9,7 @@ use super::quadratic::Decoupled;
 use super::{Care, Position, Quadratic, Smooth, Step, StepKind, common_shift, face};
 use crate::error::Result;
 use crate::runtime::Context;
-use crate::solver::Penalty;
+use crate::solver::{Penalty, Shortcut};
 
 const MOST_ROUNDS: usize = 30;
 
@@ -34,6 +34,7 @@ pub(super) fn step(
     if let [only] = (0..working.len()).filter(is_unpenalised).collect::<Vec<_>>()[..]
         && hessian.diagonal(only).is_normal()
         && !hessian.is_matrix()
+        && Shortcut::DecoupledIntercept.is_on()
     {
         let decoupled = Decoupled::new(hessian, working.len(), only);
         (anchor, shares) = (working[only], decoupled.shares.clone());
@@ -133,12 +134,12 @@ fn minimize_model(
 
 /// A factorisation grows faster than a sweep, until conjugate gradients take its place.
 fn sweeps_worth_a_face(size: usize) -> usize {
-    (8 + size / 12).clamp(12, 60)
+    if Shortcut::LongSweeps.is_on() { (8 + size / 12).clamp(12, 60) } else { 12 }
 }
 
 /// Far from the optimum, a large face is nearly singular, and the next step will have another.
 fn is_too_early_for_faces(size: usize, accuracy: f64) -> bool {
-    size > 500 && accuracy >= 1e-3
+    size > 500 && accuracy >= 1e-3 && Shortcut::LateFaces.is_on()
 }
 
 /// Minimises along one coordinate, and returns about what that gained.

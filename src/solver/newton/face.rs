@@ -1,10 +1,11 @@
 //! A quadratic model plus a penalty with corners, and the move of all its free coordinates at once.
 
-use super::conjugate_gradient::System;
+use super::conjugate_gradient::{MOST_PRODUCTS, jacobi};
 use super::{Quadratic, Step, conjugate_gradient};
 use crate::error::Result;
 use crate::linalg::{Cholesky, add_scaled, dot};
 use crate::runtime::Context;
+use crate::solver::Shortcut;
 use crate::solver::penalty::Corners;
 
 #[derive(Clone, Copy)]
@@ -63,7 +64,7 @@ pub(super) fn descend(
     let is_free = |&index: &usize| coordinates[index].corners.is_free(coordinates[index].value());
     let indices: Vec<usize> = (0..coordinates.len()).filter(is_free).collect();
     let free: Vec<Coordinate> = indices.iter().map(|&index| coordinates[index]).collect();
-    if free.is_empty() {
+    if free.is_empty() || !Shortcut::Faces.is_on() {
         return Ok(0.0);
     }
     let slopes = indices.iter().zip(&free);
@@ -161,8 +162,14 @@ impl Face<'_> {
         accuracy: f64,
         has_stalled: &mut bool,
     ) -> Result<(Vec<Coordinate>, f64)> {
-        let Step { change: direction, is_complete, .. } =
-            conjugate_gradient::solve(self, downhill.to_vec(), None, accuracy)?;
+        let scale = jacobi(self.free.iter().map(|c| c.curvature).collect());
+        let Step { change: direction, is_complete, .. } = conjugate_gradient::solve(
+            |x| self.multiply(x),
+            scale,
+            downhill,
+            accuracy,
+            MOST_PRODUCTS,
+        )?;
         *has_stalled |= !is_complete;
         let reaches: Vec<_> = self.free.iter().zip(&direction).map(|(c, &d)| c.reach(d)).collect();
         let first = reaches.iter().fold(1.0, |first, reach| reach.0.min(first));
@@ -179,9 +186,7 @@ impl Face<'_> {
         }
         Ok((Vec::new(), 0.0))
     }
-}
 
-impl System for Face<'_> {
     fn multiply(&mut self, vector: &[f64]) -> Result<Vec<f64>> {
         let mut product = match self.hessian.product(&self.indices, vector)? {
             Some(product) => product,
@@ -191,10 +196,5 @@ impl System for Face<'_> {
             *entry += c.ridge * amount;
         }
         Ok(product)
-    }
-
-    fn precondition(&self, vector: &mut [f64]) -> Result<()> {
-        vector.iter_mut().zip(&self.free).for_each(|(entry, c)| *entry /= c.curvature);
-        Ok(())
     }
 }

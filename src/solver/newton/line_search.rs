@@ -14,6 +14,46 @@ const NOISE: f64 = 1e-14;
 /// Enough to find the power of ten, and then every digit.
 const MOST_TRIALS: usize = 80;
 
+/// What a trial length turned out to be. The number is its slope, as a share of the first.
+pub(crate) enum Trial {
+    Accepted,
+    Short(f64),
+    Long(f64),
+}
+
+/// Widens and then narrows a bracket from `length`, until `judge` accepts a trial. Returns that
+/// length, or else the longest that was too short, which may be zero.
+pub(crate) fn bracket(
+    mut length: f64,
+    may_extrapolate: bool,
+    mut judge: impl FnMut(f64) -> Result<Trial>,
+) -> Result<f64> {
+    let (mut low, mut high, mut factor) = (0.0, f64::INFINITY, 2.0_f64);
+    for trial in 0..MOST_TRIALS {
+        let share;
+        match judge(length)? {
+            Trial::Accepted => return Ok(length),
+            Trial::Short(found) => (low, share) = (length, found),
+            Trial::Long(found) => (high, share) = (length, found),
+        }
+        // Where the slope would be zero if it changed evenly. On a tail it changes ever less.
+        let secant = length / (1.0 - share) * if share > 0.0 { 1.2 } else { 1.0 };
+        let is_near = low < secant && secant < high && (0.1..3.0).contains(&(secant / length));
+        let next = match () {
+            () if trial == 0 && is_near && (may_extrapolate || high.is_finite()) => secant,
+            () if high.is_infinite() => low * factor,
+            () if low == 0.0 => high / factor,
+            () if high > 2.0 * low => low.sqrt() * high.sqrt(),
+            () => f64::midpoint(low, high),
+        };
+        if !(low < next && next < high) {
+            break;
+        }
+        (length, factor) = (next, (factor * factor).min(1e20));
+    }
+    Ok(low)
+}
+
 pub(super) struct Line<'a> {
     pub penalty: &'a Penalty,
     pub from: &'a Position,
@@ -40,45 +80,30 @@ impl Line<'_> {
     pub fn search(
         &self,
         loss: &mut dyn Smooth,
-        mut length: f64,
+        length: f64,
         mut flatness: f64,
         may_estimate: bool,
     ) -> Result<Option<(Position, f64)>> {
         let (first_slope, value) = (self.first_slope(), self.from.value);
-        let (mut low, mut high, mut factor) = (0.0, f64::INFINITY, 2.0_f64);
-        let mut best: Option<(Position, f64)> = None;
+        let (mut best, mut is_first) = (None::<Position>, true);
         let visit = if may_estimate { Position::estimated } else { Position::new };
-        for trial in 0..MOST_TRIALS {
+        let length = bracket(length, flatness >= 0.1, |length| {
             let there = visit(loss, self.penalty, self.point_at(length))?;
             let (rise, share) = (there.value - value, self.slope_at(&there, length) / first_slope);
-            let lowest = best.as_ref().map_or(1e-4 * length * first_slope, |b| b.0.value - value);
+            let lowest = best.as_ref().map_or(1e-4 * length * first_slope, |b| b.value - value);
             let is_lower = rise <= lowest + NOISE * value && share.is_finite();
-            if is_lower && share.abs() <= if trial == 0 { flatness.max(0.2) } else { flatness } {
-                return Ok(Some((there, length)));
-            } else if is_lower && share > 0.0 {
-                (low, best) = (length, Some((there, length)));
-            } else if is_lower && !self.is_smooth && length > 1.0 {
-                // The slope jumps at a corner, so it may never be small.
-                return Ok(Some((there, length)));
-            } else {
-                (high, flatness) = (length, flatness.clamp(0.1, 0.7));
+            let allowed = if std::mem::take(&mut is_first) { flatness.max(0.2) } else { flatness };
+            // The slope jumps at a corner, so it may never be small.
+            let is_past_corner = share <= 0.0 && !self.is_smooth && length > 1.0;
+            let is_accepted = share.abs() <= allowed || is_past_corner;
+            if !(is_lower && (is_accepted || share > 0.0)) {
+                flatness = flatness.clamp(0.1, 0.7);
+                return Ok(Trial::Long(share));
             }
-            // Where the slope would be zero if it changed evenly. On a tail it changes ever less.
-            let secant = length / (1.0 - share) * if share > 0.0 { 1.2 } else { 1.0 };
-            let is_near = low < secant && secant < high && (0.1..3.0).contains(&(secant / length));
-            let next = match () {
-                () if trial == 0 && flatness >= 0.1 && is_near => secant,
-                () if high.is_infinite() => low * factor,
-                () if low == 0.0 => high / factor,
-                () if high > 2.0 * low => low.sqrt() * high.sqrt(),
-                () => f64::midpoint(low, high),
-            };
-            if !(low < next && next < high) {
-                break;
-            }
-            (length, factor) = (next, (factor * factor).min(1e20));
-        }
-        Ok(best)
+            best = Some(there);
+            Ok(if is_accepted { Trial::Accepted } else { Trial::Short(share) })
+        })?;
+        Ok(best.map(|best| (best, length)))
     }
 
     /// Beyond the step's end, a coordinate stops at its next corner.

@@ -5,24 +5,23 @@
 //! from approximate curvature, because they only set the pace. The loop reports the optimum only
 //! on a [`certificate`](super::certificate), which is a true bound on the gap.
 
-mod common_shift;
-pub(super) mod conjugate_gradient;
+pub(super) mod common_shift;
+pub(crate) mod conjugate_gradient;
 mod coordinate_descent;
 mod face;
 pub(super) mod line_search;
-mod position;
 mod projection;
 mod quadratic;
 mod smooth;
 #[cfg(test)]
 mod tests;
 
-pub(super) use position::Position;
 pub(crate) use quadratic::{Explicit, Quadratic};
-pub(crate) use smooth::{Audit, Care, Evaluation, Smooth, Step, StepKind};
+pub(super) use smooth::Position;
+pub(crate) use smooth::{Audit, Care, Equation, Evaluation, Smooth, Step, StepKind};
 
-use super::Penalty;
 use super::certificate::certify;
+use super::{Convergence, Penalty, Shortcut};
 use crate::error::{Error, Result};
 use crate::linalg::add_scaled;
 use crate::runtime::Context;
@@ -51,24 +50,19 @@ pub(crate) struct Limits {
     pub is_proved: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ending {
-    /// Within the tolerance of the minimum.
-    Optimal,
-    OutOfIterations,
-    /// Rounding keeps the steps from gaining, or the certificate from holding.
-    Stalled,
-    /// The objective falls for ever along some direction.
-    Receding,
-}
-
 #[derive(Debug, Clone)]
 pub(crate) struct Minimum {
     pub point: Vec<f64>,
     /// The last point at which the loss was evaluated, from which a restart is cheapest.
     pub last_evaluated: Vec<f64>,
     pub iterations: usize,
-    pub ending: Ending,
+    pub convergence: Convergence,
+}
+
+impl Minimum {
+    pub fn at(point: Vec<f64>, iterations: usize, convergence: Convergence) -> Self {
+        Self { last_evaluated: point.clone(), point, iterations, convergence }
+    }
 }
 
 pub(crate) fn minimize(
@@ -84,17 +78,16 @@ pub(crate) fn minimize(
         return Err(Error::Overflow { what: "the loss" });
     }
     let (mut pace, is_smooth) = (Pace::new(limits.tolerance), penalty.is_smooth());
-    let end = |here: Position, iterations, ending| {
-        Ok(Minimum { point: here.point.clone(), last_evaluated: here.point, iterations, ending })
-    };
+    let end = |here: Position, steps, convergence| Ok(Minimum::at(here.point, steps, convergence));
     for iteration in 1..=limits.max_iterations {
+        let (point, ridge, care) = (&here.point, &penalty.ridge, pace.care);
         let step = if is_smooth {
-            let downhill = here.gradient.iter().map(|slope| -slope).collect();
-            loss.newton_step(&here.point, downhill, &penalty.ridge, pace.care, context)?
-        } else if let Some(step) = projection::step(loss, penalty, &here, pace.care, context)? {
+            let downhill = &Vec::from_iter(here.gradient.iter().map(|slope| -slope));
+            loss.newton_step(Equation { point, downhill, ridge, held: &[], care, context })?
+        } else if let Some(step) = projection::step(loss, penalty, &here, care, context)? {
             step
         } else {
-            coordinate_descent::step(loss, penalty, &here, pace.care, context)?
+            coordinate_descent::step(loss, penalty, &here, care, context)?
         };
         let line = Line { penalty, from: &here, step: &step.change, is_smooth };
         let gain = -0.5 * line.first_slope();
@@ -106,7 +99,7 @@ pub(crate) fn minimize(
         let share = gain / here.value.max(f64::MIN_POSITIVE);
         let is_nearly_done = step.is_complete && pace.expects_the_end(share);
         if is_nearly_done && (step.kind == StepKind::Certain || !limits.is_proved) {
-            let mut minimum = end(here, iteration, Ending::Optimal)?;
+            let mut minimum = end(here, iteration, Convergence::Reached)?;
             add_scaled(&mut minimum.point, 1.0, &step.change);
             return Ok(minimum);
         }
@@ -114,9 +107,10 @@ pub(crate) fn minimize(
         let is_near_enough =
             step.kind == StepKind::Sampled && share <= SAMPLED_MARGIN * limits.tolerance;
         if is_near_enough
+            && Shortcut::EarlyCertificate.is_on()
             && certify(loss, penalty, &here, limits.tolerance.max(FINEST_PROOF), 0, context)?
         {
-            return end(here, iteration, Ending::Optimal);
+            return end(here, iteration, Convergence::Reached);
         }
         let may_estimate =
             share > LEAST_GAIN_FOR_ESTIMATES && !is_nearly_done && !pace.care.is_exact;
@@ -135,7 +129,7 @@ pub(crate) fn minimize(
             }
             let tolerance = limits.tolerance.max(if is_in_doubt { FINEST_PROOF } else { 0.0 });
             if certify(loss, penalty, &here, tolerance, pace.doubts, context)? {
-                return end(here, iteration, Ending::Optimal);
+                return end(here, iteration, Convergence::Reached);
             }
             pace.doubt(here.value);
         }
@@ -143,13 +137,13 @@ pub(crate) fn minimize(
             && (loss.recedes(&open_part(penalty, &here.point))?
                 || loss.recedes(&open_part(penalty, &step.change))?)
         {
-            return end(here, iteration, Ending::Receding);
+            return end(here, iteration, Convergence::Separated);
         }
         if pace.doubts > MOST_DOUBTS {
-            return end(here, iteration, Ending::Stalled);
+            return end(here, iteration, Convergence::Imprecise);
         }
     }
-    end(here, limits.max_iterations, Ending::OutOfIterations)
+    end(here, limits.max_iterations, Convergence::Unfinished)
 }
 
 /// Whether a certificate shows that `point` is within the share `tolerance` of the minimum.
@@ -229,7 +223,7 @@ impl Pace {
             // to go. Flatness in proportion to the gain doubles the distance instead.
             () if (is_creeping && !is_iterative) || self.doubts > 0 => (1.0, gain.min(0.1)),
             // Where there are estimates, steps are so cheap that another trial seldom pays.
-            () if is_iterative && is_estimate => (1.0, 0.5),
+            () if is_iterative && is_estimate && Shortcut::LooseSearch.is_on() => (1.0, 0.5),
             () if is_iterative || iteration > 10 => (1.0, 0.15),
             () => (1.0, f64::INFINITY),
         }

@@ -3,7 +3,7 @@
 //! While few coordinates reach or leave a bound, this is nearly the proximal step, at the cost of a
 //! smooth one (Bertsekas 1982).
 
-use super::{Care, Position, Smooth, Step, StepKind};
+use super::{Care, Equation, Position, Smooth, Step, StepKind};
 use crate::error::Result;
 use crate::linalg::dot;
 use crate::runtime::Context;
@@ -20,7 +20,7 @@ pub(super) fn step(
     care: Care,
     context: &Context,
 ) -> Result<Option<Step>> {
-    if care.is_exact || penalty.has_lasso() {
+    if care.is_exact || penalty.has_lasso() || !loss.can_hold() {
         return Ok(None);
     }
     let (point, all) = (&here.point, 0..here.point.len());
@@ -28,10 +28,10 @@ pub(super) fn step(
     let downhill: Vec<f64> = all.clone().map(|i| -residual(i)).collect();
     let is_held = |&i: &usize| downhill[i] == 0.0 && !penalty.corners(i).is_free(point[i]);
     let held: Vec<usize> = all.filter(is_held).collect();
-    let found = loss.held_step(point, downhill.clone(), &penalty.ridge, &held, care, context)?;
-    let Some(mut step) = found else { return Ok(None) };
+    let (downhill, ridge, held) = (&downhill, &penalty.ridge, &held);
+    let mut step = loss.newton_step(Equation { point, downhill, ridge, held, care, context })?;
 
-    let (promise, mut cut) = (dot(&step.change, &downhill), 0.0);
+    let (promise, mut cut) = (dot(&step.change, downhill), 0.0);
     for (i, change) in step.change.iter_mut().enumerate() {
         let corners = penalty.corners(i);
         let allowed = change.max(corners.low - point[i]).min(corners.high - point[i]);

@@ -1,9 +1,10 @@
-//! What the optimiser asks of a loss.
+//! What the Newton loop asks of a loss, and what it knows at a point.
 
 use super::{Explicit, Quadratic};
 use crate::error::Result;
 use crate::linalg::Cholesky;
 use crate::runtime::Context;
+use crate::solver::Penalty;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Evaluation {
@@ -53,6 +54,18 @@ impl Step {
     pub fn complete(change: Vec<f64>, kind: StepKind) -> Self {
         Self { change, is_complete: true, kind }
     }
+}
+
+/// Newton's equation at a point: `(Hessian + ridge) · step = downhill`.
+#[derive(Clone, Copy)]
+pub(crate) struct Equation<'a> {
+    pub point: &'a [f64],
+    pub downhill: &'a [f64],
+    pub ridge: &'a [f64],
+    /// The coordinates that may not move, where `downhill` is zero.
+    pub held: &'a [usize],
+    pub care: Care,
+    pub context: &'a Context<'a>,
 }
 
 /// What becomes of the rows' slopes if each follows its curvature along a direction.
@@ -111,31 +124,20 @@ pub(crate) trait Smooth {
         Ok(false)
     }
 
-    /// Solves `(Hessian + ridge) · step = downhill`, or a system near it.
+    /// Solves the equation, or one near it.
     fn newton_step(
         &mut self,
-        point: &[f64],
-        mut downhill: Vec<f64>,
-        ridge: &[f64],
-        _care: Care,
-        context: &Context,
+        Equation { point, downhill, ridge, context, .. }: Equation,
     ) -> Result<Step> {
         let hessian = self.hessian(point, &Vec::from_iter(0..point.len()), ridge, true)?;
-        Cholesky::damped(&hessian, point.len(), context)?.solve(&mut downhill);
-        Ok(Step::complete(downhill, StepKind::Direct))
+        let mut step = downhill.to_vec();
+        Cholesky::damped(&hessian, point.len(), context)?.solve(&mut step);
+        Ok(Step::complete(step, StepKind::Direct))
     }
 
-    /// That step with some coordinates `held`, where `downhill` is zero, if there is a quick way to it.
-    fn held_step(
-        &mut self,
-        _point: &[f64],
-        _downhill: Vec<f64>,
-        _ridge: &[f64],
-        _held: &[usize],
-        _care: Care,
-        _context: &Context,
-    ) -> Result<Option<Step>> {
-        Ok(None)
+    /// Whether that can hold coordinates, and is then quicker than coordinate descent.
+    fn can_hold(&self) -> bool {
+        false
     }
 
     /// The Hessian on some `coordinates`, or a matrix near it, as coordinate descent reads it.
@@ -147,5 +149,38 @@ pub(crate) trait Smooth {
     ) -> Result<Box<dyn Quadratic + '_>> {
         let no_ridge = vec![0.0; point.len()];
         Ok(Box::new(Explicit::new(self.hessian(point, coordinates, &no_ridge, true)?)))
+    }
+}
+
+/// A point, and what is known there.
+pub(crate) struct Position {
+    pub point: Vec<f64>,
+    /// The whole objective.
+    pub value: f64,
+    /// The gradient of the loss and the ridge.
+    pub gradient: Vec<f64>,
+    /// Whether these are estimates, which can prove nothing.
+    pub is_estimate: bool,
+}
+
+impl Position {
+    pub fn new(loss: &mut dyn Smooth, penalty: &Penalty, point: Vec<f64>) -> Result<Self> {
+        Ok(Self::with(loss.evaluate(&point)?, penalty, point, false))
+    }
+
+    /// The same from [`Smooth::estimate`], where the loss offers that.
+    pub fn estimated(loss: &mut dyn Smooth, penalty: &Penalty, point: Vec<f64>) -> Result<Self> {
+        match loss.estimate(&point)? {
+            Some(estimate) => Ok(Self::with(estimate, penalty, point, true)),
+            None => Self::new(loss, penalty, point),
+        }
+    }
+
+    fn with(loss: Evaluation, penalty: &Penalty, point: Vec<f64>, is_estimate: bool) -> Self {
+        let Evaluation { value, mut gradient } = loss;
+        for ((slope, ridge), x) in gradient.iter_mut().zip(&penalty.ridge).zip(&point) {
+            *slope += ridge * x;
+        }
+        Self { value: value + penalty.value(&point), gradient, point, is_estimate }
     }
 }

@@ -1,14 +1,11 @@
 //! The optimiser on least squares, where the answers have closed forms.
 
-use super::conjugate_gradient::System;
-use super::{
-    Audit, Ending, Evaluation, Limits, Minimum, Position, Smooth, conjugate_gradient, minimize,
-};
+use super::{Audit, Evaluation, Limits, Minimum, Position, Smooth, conjugate_gradient, minimize};
 use crate::error::Result;
 use crate::linalg::{add_scaled, dot};
 use crate::runtime::Context;
-use crate::solver::Penalty;
 use crate::solver::certificate::certify;
+use crate::solver::{Convergence, Penalty};
 
 /// `‖rows · x - targets‖² / 2`, plus one so that the minimum is not zero.
 struct Squares {
@@ -45,7 +42,7 @@ impl Squares {
             Limits { tolerance: 1e-8, max_iterations: 50, negligible: 0.0, is_proved: true };
         let start = vec![0.0; penalty.ridge.len()];
         let minimum = minimize(self, penalty, start, limits, &Context::default()).unwrap();
-        assert_eq!(minimum.ending, Ending::Optimal);
+        assert_eq!(minimum.convergence, Convergence::Reached);
         minimum
     }
 }
@@ -70,20 +67,6 @@ impl Smooth for Squares {
 
     fn audit(&mut self, _: &[f64], direction: &[f64]) -> Result<Audit> {
         Ok(Audit { product: self.product(direction), is_admissible: true })
-    }
-}
-
-/// A Hessian, and the products taken with it.
-struct Counted(Squares, usize);
-
-impl System for Counted {
-    fn multiply(&mut self, vector: &[f64]) -> Result<Vec<f64>> {
-        self.1 += 1;
-        Ok(self.0.product(vector))
-    }
-
-    fn precondition(&self, _: &mut [f64]) -> Result<()> {
-        Ok(())
     }
 }
 
@@ -173,21 +156,12 @@ fn a_certificate_never_claims_less_than_the_true_gap() {
 #[test]
 fn conjugate_gradients_need_one_product_for_each_eigenvalue() {
     let lengths = [1.0, 2.0, 3.0].repeat(20);
-    let mut system = Counted(Squares::separable(&lengths, &[]), 0);
-    let step = conjugate_gradient::solve(&mut system, vec![1.0; 60], None, 1e-24).unwrap();
+    let (squares, mut products) = (Squares::separable(&lengths, &[]), 0);
+    let multiply = |vector: &[f64]| {
+        products += 1;
+        Ok(squares.product(vector))
+    };
+    let step = conjugate_gradient::solve(multiply, |_| Ok(()), &[1.0; 60], 1e-24, 99).unwrap();
     assert_near(&step.change, &Vec::from_iter(lengths.iter().map(|x| 1.0 / (x * x))), 1e-12);
-    assert_eq!((system.1, step.is_complete), (3, true));
-}
-
-#[test]
-fn a_right_guess_ends_conjugate_gradients_and_a_wrong_one_does_no_harm() {
-    let lengths = [1.0, 2.0, 3.0].repeat(20);
-    let solution = Vec::from_iter(lengths.iter().map(|x| 1.0 / (x * x)));
-    let reversed = Vec::from_iter(solution.iter().map(|x| -7.0 * x));
-    for (guess, most) in [(reversed, 1), (vec![0.0; 60], 4), (lengths.clone(), 4)] {
-        let mut system = Counted(Squares::separable(&lengths, &[]), 0);
-        let step = conjugate_gradient::solve(&mut system, vec![1.0; 60], Some(guess), 1e-24);
-        assert_near(&step.unwrap().change, &solution, 1e-12);
-        assert!(system.1 <= most);
-    }
+    assert_eq!((products, step.is_complete), (3, true));
 }

@@ -1,83 +1,54 @@
 //! Newton steps by conjugate gradients, from products with the Hessian.
 
-use super::{Evaluated, Objective};
+use super::Objective;
 use crate::error::Result;
 use crate::linalg::Precision;
-use crate::runtime::Context;
-use crate::solver::newton::conjugate_gradient::System;
-use crate::solver::newton::{Care, Step, conjugate_gradient};
+use crate::solver::Shortcut;
+use crate::solver::newton::conjugate_gradient::MOST_PRODUCTS;
+use crate::solver::newton::{Equation, Step, conjugate_gradient};
+use crate::solver::plan::Steps;
 use crate::solver::sums::{Quantity, Query};
 
 impl Objective<'_> {
-    pub(super) fn iterative_step(
-        &mut self,
-        point: &[f64],
-        downhill: Vec<f64>,
-        ridge: &[f64],
-        care: Care,
-        context: &Context,
-    ) -> Result<Step> {
-        let query =
-            Query { caution: self.caution(care), ..Query::new(Quantity::HessianProduct, point) };
-        let precision = if care.is_exact { Precision::Double } else { Precision::Single };
-        let (query, here) =
-            (Query { precision, accuracy: care.accuracy, ..query }, self.evaluated(point)?.clone());
-        let is_near = |there: &Evaluated| here.distance(there) <= 2e-2 && !care.is_exact;
-        if !self.preconditioned.as_ref().is_some_and(is_near)
-            || self.preconditioner.is_due(self.costs)
-        {
-            self.preconditioner.update(
-                self.rows,
-                query,
-                self.design,
-                ridge,
-                self.costs,
-                context,
-            )?;
+    pub(super) fn iterative_step(&mut self, equation: Equation) -> Result<Step> {
+        let Equation { point, downhill, ridge, held, care, context } = equation;
+        let has_sketch = matches!(self.steps, Steps::SketchedConjugateGradients { .. });
+        let query = Query {
+            precision: Precision::double_if(care.is_exact || !has_sketch),
+            accuracy: care.accuracy,
+            caution: self.caution(care),
+            ..Query::new(Quantity::HessianProduct, point)
+        };
+        let here = self.evaluated(point)?.clone();
+        let may_reuse = !care.is_exact && Shortcut::ReusedPreconditioner.is_on();
+        let is_near =
+            self.preconditioned.as_ref().is_some_and(|there| here.distance(there) <= 2e-2);
+        if !(may_reuse && is_near) || self.preconditioner.is_due(self.size) {
+            self.preconditioner.update(self.rows, query, self.design, ridge, context)?;
             self.preconditioned = Some(here);
         }
-        // A step from the sketch is most of an exact one, for a small part of its price.
-        let sketched = Query { precision: Precision::Single, ..query };
-        let mut system =
-            NewtonSystem { objective: self, query: sketched, ridge, context, products: 0 };
-        let guess = (care.is_exact && self.rows.extent().has_sketch)
-            .then(|| conjugate_gradient::solve(&mut system, downhill.clone(), None, care.accuracy))
-            .transpose()?;
-        system.query = query;
-        let guess = guess.map(|step| step.change);
-        let step = conjugate_gradient::solve(&mut system, downhill, guess, care.accuracy)?;
-        let products = system.products;
+        let precondition = |vector: &mut [f64]| {
+            held.iter().for_each(|&i| vector[i] = 0.0);
+            self.preconditioner.apply(vector, self.design, context)?;
+            held.iter().for_each(|&i| vector[i] = 0.0);
+            Ok(())
+        };
+        let mut products = 0;
+        let multiply = |direction: &[f64]| {
+            products += 1;
+            let mut product = self.rows.sum(&Query { direction, ..query })?;
+            (0..product.len()).for_each(|i| product[i] += ridge[i] * direction[i]);
+            Ok(product)
+        };
+        let step = conjugate_gradient::solve(
+            multiply,
+            precondition,
+            downhill,
+            care.accuracy,
+            MOST_PRODUCTS,
+        )?;
         self.products += products;
         self.preconditioner.record(products);
         Ok(step)
-    }
-}
-
-struct NewtonSystem<'a, 'b> {
-    objective: &'a Objective<'b>,
-    query: Query<'a>,
-    ridge: &'a [f64],
-    context: &'a Context<'a>,
-    products: usize,
-}
-
-impl System for NewtonSystem<'_, '_> {
-    fn multiply(&mut self, direction: &[f64]) -> Result<Vec<f64>> {
-        self.products += 1;
-        let mut product = self.objective.rows.sum(&Query { direction, ..self.query })?;
-        product
-            .iter_mut()
-            .zip(self.ridge)
-            .zip(direction)
-            .for_each(|((sum, ridge), x)| *sum += ridge * x);
-        Ok(product)
-    }
-
-    fn precondition(&self, vector: &mut [f64]) -> Result<()> {
-        let Objective { preconditioner, design, held, .. } = self.objective;
-        held.iter().for_each(|&i| vector[i] = 0.0);
-        preconditioner.apply(vector, design, self.context)?;
-        held.iter().for_each(|&i| vector[i] = 0.0);
-        Ok(())
     }
 }

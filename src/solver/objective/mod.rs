@@ -1,39 +1,37 @@
-//! The loss as the optimiser sees it: exact values and gradients, and steps from cheap curvature.
+//! The loss as the Newton loop sees it: exact values and gradients, and steps from cheap curvature.
 //!
 //! Curvature only sets how fast the steps converge. So it is sampled, rounded to single precision and
-//! reused at nearby points, until the optimiser asks for more care.
+//! reused at nearby points, until the Newton loop asks for more care.
 
 mod direct;
 mod iterative;
 mod preconditioner;
 
-use super::cost::Costs;
 use super::loss::RowLoss;
-use super::newton::{Audit, Care, Evaluation, Explicit, Quadratic, Smooth, Step};
+use super::newton::{Audit, Care, Equation, Evaluation, Explicit, Quadratic, Smooth, Step};
+use super::null_model::NullModel;
+use super::plan::{Size, Steps};
 use super::sums::{Quantity, Query, Rows};
-use super::{Design, Penalty, separates};
+use super::{Design, Penalty, Shortcut, separates};
 use crate::error::Result;
 use crate::linalg::Precision;
-use crate::runtime::Context;
 use preconditioner::Preconditioner;
 
-pub(super) struct Objective<'a> {
-    rows: &'a dyn Rows,
+pub(crate) struct Objective<'a> {
+    pub rows: &'a dyn Rows,
     design: &'a Design,
-    loss: &'a dyn RowLoss,
-    costs: Costs,
+    pub loss: &'a dyn RowLoss,
+    pub size: Size,
+    steps: Steps,
     /// Estimate the loss itself from one row in this many.
     thinning: usize,
     /// Whether the penalty lets each column's coefficients for all scores move together.
     is_shiftable: Vec<bool>,
-    /// Whether steps can come from linear solves, and not only from coordinate descent.
-    is_smooth: bool,
-    /// The coordinates that the step being sought may not move.
-    held: Vec<usize>,
     last: Option<Evaluated>,
     /// An approximate Hessian, and where it was taken.
-    estimate: Option<(Evaluated, Vec<f64>)>,
-    precision: Precision,
+    reusable: Option<(Evaluated, Vec<f64>)>,
+    /// Whether single precision has proved too little for the Hessian.
+    needs_double: bool,
     /// Whether the next step may be the last, which only a Hessian in double precision can certify.
     is_near_the_end: bool,
     audit_thinning: usize,
@@ -75,20 +73,17 @@ impl<'a> Objective<'a> {
         loss: &'a dyn RowLoss,
         thinning: usize,
     ) -> Self {
-        let mut extent = rows.extent();
-        extent.rows /= thinning;
         Self {
             rows,
             design,
             loss,
-            costs: Costs::new(design, extent),
+            size: Size { rows: rows.size().rows / thinning, ..rows.size() },
+            steps: Steps::Cholesky,
             thinning,
             is_shiftable: Vec::new(),
-            is_smooth: true,
-            held: Vec::new(),
             last: None,
-            estimate: None,
-            precision: Precision::Single,
+            reusable: None,
+            needs_double: !Shortcut::SingleHessian.is_on(),
             is_near_the_end: false,
             audit_thinning: 1,
             preconditioner: Preconditioner::default(),
@@ -97,19 +92,49 @@ impl<'a> Objective<'a> {
         }
     }
 
-    pub fn prepare_for(&mut self, penalty: &Penalty) {
+    pub fn prepare_for(&mut self, penalty: &Penalty, steps: Steps) {
         let columns = 0..if self.design.scores > 1 { self.design.width() } else { 0 };
         self.is_shiftable = columns.map(|column| !penalty.has_corners(column)).collect();
-        self.is_smooth = penalty.is_smooth() || (self.design.scores == 1 && !penalty.has_lasso());
-        (self.products, self.preconditioned) = (0, None);
+        (self.steps, self.products, self.preconditioned) = (steps, 0, None);
+    }
+
+    /// The loss and the penalty.
+    pub fn value(&mut self, point: &[f64], penalty: &Penalty) -> Result<f64> {
+        self.last.take_if(|last| last.is_estimate);
+        Ok(self.evaluated(point)?.sums[0] + penalty.value(point))
+    }
+
+    /// `start`, or the null model if that is better.
+    pub fn better_of(
+        &mut self,
+        start: Vec<f64>,
+        null: &NullModel,
+        penalty: &Penalty,
+    ) -> Result<Vec<f64>> {
+        let is_low = |value: f64| value <= null.loss * (1.0 + 1e-12);
+        // The penalty alone may settle it, without a pass.
+        let is_better = start == null.point
+            || (is_low(penalty.value(&start)) && is_low(self.value(&start, penalty)?));
+        Ok(if is_better { start } else { null.point.clone() })
+    }
+
+    /// Whether steps come from a Hessian as a matrix, and not from the rows' cached curvature.
+    fn forms_a_matrix(&self) -> bool {
+        matches!(self.steps, Steps::FusedCholesky | Steps::Cholesky)
+            || (self.steps == Steps::CoordinateDescent && self.size.suits_cholesky())
+    }
+
+    fn hessian_thinning(&self, count: usize, care: Care) -> usize {
+        let is_sampled = !care.is_exact && Shortcut::SampledHessian.is_on();
+        if is_sampled { self.size.hessian_thinning(count) } else { 1 }
     }
 
     fn caution(&self, care: Care) -> f64 {
-        care.caution / self.rows.extent().rows as f64
+        care.caution / self.rows.size().rows as f64
     }
 
     /// The answer to `query` on this objective's rows, thinned further by `thinning`, and scaled up.
-    fn estimated(&self, query: Query, thinning: usize) -> Result<Vec<f64>> {
+    fn thinned(&self, query: Query, thinning: usize) -> Result<Vec<f64>> {
         let thinning = thinning * self.thinning;
         let mut sums = self.rows.sum(&Query { thinning, ..query })?;
         if thinning > 1 {
@@ -122,14 +147,14 @@ impl<'a> Objective<'a> {
         let last = match self.last.take() {
             Some(last) if last.point == point => last,
             _ => {
-                let brings_hessian = self.is_smooth && self.costs.brings_hessian();
-                let quantity =
-                    if brings_hessian { Quantity::GradientAndHessian } else { Quantity::Gradient };
-                let caches_curvature = !self.costs.solves_directly();
-                let precision =
-                    if self.is_near_the_end { Precision::Double } else { self.precision };
+                let quantity = match self.steps {
+                    Steps::FusedCholesky => Quantity::GradientAndHessian,
+                    _ => Quantity::Gradient,
+                };
+                let caches_curvature = !self.forms_a_matrix();
+                let precision = Precision::double_if(self.needs_double || self.is_near_the_end);
                 let query = Query { caches_curvature, precision, ..Query::new(quantity, point) };
-                let sums = self.estimated(query, 1)?;
+                let sums = self.thinned(query, 1)?;
                 Evaluated { point: point.to_vec(), sums, precision, is_estimate: false }
             }
         };
@@ -145,7 +170,9 @@ impl Smooth for Objective<'_> {
 
     fn estimate(&mut self, point: &[f64]) -> Result<Option<Evaluation>> {
         let is_known = self.last.as_ref().is_some_and(|last| last.point == point);
-        if is_known || !self.is_smooth || !self.costs.estimates_gradients() {
+        if is_known
+            || self.steps != (Steps::SketchedConjugateGradients { estimates_gradients: true })
+        {
             return Ok(None);
         }
         let query = Query { caches_curvature: true, ..Query::new(Quantity::SingleGradient, point) };
@@ -163,30 +190,23 @@ impl Smooth for Objective<'_> {
         ridge: &[f64],
         is_exact: bool,
     ) -> Result<Vec<f64>> {
-        let thinning =
-            if is_exact { 1 } else { self.costs.certificate_thinning(coordinates.len()) };
+        let thinning = if is_exact { 1 } else { self.size.certificate_thinning(coordinates.len()) };
         self.audit_thinning = thinning;
-        let mut hessian = self.rows.sum(&Query {
-            coordinates,
-            thinning,
-            ..Query::new(Quantity::Hessian, point)
-        })?;
+        let mut hessian =
+            self.rows.sum(&Query { thinning, ..Query::hessian(point, coordinates) })?;
         self.regularise(&mut hessian, coordinates, ridge);
         Ok(hessian)
     }
 
     fn audit(&mut self, point: &[f64], direction: &[f64]) -> Result<Audit> {
-        let query = Query {
-            direction,
-            thinning: self.audit_thinning,
-            ..Query::new(Quantity::Audit, point)
-        };
+        let thinning = self.audit_thinning;
+        let query = Query { direction, thinning, ..Query::new(Quantity::Audit, point) };
         let mut product = self.rows.sum(&query)?;
         Ok(Audit { is_admissible: product.pop() == Some(0.0), product })
     }
 
     fn rank(&self) -> usize {
-        self.rows.extent().rows
+        self.rows.size().rows
     }
 
     fn shiftable_sets(&self) -> usize {
@@ -207,43 +227,19 @@ impl Smooth for Objective<'_> {
             && separates(self.rows, self.design, direction)?)
     }
 
-    fn newton_step(
-        &mut self,
-        point: &[f64],
-        downhill: Vec<f64>,
-        ridge: &[f64],
-        care: Care,
-        context: &Context,
-    ) -> Result<Step> {
+    fn newton_step(&mut self, equation: Equation) -> Result<Step> {
         // Once products have cost more than the matrix would, conjugate gradients have had their chance.
-        let patience = if care.is_exact { 1.0 } else { 8.0 };
-        if self.costs.solves_directly()
-            || self.products as f64 > patience * self.costs.matrix(point.len(), 1)
-        {
-            return self.direct_step(point, downhill, ridge, care, context);
+        let times = if equation.care.is_exact { 1.0 } else { 8.0 };
+        let is_due = self.products as f64 > times * self.size.cholesky_passes(self.design.len(), 1);
+        if self.forms_a_matrix() || is_due {
+            self.direct_step(equation)
+        } else {
+            self.iterative_step(equation)
         }
-        self.iterative_step(point, downhill, ridge, care, context)
     }
 
-    fn held_step(
-        &mut self,
-        point: &[f64],
-        downhill: Vec<f64>,
-        ridge: &[f64],
-        held: &[usize],
-        care: Care,
-        context: &Context,
-    ) -> Result<Option<Step>> {
-        // With several scores, a solve takes each column's coefficients as free to move together.
-        // And a matrix that must be formed anyway serves coordinate descent as well.
-        if self.design.scores > 1 || (self.costs.solves_directly() && !self.costs.brings_hessian())
-        {
-            return Ok(None);
-        }
-        self.held = held.to_vec();
-        let step = self.newton_step(point, downhill, ridge, care, context);
-        self.held.clear();
-        step.map(Some)
+    fn can_hold(&self) -> bool {
+        self.steps != Steps::CoordinateDescent
     }
 
     fn quadratic(
@@ -252,20 +248,16 @@ impl Smooth for Objective<'_> {
         coordinates: &[usize],
         care: Care,
     ) -> Result<Box<dyn Quadratic + '_>> {
-        let query = Query {
-            coordinates,
-            caution: self.caution(care),
-            ..Query::new(Quantity::Hessian, point)
-        };
+        let query = Query { caution: self.caution(care), ..Query::hessian(point, coordinates) };
         let size = coordinates.len();
-        if !self.costs.sweeps_a_matrix(size) {
-            return self.rows.hessian_by_columns(&query, self.costs.largest_faces());
+        if !self.size.sweeps_a_matrix(size) {
+            return self.rows.hessian_by_columns(&query);
         }
-        let thinning = if care.is_exact { 1 } else { self.costs.hessian_thinning(size) };
-        let mut matrix = self.estimated(query, thinning)?;
+        let thinning = self.hessian_thinning(size, care);
+        let mut matrix = self.thinned(query, thinning)?;
         // A column that the sample missed has no curvature there, so its step would have no end.
         if thinning > 1 && matrix.iter().step_by(size + 1).any(|&entry| entry == 0.0) {
-            matrix = self.estimated(query, 1)?;
+            matrix = self.thinned(query, 1)?;
         }
         Ok(Box::new(Explicit::new(matrix)))
     }

@@ -2,10 +2,11 @@
 
 use crate::error::{Error, Result};
 use crate::linalg::{Cholesky, Precision, add_scaled, dot};
-use crate::runtime::{Context, is_worth_threads};
+use crate::memory::ensure_memory;
+use crate::runtime::{Context, is_worth_threads, thread_limit};
 use crate::solver::Design;
-use crate::solver::cost::Costs;
 use crate::solver::design::centre_over_scores;
+use crate::solver::plan::Size;
 use crate::solver::sums::{Quantity, Query, Rows};
 
 /// It starts as the diagonal, after centring the columns under the curvature weights, which costs one
@@ -32,10 +33,9 @@ impl Preconditioner {
         query: Query,
         design: &Design,
         ridge: &[f64],
-        costs: Costs,
         context: &Context,
     ) -> Result<()> {
-        let due = costs.blocks().filter(|_| self.is_due(costs));
+        let due = rows.size().blocks().filter(|_| self.is_due(rows.size()));
         if due.is_none() && !self.blocks.is_empty() {
             return Ok(());
         }
@@ -50,17 +50,15 @@ impl Preconditioner {
             self.set_diagonal(diagonal, weighted_rows, &floors, design, ridge);
             return Ok(());
         };
+        ensure_memory(
+            "the preconditioner",
+            &[design.scores + 4 * thread_limit(), design.width(), design.width()],
+        )?;
         let factor = |score: usize| {
             let own = Vec::from_iter(score * design.width()..(score + 1) * design.width());
             let block = |precision| {
-                let query = Query {
-                    quantity: Quantity::Block,
-                    coordinates: &own,
-                    thinning,
-                    precision,
-                    ..query
-                };
-                let mut block = rows.sum(&query)?;
+                let query = Query { quantity: Quantity::Block, coordinates: &own, ..query };
+                let mut block = rows.sum(&Query { thinning, precision, ..query })?;
                 for ((entry, &i), floor) in
                     block.iter_mut().step_by(own.len() + 1).zip(&own).zip(&floors)
                 {
@@ -82,13 +80,13 @@ impl Preconditioner {
 
     /// Blocks are due once slow steps have cost a fair part of them, so neither choice goes far wrong.
     /// Stale blocks can also make steps quick but poor, so they expire in any case.
-    pub fn is_due(&self, costs: Costs) -> bool {
-        let patience = match self.products_in_step {
+    pub fn is_due(&self, size: Size) -> bool {
+        let times = match self.products_in_step {
             5.. => 0.5,
             _ if !self.blocks.is_empty() => 2.0,
             _ => f64::INFINITY,
         };
-        costs.blocks().is_some_and(|(_, cost)| self.products_since_blocks as f64 >= patience * cost)
+        size.blocks().is_some_and(|(_, cost)| self.products_since_blocks as f64 >= times * cost)
     }
 
     fn set_diagonal(

@@ -1,96 +1,67 @@
-//! Starts from another problem with the same optimum: a smaller one, or the dual.
+//! Smaller problems with the same optimum, or one near it.
 //!
 //! They change the speed alone: the whole problem still needs its own certificate, and if rounding
-//! has spoiled the start, Newton steps go on from it.
+//! has spoiled their answer, Newton steps go on from it.
 
 mod copies;
 mod row_space;
 mod screening;
-mod task;
 
 pub(crate) use row_space::RowProducts;
-pub(super) use task::Task;
+pub(super) use screening::screen;
 
-use super::dual::smooth;
-use super::dual::smooth::Reach;
-use super::newton::Smooth;
-use super::{LinearModel, Penalty, Settings};
+use super::Penalty;
+use super::newton::{Limits, minimize};
+use super::null_model::NullModel;
+use super::objective::Objective;
+use super::problem::Task;
 use crate::error::Result;
-use crate::matrix::Dataset;
+use crate::matrix::Matrix;
+use crate::runtime::Context;
 use copies::Copies;
 use row_space::RowSpace;
-use screening::Screening;
-use task::FitSmaller;
 
-pub(super) struct Start {
-    pub model: LinearModel<'static>,
-    /// The steps that led to what seems to be the optimum. Without any, it is only a start.
-    pub steps: usize,
-}
-
-/// The other problems of some data, each prepared when it is first needed.
+/// What the reductions of some rows keep from one fit to the next.
 #[derive(Default)]
-pub(super) struct Shortcuts<'a> {
-    row_products: Option<&'a RowProducts>,
+pub(crate) struct Reductions {
+    /// The products of the stored rows, if other selections of them need those too.
+    pub row_products: Option<RowProducts>,
     row_space: Option<RowSpace>,
-    copies: Option<Option<Copies>>,
-    /// Whether the dual has been too slow, as it would be again with a weaker penalty.
-    has_dual_crawled: bool,
+    copies: Option<Copies>,
 }
 
-impl<'a> Shortcuts<'a> {
-    /// With the products of the stored rows, if other selections of them need those too.
-    pub fn sharing(row_products: Option<&'a RowProducts>) -> Self {
-        Self { row_products, ..Self::default() }
-    }
-
-    /// Takes the one route that the shape of the task suits, if any does.
-    ///
-    /// `start` is the best point so far, and `null` the best without features.
-    pub fn find(
-        &mut self,
-        task: Task,
-        penalty: &Penalty,
-        [start, null]: [&[f64]; 2],
-        objective: &mut dyn Smooth,
-        fit: impl Fn(&Dataset, &Settings, Option<&LinearModel>) -> Result<Start>,
-    ) -> Result<Option<Start>> {
-        let Task { data, settings, .. } = task;
-        if !settings.is_plain() {
-            return Ok(None);
-        }
-        if smooth::suits(task) && !self.has_dual_crawled {
-            let reach = smooth::solve(task, &task.design.to_model(null).intercepts)?;
-            self.has_dual_crawled = !matches!(reach, Reach::Done(_));
-            match reach {
-                Reach::Done(model) => return Ok(Some(Start { model, steps: 1 })),
-                Reach::Near(model) if start == null => return Ok(Some(Start { model, steps: 0 })),
-                _ => {}
-            }
-        }
-        let mut steps = 0;
-        let fit: &mut FitSmaller = &mut |data, settings, start| {
-            fit(data, settings, start)
-                .inspect(|found| steps += found.steps)
-                .map(|found| found.model)
-        };
-        let model = if Screening::suits(task) {
-            Some(Screening { task, penalty }.solve(start, objective, fit)?)
-        } else if RowProducts::suit(&data.x, settings) {
-            Some(self.row_space(task)?.solve(data, settings, fit, task.context)?)
-        } else {
-            let copies = self.copies.get_or_insert_with(|| Copies::find(&data.x));
-            copies.as_mut().map(|copies| copies.solve(data, settings, fit)).transpose()?
-        };
-        Ok(model.map(|model| Start { model, steps }))
-    }
-
-    fn row_space(&mut self, Task { data, context, .. }: Task) -> Result<&mut RowSpace> {
-        let space = match (self.row_space.take(), self.row_products) {
+impl Reductions {
+    pub fn row_space(&mut self, task: Task) -> Result<&mut RowSpace> {
+        let Task { data, settings, context, .. } = task;
+        let space = match (self.row_space.take(), &self.row_products) {
             (Some(space), _) => space,
-            (None, Some(products)) => RowSpace::new(&data.x, products, context)?,
-            (None, None) => RowSpace::new(&data.x, &RowProducts::of(&data.x, context)?, context)?,
+            (None, Some(products)) => RowSpace::new(task, products)?,
+            (None, None) => RowSpace::new(task, &RowProducts::of(&data.x, settings, context)?)?,
         };
         Ok(self.row_space.insert(space))
     }
+
+    pub fn copies(&mut self, x: &Matrix, context: &Context) -> Result<&Copies> {
+        let copies = self.copies.take().map_or_else(|| Copies::find(x, context), Ok)?;
+        Ok(self.copies.insert(copies))
+    }
+}
+
+/// About the optimum of a `sample` that stands for rows of this `weight`, or `start` if that is nearer.
+pub(super) fn fit_subsample(
+    (mut sample, weight): (Objective, f64),
+    penalty: &Penalty,
+    null: &NullModel,
+    start: Vec<f64>,
+    context: &Context,
+) -> Result<Vec<f64>> {
+    let start = sample.better_of(start, null, penalty)?;
+    let before = sample.value(&start, penalty)?;
+    let limits = Limits { tolerance: 1.0, max_iterations: 8, negligible: 0.0, is_proved: false };
+    let found = minimize(&mut sample, penalty, start.clone(), limits, &context.quiet())?;
+    // On the sample, even the true optimum falls short by half a row for each parameter.
+    let by_chance = weight / sample.size.rows as f64 * start.len() as f64;
+    let is_near =
+        start != null.point && before - sample.value(&found.last_evaluated, penalty)? < by_chance;
+    Ok(if is_near { start } else { found.point })
 }

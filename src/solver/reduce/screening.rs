@@ -2,88 +2,77 @@
 //!
 //! They are chosen by their slopes, as in the strong rules of Tibshirani et al. (2012).
 
-use super::Task;
-use super::task::FitSmaller;
 use crate::error::Result;
 use crate::matrix::{Matrix, Order};
+use crate::memory::ensure_memory;
 use crate::solver::newton::Smooth;
-use crate::solver::{LinearModel, Penalty};
+use crate::solver::penalty::Corners;
+use crate::solver::problem::Task;
+use crate::solver::{Convergence, Fit, LinearModel, Penalty};
 
 const MOST_ROUNDS: usize = 10;
 
-pub(super) struct Screening<'a> {
-    pub task: Task<'a>,
-    pub penalty: &'a Penalty,
+/// Fits the chosen columns and chooses again, until the `objective` wants no other.
+pub(crate) fn screen(
+    task: Task,
+    penalty: &Penalty,
+    start: &[f64],
+    objective: &mut dyn Smooth,
+) -> Result<Fit> {
+    let mut point = start.to_vec();
+    penalty.confine(&mut point);
+    let model = task.design.to_model(&point);
+    let mut fit = Fit { model, iterations: 0, convergence: Convergence::Unfinished };
+    for round in 0..MOST_ROUNDS {
+        let (columns, has_newcomer) =
+            choose(task, penalty, &point, &objective.evaluate(&point)?.gradient);
+        if columns.is_empty() || (round > 0 && !has_newcomer) {
+            break;
+        }
+        let next = fit_on(task, &columns, &fit.model)?;
+        point = task.design.to_point(&next.model);
+        fit = Fit { iterations: fit.iterations + next.iterations, ..next };
+    }
+    Ok(fit)
 }
 
-impl Screening<'_> {
-    pub fn suits(Task { data, design, settings, .. }: Task) -> bool {
-        let is_wide = data.x.columns() >= 10 * data.x.stored_rows().max(50);
-        is_wide && settings.l1_ratio > 0.0 && !design.is_sparse
+/// The columns in use at `point` and those that most want to be, and whether one of the latter must.
+fn choose(task: Task, penalty: &Penalty, point: &[f64], gradient: &[f64]) -> (Vec<usize>, bool) {
+    let pull = |i: usize| match penalty.corners(i) {
+        corners if point[i] != 0.0 || corners.lasso == 0.0 => f64::INFINITY,
+        corners => Corners { lasso: 0.0, ..corners }.residual(0.0, gradient[i]) / corners.lasso,
+    };
+    let pulls = task.design.largest_by_column(&Vec::from_iter((0..point.len()).map(pull)));
+    let mut columns = Vec::from_iter((0..task.design.features()).filter(|&j| pulls[j] > 0.6));
+    let used = columns.iter().filter(|&&column| pulls[column].is_infinite()).count();
+    let room = used + used.max(task.data.rows());
+    if columns.len() > room {
+        columns.select_nth_unstable_by(room, |&a, &b| pulls[b].total_cmp(&pulls[a]));
+        columns.truncate(room);
+        columns.sort_unstable();
     }
+    let has_newcomer = columns.iter().any(|&j| (1.0 + 1e-9..f64::INFINITY).contains(&pulls[j]));
+    (columns, has_newcomer)
+}
 
-    /// Fits the chosen columns and chooses again, until the `objective` wants no other.
-    pub fn solve(
-        &self,
-        start: &[f64],
-        objective: &mut dyn Smooth,
-        fit: &mut FitSmaller,
-    ) -> Result<LinearModel<'static>> {
-        let (mut model, mut point) = (self.task.design.to_model(start), start.to_vec());
-        for _ in 0..MOST_ROUNDS {
-            let Some(columns) = self.choose(&point, &objective.evaluate(&point)?.gradient) else {
-                break;
-            };
-            model = self.solve_on(&columns, &model, fit)?;
-            point = self.task.design.to_point(&model);
-        }
-        Ok(model)
+/// The best model on `columns`, from `start`.
+fn fit_on(task: Task, columns: &[usize], start: &LinearModel) -> Result<Fit> {
+    let (x, features, scores) = (&task.data.x, task.design.features(), task.design.scores);
+    ensure_memory("the promising columns", &[x.stored_rows(), columns.len()])?;
+    let mut cells = vec![0.0; x.stored_rows() * columns.len()];
+    for row in 0..x.rows() {
+        let out = &mut cells[x.stored_row(row) * columns.len()..];
+        out.iter_mut().zip(columns).for_each(|(out, &column)| *out = x.get(row, column));
     }
-
-    /// The columns in use at `point`, then those that most want to be. Nothing if no other wants to.
-    fn choose(&self, point: &[f64], gradient: &[f64]) -> Option<Vec<usize>> {
-        let pull = |i: usize| {
-            if point[i] != 0.0 { f64::INFINITY } else { gradient[i].abs() / self.penalty.lasso[i] }
-        };
-        let pulls = self.task.design.largest_by_column(&Vec::from_iter((0..point.len()).map(pull)));
-        let mut columns =
-            Vec::from_iter((0..self.task.design.features()).filter(|&column| pulls[column] > 0.6));
-        let used = columns.iter().filter(|&&column| pulls[column].is_infinite()).count();
-        let room = used + used.max(self.task.data.rows());
-        if columns.len() > room {
-            columns.select_nth_unstable_by(room, |&a, &b| pulls[b].total_cmp(&pulls[a]));
-            columns.truncate(room);
-            columns.sort_unstable();
-        }
-        let is_violated =
-            columns.iter().any(|&column| (1.0 + 1e-9..f64::INFINITY).contains(&pulls[column]));
-        is_violated.then_some(columns)
-    }
-
-    /// The best model on `columns`, from `start`.
-    fn solve_on(
-        &self,
-        columns: &[usize],
-        start: &LinearModel,
-        fit: &mut FitSmaller,
-    ) -> Result<LinearModel<'static>> {
-        let (x, features) = (&self.task.data.x, self.task.design.features());
-        let mut cells = vec![0.0; x.stored_rows() * columns.len()];
-        for row in 0..x.rows() {
-            let out = &mut cells[x.stored_row(row) * columns.len()..];
-            out.iter_mut().zip(columns).for_each(|(out, &column)| *out = x.get(row, column));
-        }
-        let copy = Matrix::new(&cells, x.stored_rows(), columns.len(), Order::RowMajor)?;
-        let places = || {
-            (0..self.task.design.scores).flat_map(|k| columns.iter().map(move |j| k * features + j))
-        };
-        let start = LinearModel {
-            coefficients: places().map(|i| start.coefficients[i]).collect(),
-            intercepts: start.intercepts.clone(),
-        };
-        let small = fit(&self.task.data.with_values(copy), self.task.settings, Some(&start))?;
-        let mut coefficients = vec![0.0; self.task.design.scores * features];
-        places().zip(&*small.coefficients).for_each(|(i, &value)| coefficients[i] = value);
-        Ok(LinearModel { coefficients: coefficients.into(), intercepts: small.intercepts })
-    }
+    let copy = Matrix::new(&cells, x.stored_rows(), columns.len(), Order::RowMajor)?;
+    let terms = columns.iter().map(|&j| (task.settings.factor(j), task.settings.bound(j)));
+    let (factors, bounds): (Vec<_>, Vec<_>) = terms.unzip();
+    let places = || (0..scores).flat_map(|k| columns.iter().map(move |j| k * features + j));
+    let coefficients = places().map(|i| start.coefficients[i]).collect();
+    let start = LinearModel { coefficients, intercepts: start.intercepts.clone() };
+    let mut fit = task.fit_columns(copy, (&factors, &bounds), Some(&start))?;
+    let mut coefficients = vec![0.0; scores * features];
+    places().zip(&*fit.model.coefficients).for_each(|(i, &value)| coefficients[i] = value);
+    fit.model.coefficients = coefficients.into();
+    Ok(fit)
 }

@@ -26,25 +26,25 @@ pub(super) struct CachedCurvature {
 }
 
 impl LocalRows<'_> {
-    pub(super) fn curvature(&self, query: &Query) -> Result<Arc<CachedCurvature>> {
+    pub(super) fn cached_curvature(&self, query: &Query) -> Option<Arc<CachedCurvature>> {
         // Bits are compared, so that even a point with a NaN equals itself.
         let bits = bytemuck::cast_slice::<f64, u64>;
-        let is_current = |cached: &&Arc<CachedCurvature>| {
-            cached.caution == query.caution && bits(&cached.point) == bits(query.point)
-        };
+        let cached = lock(&self.cached).clone();
+        cached.filter(|own| own.caution == query.caution && bits(&own.point) == bits(query.point))
+    }
+
+    pub(super) fn curvature(&self, query: &Query) -> Result<Arc<CachedCurvature>> {
+        let gradient = Query { quantity: Quantity::Gradient, caches_curvature: true, ..*query };
         loop {
-            if let Some(cached) = lock(&self.cached).as_ref().filter(is_current) {
-                return Ok(cached.clone());
-            }
-            self.gradient(
-                &self.data,
-                &Query { quantity: Quantity::Gradient, caches_curvature: true, ..*query },
-            )?;
+            match self.cached_curvature(query) {
+                Some(cached) => return Ok(cached),
+                None => self.gradient(&self.data, &gradient)?,
+            };
         }
     }
 
     /// Adds up what `add` accumulates for each task. It hands each tile's curvature to its last
-    /// argument, which keeps that if the query wants it.
+    /// argument, which caches that if the query wants it.
     pub(super) fn sum_and_cache(
         &self,
         data: &Dataset,
@@ -63,7 +63,7 @@ impl LocalRows<'_> {
             }
             cached.resize(data.rows().div_ceil(LANES) * scores, Lanes::default());
         }
-        let blocks = self.pass.tasks(data, load);
+        let blocks = self.tasks(data, load);
         let mut parts = blocks.zip_groups(&mut cached, scores).map(|(_, part)| part);
         let tasks = blocks.iter().map(move |rows| (rows, parts.next().unwrap_or_default()));
         let sums = self.context.sum(tasks, load.len, |(rows, mut cached), sums| {
@@ -104,7 +104,7 @@ impl LocalRows<'_> {
             }
         }
         let hessian = HessianSum::new(self.design, query.coordinates, query.precision);
-        self.pass.sum(&self.data.select(&chosen), hessian.load(), |tile, state, sums| {
+        self.pass(&self.data.select(&chosen), hessian.load(), |tile, state, sums| {
             let groups = state.rows.start / LANES..state.rows.end.div_ceil(LANES);
             hessian.add_block(tile, &factors[groups], sums);
         })
@@ -118,7 +118,7 @@ impl LocalRows<'_> {
     ) -> Result<Vec<f64>> {
         let (cached, scores) = (self.curvature(query)?, self.design.scores);
         let load = Load::of_vectors(query.answer_len(self.design.width()));
-        let mut sums = self.pass.sum(&self.data, load, |tile, state, sums| {
+        let mut sums = self.pass(&self.data, load, |tile, state, sums| {
             state.spare.reshape(state.rows.len(), scores);
             add(tile, &cached.lanes[state.rows.start / LANES * scores..], &mut state.spare, sums);
         })?;
@@ -132,7 +132,7 @@ impl LocalRows<'_> {
         query: &Query,
         answer: impl Fn(&Sketch, &SingleRows) -> Result<Vec<f64>>,
     ) -> Result<Option<Vec<f64>>> {
-        if query.precision == Precision::Double || !Sketch::suits(self.design) {
+        if query.precision == Precision::Double {
             return Ok(None);
         }
         let (rows, cached) = (self.single_rows()?, self.curvature(query)?);

@@ -1,22 +1,25 @@
 //! The Hessian as coordinate descent needs it, one column of the data at a time.
 
-use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use super::cache::CachedCurvature;
+use super::{LocalRows, Quantity, Query, Rows};
 use crate::error::Result;
 use crate::matrix::{Matrix, Sparse};
 use crate::memory::ensure_memory;
-use crate::runtime::{Context, is_worth_threads, thread_limit};
-use crate::simd::{LANES, Lanes};
+use crate::runtime::is_worth_threads;
+use crate::simd::LANES;
 use crate::solver::Design;
 use crate::solver::newton::Quadratic;
+use crate::solver::plan::Size;
 
 /// The data by columns. Dense columns are copied only once they enter a working set.
 pub(super) struct Columns<'a> {
     x: Matrix<'a>,
     design: &'a Design,
-    /// Sparse data transposed, in bands that each name their first column.
-    bands: Vec<(usize, Sparse<'static>)>,
+    /// Sparse data, transposed.
+    sparse: Option<Sparse<'static>>,
+    /// With sparse data, only the intercept's.
     dense: Vec<OnceLock<Vec<f64>>>,
 }
 
@@ -27,30 +30,25 @@ enum ColumnValues<'a> {
 }
 
 impl<'a> Columns<'a> {
-    pub fn new(x: Matrix<'a>, design: &'a Design, context: &Context) -> Result<Self> {
+    pub fn new(x: Matrix<'a>, design: &'a Design) -> Result<Self> {
         let Some(sparse) = x.sparse().filter(|_| design.is_sparse) else {
             return Ok(Self {
                 x,
                 design,
-                bands: Vec::new(),
+                sparse: None,
                 dense: vec![OnceLock::new(); design.width()],
             });
         };
-        let transpose = |columns: Range<usize>| {
-            let rows = (0..x.rows()).map(|row| x.stored_row(row));
-            Ok((columns.start, sparse.transpose_part(rows, columns)))
-        };
-        let threaded = is_worth_threads(8 * sparse.values().len());
-        let count = if sparse.is_sorted() { thread_limit().min(4) } else { 1 };
-        let bands = context.map(threaded, bands(sparse, count).into_iter(), transpose)?;
-        Ok(Self { x, design, bands, dense: vec![OnceLock::new()] })
+        ensure_memory("the data by columns", &[2, sparse.values().len() + sparse.columns()])?;
+        let rows = (0..x.rows()).map(|row| x.stored_row(row));
+        let sparse = Some(sparse.transpose_part(rows, 0..x.columns()));
+        Ok(Self { x, design, sparse, dense: vec![OnceLock::new()] })
     }
 
     fn get(&self, column: usize) -> ColumnValues<'_> {
         let is_intercept = column == self.design.features();
-        let band = self.bands.iter().rfind(|(first, _)| *first <= column && !is_intercept);
-        if let Some((first, transposed)) = band {
-            let (rows, values) = transposed.row(column - first);
+        if let Some(transposed) = self.sparse.as_ref().filter(|_| !is_intercept) {
+            let (rows, values) = transposed.row(column);
             return ColumnValues::Sparse(rows, values);
         }
         let scaling = &self.design.scaling;
@@ -63,19 +61,6 @@ impl<'a> Columns<'a> {
                 .get_or_init(|| (0..self.x.rows()).map(cell).collect()),
         )
     }
-}
-
-/// Ranges of columns that hold about equally many entries, judged from some rows.
-fn bands(sparse: &Sparse, count: usize) -> Vec<Range<usize>> {
-    let rows = (0..sparse.rows()).step_by(1 + sparse.rows() / 64);
-    let mut sample: Vec<u32> = rows.flat_map(|row| sparse.row(row).0).copied().collect();
-    sample.sort_unstable();
-    let edge = |band: usize| match sample.get(sample.len() * band / count) {
-        _ if band == 0 => 0,
-        Some(&column) => column as usize,
-        None => sparse.columns(),
-    };
-    (0..count).map(|band| edge(band)..edge(band + 1)).collect()
 }
 
 impl ColumnValues<'_> {
@@ -174,41 +159,28 @@ struct Cell {
     change: f64,
 }
 
-/// The same Hessian from a pass over the rows, on some of its coordinates.
-pub(super) trait ByRows {
-    /// See [`Quadratic::part`].
-    fn part(&self, indices: &[usize], has_stalled: bool) -> Result<Option<Vec<f64>>>;
-
-    fn product(&self, indices: &[usize], vector: &[f64]) -> Result<Vec<f64>>;
-
-    /// About how many cells of columns could be visited in the time of a product.
-    fn cells_per_product(&self) -> usize;
-}
-
 /// Keeps the change of every score, so that moving a coordinate costs one pass down its column.
-pub(super) struct ColumnHessian<'a> {
+pub(super) struct ColumnHessian<'a, 'b> {
     /// Each coordinate's score, column and diagonal entry.
     coordinates: Vec<(usize, ColumnValues<'a>, f64)>,
     /// For each score, a cell for each row.
     cells: Vec<Vec<Cell>>,
     /// One for each row, or none if there is one score.
     couplings: Vec<Coupling>,
-    by_rows: Box<dyn ByRows + 'a>,
+    /// Work on many coordinates at once goes by the rows, and names them by their places in the point.
+    source: &'a LocalRows<'b>,
+    places: Vec<usize>,
+    cached: Arc<CachedCurvature>,
 }
 
-impl<'a> ColumnHessian<'a> {
-    pub fn new(
-        columns: &'a Columns,
-        coordinates: &[usize],
-        curvature: &[Lanes],
-        by_rows: Box<dyn ByRows + 'a>,
-        context: &Context,
-    ) -> Result<Self> {
-        let (rows, scores, width) =
-            (columns.x.rows(), columns.design.scores, columns.design.width());
+impl<'a, 'b> ColumnHessian<'a, 'b> {
+    pub fn new(source: &'a LocalRows<'b>, columns: &'a Columns, query: &Query) -> Result<Self> {
+        let (Size { rows, scores, width, .. }, coordinates) = (source.size(), query.coordinates);
+        let cached = source.curvature(query)?;
         let copies = coordinates.len().min(columns.dense.len());
         ensure_memory("the columns of the working set", &[rows, 2 * scores + 4 + copies])?;
-        let at = |row: usize, score: usize| curvature[row / LANES * scores + score].0[row % LANES];
+        let at =
+            |row: usize, score: usize| cached.lanes[row / LANES * scores + score].0[row % LANES];
         let coupling = |row| Coupling::new((0..scores).map(move |score| at(row, score)));
         let couplings: Vec<Coupling> =
             (0..if scores > 1 { rows } else { 0 }).map(coupling).collect();
@@ -227,14 +199,19 @@ impl<'a> ColumnHessian<'a> {
             (score, column, diagonal)
         };
         let threaded = is_worth_threads(rows * columns.x.values_per_row());
-        let described = context.map(threaded, coordinates.chunks(32), |run| {
+        let described = source.context.map(threaded, coordinates.chunks(32), |run| {
             Ok(run.iter().map(describe).collect::<Vec<_>>())
         })?;
-        Ok(Self { coordinates: described.concat(), cells, couplings, by_rows })
+        let (places, coordinates) = (coordinates.to_vec(), described.concat());
+        Ok(Self { coordinates, cells, couplings, source, places, cached })
+    }
+
+    fn query(&self, quantity: Quantity) -> Query<'_> {
+        Query { caution: self.cached.caution, ..Query::new(quantity, &self.cached.point) }
     }
 }
 
-impl Quadratic for ColumnHessian<'_> {
+impl Quadratic for ColumnHessian<'_, '_> {
     fn diagonal(&self, index: usize) -> f64 {
         self.coordinates[index].2
     }
@@ -263,13 +240,22 @@ impl Quadratic for ColumnHessian<'_> {
     }
 
     fn part(&self, indices: &[usize], has_stalled: bool) -> Result<Option<Vec<f64>>> {
-        self.by_rows.part(indices, has_stalled)
+        let coordinates = &Vec::from_iter(indices.iter().map(|&index| self.places[index]));
+        let query = Query { coordinates, ..self.query(Quantity::Hessian) };
+        let is_quicker = self.source.size().factors_a_face(indices.len(), has_stalled);
+        is_quicker.then(|| self.source.sum(&query)).transpose()
     }
 
     fn product(&self, indices: &[usize], vector: &[f64]) -> Result<Option<Vec<f64>>> {
         let cells: usize = indices.iter().map(|&index| self.coordinates[index].1.len()).sum();
-        let is_quicker = 2 * cells > self.by_rows.cells_per_product();
-        is_quicker.then(|| self.by_rows.product(indices, vector)).transpose()
+        if !self.source.size().multiplies_by_rows(cells) {
+            return Ok(None);
+        }
+        let direction = &mut vec![0.0; self.cached.point.len()];
+        indices.iter().zip(vector).for_each(|(&index, &x)| direction[self.places[index]] = x);
+        let product =
+            self.source.sum(&Query { direction, ..self.query(Quantity::HessianProduct) })?;
+        Ok(Some(indices.iter().map(|&index| product[self.places[index]]).collect()))
     }
 
     fn reset(&mut self) {

@@ -3,9 +3,14 @@
 //! Each score's own block is a Gram matrix weighted by its diagonal curvature. All blocks between
 //! different scores come from one more Gram matrix.
 
+use std::ops::Range;
+
 use super::pass::{Load, TileState};
 use super::tile::{Terms, Tile};
-use crate::linalg::{Precision, mirror_lower};
+use crate::error::Result;
+use crate::linalg::{Precision, add_gram, add_sparse_gram, mirror_lower};
+use crate::matrix::Matrix;
+use crate::runtime::{Context, spans};
 use crate::simd::*;
 use crate::solver::Design;
 use crate::solver::loss::curvature;
@@ -99,4 +104,27 @@ impl HessianSum {
         mirror_lower(&mut sums, size);
         sums
     }
+}
+
+/// Adds the lower triangle of `Σ weight · row · rowᵀ` over some `rows` of a plain matrix.
+pub(crate) fn add_gram_of_rows(
+    (x, rows): (&Matrix, Range<usize>),
+    weight: impl Fn(usize) -> f64,
+    gram: &mut [f64],
+    context: &Context,
+) -> Result<()> {
+    let (mut tile, mut scratch) = (Panels::default(), Vec::new());
+    for rows in spans(rows, 256) {
+        context.check()?;
+        let mut weights = vec![Lanes::default(); rows.len().div_ceil(LANES)];
+        let places = bytemuck::cast_slice_mut::<_, f64>(&mut weights).iter_mut();
+        places.zip(rows.clone()).for_each(|(out, row)| *out = weight(row));
+        if let Some(sparse) = x.thinly_filled() {
+            add_sparse_gram(&sparse.map_rows(rows, |x| x), &weights, false, gram);
+        } else {
+            tile.load(x, rows);
+            add_gram(&tile, &weights, Precision::Double, &mut scratch, gram);
+        }
+    }
+    Ok(())
 }

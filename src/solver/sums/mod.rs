@@ -4,23 +4,22 @@
 //! is [`local`], which makes a [`pass`] over them, one [`tile`] at a time. Coordinate descent reads
 //! the Hessian as a matrix ([`hessian`]), or from the data's [`columns`]. Many dense scores have
 //! quicker answers in [`single`] precision. Rows on other machines are spared some reads by
-//! [`recall`].
+//! `recall`.
 
-mod by_columns;
 mod cache;
 mod columns;
 mod hessian;
 mod local;
 mod pass;
-mod proofs;
 mod query;
+#[cfg(any(feature = "python", test))]
 mod recall;
 mod single;
 mod tile;
 
-pub(crate) use hessian::HessianSum;
+pub(crate) use hessian::{HessianSum, add_gram_of_rows};
 pub(crate) use local::LocalRows;
-pub(crate) use query::{Extent, Quantity, Query, Rows};
+pub(crate) use query::{Quantity, Query, Rows};
 #[cfg(any(feature = "python", test))]
 pub(crate) use recall::Recalling;
 pub(crate) use tile::Cells;

@@ -1,27 +1,21 @@
 //! One pass over rows in memory: how it is cut into tasks and tiles, and which rows a sample takes.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
-use super::tile::{Buffers, Tile};
+use super::LocalRows;
+use super::tile::Tile;
 use crate::error::Result;
-use crate::linalg::{LongRows, outgrows_cache};
+use crate::linalg::LongRows;
 use crate::matrix::Dataset;
-use crate::runtime::{Blocks, Context, lock, spans};
+use crate::runtime::{Blocks, lock, spans};
 use crate::simd::*;
-use crate::solver::Design;
-use crate::solver::loss::{Labels, RowLoss, curvature};
-use crate::solver::offsets::add_offsets;
+use crate::solver::cost::sums_by_lines;
+use crate::solver::loss::{Labels, RowLoss, add_offsets, curvature};
+use crate::solver::plan::gram_cycles;
+use crate::solver::{Design, Shortcut};
 
 /// For sparse rows and a large Gram matrix. An eighth as many took 1.8 times as long.
 const TERMS_PER_TILE: usize = 1 << 17;
-
-pub(super) struct Pass<'a> {
-    design: &'a Design,
-    context: &'a Context<'a>,
-    /// Making these anew would be a tenth of a small pass.
-    idle_buffers: Mutex<Vec<(Buffers, TileState)>>,
-}
 
 /// The size of a sum.
 #[derive(Clone, Copy)]
@@ -37,23 +31,14 @@ impl Load {
     }
 }
 
-impl<'a> Pass<'a> {
-    pub fn new(design: &'a Design, context: &'a Context<'a>) -> Self {
-        Self { design, context, idle_buffers: Mutex::default() }
+impl LocalRows<'_> {
+    pub(super) fn tasks(&self, data: &Dataset, load: Load) -> Blocks {
+        let size = self.design.size(&data.x);
+        let gram = gram_cycles(size.sparse_cells.map(|cells| cells * size.scores), load.gram_len);
+        Blocks::new(data.rows(), (size.row_cycles() + gram) as usize, load.len)
     }
 
-    pub fn tasks(&self, data: &Dataset, load: Load) -> Blocks {
-        let Design { scores, is_sparse, .. } = *self.design;
-        let per_row = if is_sparse { 4 * data.x.values_per_row() } else { self.design.width() };
-        let gram = if is_sparse {
-            load.gram_len.min((per_row * scores).pow(2) / 16)
-        } else {
-            load.gram_len / 14
-        };
-        Blocks::new(data.rows(), per_row * (1 + scores / 4) + 30 * scores + gram, load.len)
-    }
-
-    pub fn for_each_tile(
+    pub(super) fn for_each_tile(
         &self,
         data: &Dataset,
         rows: Range<usize>,
@@ -75,14 +60,17 @@ impl<'a> Pass<'a> {
     /// Loading a tile pays only if its cells are then used many times.
     fn reads_in_place(&self, data: &Dataset, load: Load) -> bool {
         let has_small_gram = 8 * load.gram_len.isqrt() < self.design.width();
-        self.design.scores == 1 && has_small_gram && LongRows::suits(&data.x)
+        self.design.scores == 1
+            && has_small_gram
+            && LongRows::suits(&data.x)
+            && Shortcut::LongRowsInPlace.is_on()
     }
 
     fn tile_rows(&self, data: &Dataset, load: Load) -> usize {
         let Design { scores, is_sparse, .. } = *self.design;
         match self.design.width() {
             // Such a matrix is read through once for each tile.
-            _ if is_sparse && outgrows_cache(load.gram_len) => {
+            _ if is_sparse && sums_by_lines(load.gram_len) => {
                 TERMS_PER_TILE.div_ceil(scores * data.x.values_per_row()).next_multiple_of(LANES)
             }
             // Sparse rows are read twice, so they should stay in the cache beside the parameters.
@@ -91,14 +79,14 @@ impl<'a> Pass<'a> {
             }
             // A Gram matrix ends each tile with many horizontal sums, so it wants tall tiles.
             width if load.gram_len > 0 => tile_rows(width / 256),
-            // With one score, a wide tile is read too few times to be worth spilling out of the cache.
+            // With one score, a tile of long rows is read too few times to be worth spilling out of the cache.
             513.. if scores == 1 => streamed_rows(&data.x, 0),
             width => tile_rows(width / 2 + scores),
         }
     }
 
     /// Adds up the numbers that `add` accumulates over the tiles of each task.
-    pub fn sum(
+    pub(super) fn pass(
         &self,
         data: &Dataset,
         load: Load,

@@ -6,13 +6,14 @@
 use crate::error::{Error, Result};
 use crate::linalg::Precision;
 use crate::solver::newton::Quadratic;
+use crate::solver::plan::Size;
 
 /// A sum over rows. Tables of parameters run score after score.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Quantity {
     /// The loss, then its gradient.
     Gradient,
-    /// The same to about six digits. Only rows that have a sketch are asked for it.
+    /// The same to about six digits. Only dense rows in memory are asked for it.
     SingleGradient,
     /// The loss, its gradient, the rows' lengths to the fourth power, and the whole Hessian. Those
     /// lengths serve to certify a step, so in single precision they are left as infinity.
@@ -44,13 +45,13 @@ pub(crate) struct Query<'a> {
     pub coordinates: &'a [usize],
     /// Sum over about one row in this many.
     pub thinning: usize,
-    /// The least precision that will do for curvature.
+    /// The least precision that will do. Single lets a product or the diagonal come from a sketch.
     pub precision: Precision,
     /// The [`Care::accuracy`](crate::solver::newton::Care::accuracy) that a sketch should allow.
     pub accuracy: f64,
     /// Each row's share of [`Care::caution`](crate::solver::newton::Care::caution).
     pub caution: f64,
-    /// Whether questions about the curvature at this point will follow, so that it pays to keep it.
+    /// Whether questions about the curvature at this point will follow, so that it pays to cache it.
     pub caches_curvature: bool,
 }
 
@@ -69,6 +70,10 @@ impl<'a> Query<'a> {
         }
     }
 
+    pub fn hessian(point: &'a [f64], coordinates: &'a [usize]) -> Self {
+        Self { coordinates, ..Self::new(Quantity::Hessian, point) }
+    }
+
     /// The length of the answer, for a model with so many parameters to a score.
     pub fn answer_len(&self, width: usize) -> usize {
         let len = self.point.len();
@@ -83,31 +88,13 @@ impl<'a> Query<'a> {
     }
 }
 
-/// How much there is to read.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Extent {
-    pub rows: usize,
-    /// The cells that a pass reads in a row, on average.
-    pub cells_per_row: usize,
-    /// Whether any query reads every row from afar, so that only the number of queries matters.
-    pub is_remote: bool,
-    /// Whether a Hessian product in single precision comes from a sketch, at a fraction of a pass.
-    pub has_sketch: bool,
-}
-
 pub(crate) trait Rows: Sync {
-    fn extent(&self) -> Extent;
+    fn size(&self) -> Size;
 
     fn sum(&self, query: &Query) -> Result<Vec<f64>>;
 
     /// The answer to [`Quantity::Hessian`] without forming it, which only rows in memory can offer.
-    ///
-    /// On request it forms parts of up to so many coordinates: as a rule, and after a stall.
-    fn hessian_by_columns(
-        &self,
-        _query: &Query,
-        _largest_parts: [usize; 2],
-    ) -> Result<Box<dyn Quadratic + '_>> {
+    fn hessian_by_columns(&self, _query: &Query) -> Result<Box<dyn Quadratic + '_>> {
         Err(Error::Parameter {
             name: "l1_ratio",
             requirement: "0 for distributed data",

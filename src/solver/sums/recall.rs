@@ -2,11 +2,12 @@
 
 use std::sync::Mutex;
 
-use super::{Extent, Quantity, Query, Rows};
+use super::{Quantity, Query, Rows};
 use crate::error::Result;
 use crate::linalg::dot;
 use crate::runtime::lock;
 use crate::solver::loss::RowLoss;
+use crate::solver::plan::Size;
 
 /// `rows` must sum in double precision, whatever a query allows.
 pub(crate) struct Recalling<'a> {
@@ -17,10 +18,6 @@ pub(crate) struct Recalling<'a> {
 }
 
 impl<'a> Recalling<'a> {
-    #[cfg_attr(
-        not(any(feature = "python", test)),
-        expect(dead_code, reason = "only Python asks for it")
-    )]
     pub fn new(rows: &'a dyn Rows, loss: &'a dyn RowLoss) -> Self {
         Self { rows, loss, last: Mutex::default() }
     }
@@ -46,8 +43,8 @@ impl<'a> Recalling<'a> {
 }
 
 impl Rows for Recalling<'_> {
-    fn extent(&self) -> Extent {
-        self.rows.extent()
+    fn size(&self) -> Size {
+        self.rows.size()
     }
 
     fn sum(&self, query: &Query) -> Result<Vec<f64>> {

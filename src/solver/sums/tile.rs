@@ -8,6 +8,7 @@ use crate::linalg::{
 use crate::matrix::{Matrix, Sparse};
 use crate::simd::*;
 use crate::solver::Design;
+use crate::solver::cost::sums_by_lines;
 
 /// With sparse rows, tables of parameters and sums are laid out feature after feature, so that one
 /// entry of the data meets all its scores in one place.
@@ -227,7 +228,8 @@ impl<'a> Tile<'a> {
         }
         let (Buffers { dense, scratch, packed }, places) = (&mut *self.buffers, terms.places);
         if let Storage::Sparse(rows) = &self.storage {
-            return add_sparse_gram(&sparse_terms(rows, self.design, terms), factors, out);
+            let terms = sparse_terms(rows, self.design, terms, factors);
+            return add_sparse_gram(&terms, factors, sums_by_lines(out.len()), out);
         } else if let Storage::Long(rows) = &self.storage {
             rows.gather(places.iter().map(|place| place.1), scratch);
             return add_gram(scratch, factors, precision, packed, out);
@@ -253,7 +255,12 @@ impl<'a> Tile<'a> {
 }
 
 /// The terms that each row has, numbered by their positions among `places`.
-fn sparse_terms(rows: &SparseRows, design: &Design, terms: Terms) -> Sparse<'static> {
+fn sparse_terms(
+    rows: &SparseRows,
+    design: &Design,
+    terms: Terms,
+    factors: &[Lanes],
+) -> Sparse<'static> {
     let (width, mut entries) = (design.width(), Vec::new());
     let scores = terms.places.first().zip(terms.places.last());
     let scores = scores.map_or(0..0, |(lowest, highest)| lowest.0..highest.0 + 1);
@@ -262,7 +269,8 @@ fn sparse_terms(rows: &SparseRows, design: &Design, terms: Terms) -> Sparse<'sta
         (vec![0], Vec::with_capacity(room), Vec::with_capacity(room));
     for (lane, (columns, cells)) in rows.iter() {
         entries.clear();
-        for score in scores.clone() {
+        // Rows outside a margin have no curvature.
+        for score in scores.clone().filter(|_| factors[lane / LANES].0[lane % LANES] != 0.0) {
             let multiplier = terms.multipliers.map_or(1.0, |all| all.cell(lane, score));
             let slots = &terms.slots[score * width..][..width];
             let ones = (design.features()..width).map(|column| (column, 1.0));

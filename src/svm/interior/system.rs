@@ -4,11 +4,13 @@ use std::cell::Cell;
 
 use super::axes::Axes;
 use crate::error::Result;
-use crate::linalg::{Cholesky, Precision, add_gram, add_scaled, add_sparse_gram, dot};
+use crate::linalg::Cholesky;
 use crate::matrix::Matrix;
 use crate::memory::{ensure_memory, zeros};
-use crate::runtime::{Context, spans};
+use crate::runtime::Context;
 use crate::simd::*;
+use crate::solver::newton::conjugate_gradient::{self, jacobi};
+use crate::solver::sums::add_gram_of_rows;
 
 /// The most columns for which the matrix is factored. Beyond it, conjugate gradients take over.
 pub(in crate::svm) const MOST_FACTORED: usize = 2048;
@@ -59,20 +61,8 @@ impl<'a> Solver<'a> {
     fn matrix(&self) -> Result<Vec<f64>> {
         let (x, width) = (Matrix::from_sparse(&self.axes.rows)?, self.axes.width());
         ensure_memory("the curvature of the plane", &[2 * width + 512, width])?;
-        let (mut matrix, mut tile, mut scratch) =
-            (zeros(width * width), Panels::default(), Vec::new());
-        for rows in spans(0..x.rows(), 256) {
-            self.context.check()?;
-            let mut weights = vec![Lanes::default(); rows.len().div_ceil(LANES)];
-            bytemuck::cast_slice_mut(&mut weights)[..rows.len()]
-                .copy_from_slice(&self.weights[rows.clone()]);
-            if let Some(sparse) = x.thinly_filled() {
-                add_sparse_gram(&sparse.map_rows(rows, |cell| cell), &weights, &mut matrix);
-            } else {
-                tile.load(&x, rows);
-                add_gram(&tile, &weights, Precision::Double, &mut scratch, &mut matrix);
-            }
-        }
+        let mut matrix = zeros(width * width);
+        add_gram_of_rows((&x, 0..x.rows()), |row| self.weights[row], &mut matrix, self.context)?;
         matrix.iter_mut().step_by(width + 1).take(width - 1).for_each(|entry| *entry += 1.0);
         Ok(matrix)
     }
@@ -90,29 +80,20 @@ impl<'a> Solver<'a> {
     }
 
     /// Conjugate gradients, scaled by the diagonal so that no column's unit matters.
-    fn iterate(&self, mut residual: Vec<f64>) -> Result<Vec<f64>> {
+    fn iterate(&self, residual: Vec<f64>) -> Result<Vec<f64>> {
         let mut diagonal = self.axes.column_sums(|row, cell| self.weights[row] * cell * cell);
         diagonal[..residual.len() - 1].iter_mut().for_each(|entry| *entry += 1.0);
-        let scaled =
-            |residual: &[f64]| Vec::from_iter(residual.iter().zip(&diagonal).map(|(r, d)| r / d));
-        let (mut solution, mut search) = (vec![0.0; residual.len()], scaled(&residual));
-        let mut size = dot(&residual, &search);
-        let enough = 1e-8 * size;
-        for _ in 0..MOST_PRODUCTS[0] {
-            if size <= enough || !size.is_finite() {
-                break;
-            }
-            self.context.check()?;
+        let multiply = |vector: &[f64]| {
             self.products.set(self.products.get() + 1);
-            let product = self.product(&search);
-            let length = size / dot(&search, &product);
-            add_scaled(&mut solution, length, &search);
-            add_scaled(&mut residual, -length, &product);
-            let mut next = scaled(&residual);
-            let before = std::mem::replace(&mut size, dot(&residual, &next));
-            add_scaled(&mut next, size / before, &search);
-            search = next;
-        }
-        Ok(solution)
+            self.context.check().map(|()| self.product(vector))
+        };
+        Ok(conjugate_gradient::solve(
+            multiply,
+            jacobi(diagonal),
+            &residual,
+            1e-8,
+            MOST_PRODUCTS[0],
+        )?
+        .change)
     }
 }

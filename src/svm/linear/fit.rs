@@ -4,9 +4,8 @@ use super::machines::fit_machines;
 use super::params::LinearSvcParams;
 use crate::error::{Error, Result, ensure_two_classes};
 use crate::matrix::Dataset;
-use crate::memory::ensure_memory;
 use crate::runtime::Context;
-use crate::solver::{Convergence, LinearModel};
+use crate::solver::{Convergence, Fit, LinearModel};
 
 /// A linear support vector classifier, as scikit-learn's `LinearSVC` defines it.
 ///
@@ -37,7 +36,6 @@ impl LinearSvc {
         params.check(data.n_classes())?;
         let totals = data.class_totals();
         ensure_two_classes((0..totals.len()).map(|k| totals[k] * params.class_weight(k)))?;
-        ensure_memory("the coefficients", &[4, data.n_classes(), data.n_features() + 1])?;
         let mut fits = fit_machines(data, params, context)?.into_iter();
         let mut whole = fits.next().ok_or(Error::NoWeight)?;
         for fit in fits {
@@ -48,10 +46,7 @@ impl LinearSvc {
                 whole.convergence = fit.convergence;
             }
         }
-        Ok(Self {
-            model: whole.model,
-            iterations: whole.iterations,
-            convergence: whole.convergence,
-        })
+        let Fit { model, iterations, convergence } = whole;
+        Ok(Self { model, iterations, convergence })
     }
 }

@@ -1,149 +1,31 @@
-//! One machine's problem, a point on the way to its solution, and the gap between them.
+//! A hinge with a ridge: `|w|² / 2 + Σ cost · loss(row · w)`, where the [`rows`] end in a constant.
+//!
+//! Each loss in [`margins`] is a maximum over a row's multipliers β, and any β gives a lower bound on
+//! the objective. A fit ends when that duality gap is small.
+//!
+//! Coordinate [`ascent`] on β is quickest on text. On unscaled columns or at a large C it is slow,
+//! and gives way to the [`proximal`] method, whose Newton [`steps`] do not mind scale. Both also
+//! serve the linear kernel of [`Svc`](crate::Svc), whose intercept is [`unpenalised`].
 
-pub(crate) mod ascent;
-pub(crate) mod descent;
-pub(crate) mod margins;
-pub(crate) mod proximal;
+mod ascent;
+mod margins;
+mod proximal;
+mod rows;
 mod steps;
 mod unpenalised;
 
+pub(crate) use margins::{CrammerSinger, Hinge, Label, Margin, Squared};
+pub(crate) use rows::PaddedRows;
 pub(crate) use unpenalised::find_multipliers;
 
 use crate::error::{Error, Result};
-use crate::linalg::{Row, add_scaled, dot};
-use crate::matrix::Matrix;
-use crate::runtime::{Blocks, Context};
-use crate::simd::*;
-use margins::{Label, Margin};
-
-/// The rows, each followed by a constant. Weights come in sets of [`PaddedRows::width`], one a score.
-pub(crate) struct PaddedRows<'a> {
-    pub x: Matrix<'a>,
-    /// Zero if there is no intercept.
-    pub constant: f64,
-    /// Without the constant.
-    pub squared_norms: Vec<f64>,
-}
-
-impl<'a> PaddedRows<'a> {
-    pub fn new(x: Matrix<'a>, constant: f64, context: &Context) -> Result<Self> {
-        let mut squared_norms = vec![0.0; x.rows()];
-        let blocks = Blocks::new(x.rows(), x.values_per_row(), 0);
-        context.for_each(true, blocks.zip(&mut squared_norms, 1), |(rows, norms)| {
-            let mut scratch = Vec::new();
-            for (row, norm) in rows.zip(norms) {
-                let (Row::Dense(values) | Row::Sparse(_, values)) =
-                    Row::read(&x, x.sparse(), row, &mut scratch);
-                *norm = dot(values, values);
-                if !(*norm + constant * constant).is_finite() {
-                    x.ensure_finite(row..row + 1, false)?;
-                    return Err(Error::Overflow { what: "the length of a row" });
-                }
-            }
-            Ok(())
-        })?;
-        Ok(Self { x, constant, squared_norms })
-    }
-
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.squared_norms.len()
-    }
-
-    #[inline(always)]
-    pub fn width(&self) -> usize {
-        self.x.columns() + 1
-    }
-
-    /// A row's squared length, with its constant.
-    pub fn padded_norm(&self, row: usize) -> f64 {
-        self.squared_norms[row] + self.constant * self.constant
-    }
-
-    pub fn mean_squared_norm(&self) -> f64 {
-        self.squared_norms.iter().map(|norm| norm / self.len() as f64).sum()
-    }
-
-    /// The weight of the constant in each set of `weights`.
-    pub fn constant_weights(&self, weights: &[f64]) -> impl Iterator<Item = f64> {
-        weights[self.x.columns()..].iter().step_by(self.width()).copied()
-    }
-
-    #[inline(always)]
-    pub fn read<'b>(&'b self, row: usize, scratch: &'b mut Vec<f64>) -> Row<'b> {
-        Row::read(&self.x, self.x.sparse(), row, scratch)
-    }
-
-    /// A row times the set of `weights` for one score.
-    #[inline(always)]
-    pub fn dot<S: Simd>(&self, simd: S, row: Row, weights: &[f64], score: usize) -> f64 {
-        let own = &weights[score * self.width()..][..self.width()];
-        row.dot(simd, own) + self.constant * own[self.x.columns()]
-    }
-
-    /// Adds `factor` times a row to the set of `weights` for one score.
-    #[inline(always)]
-    pub fn add(&self, row: Row, factor: f64, weights: &mut [f64], score: usize) {
-        self.add_sharing(row, factor, 1.0, weights, score);
-    }
-
-    /// As [`Self::add`], with only a `share` of the constant.
-    #[inline(always)]
-    pub fn add_sharing(
-        &self,
-        row: Row,
-        factor: f64,
-        share: f64,
-        weights: &mut [f64],
-        score: usize,
-    ) {
-        if factor != 0.0 {
-            let own = &mut weights[score * self.width()..][..self.width()];
-            row.add_to(own, factor);
-            own[self.x.columns()] += factor * (share * self.constant);
-        }
-    }
-
-    /// Sets `scores` to every row times every set of `weights`.
-    pub fn score(&self, weights: &[f64], scores: &mut [f64], context: &Context) -> Result<()> {
-        let count = weights.len() / self.width();
-        let blocks = Blocks::new(self.len(), (self.x.values_per_row() + 16) * count, 0);
-        context.for_each(true, blocks.zip(scores, count), |(rows, scores)| {
-            let mut scratch = Vec::new();
-            vectorized!(simd => {
-                for (row, scores) in rows.zip(scores.chunks_exact_mut(count)) {
-                    let row = self.read(row, &mut scratch);
-                    for score in 0..count {
-                        scores[score] = self.dot(simd, row, weights, score);
-                    }
-                }
-            });
-            Ok(())
-        })
-    }
-
-    /// Adds each row, times each of its `factors`, to `weights`.
-    pub fn combine(&self, factors: &[f64], weights: &mut [f64], context: &Context) -> Result<()> {
-        let (count, mut scratch) = (weights.len() / self.width(), Vec::new());
-        vectorized!(_ => {
-            for (row, factors) in factors.chunks_exact(count).enumerate() {
-                check_now_and_then(row, context)?;
-                if factors.iter().any(|&factor| factor != 0.0) {
-                    let row = self.read(row, &mut scratch);
-                    for score in 0..count {
-                        self.add(row, factors[score], weights, score);
-                    }
-                }
-            }
-            Ok(())
-        })
-    }
-}
-
-#[inline(always)]
-pub(crate) fn check_now_and_then(turn: usize, context: &Context) -> Result<()> {
-    if turn.is_multiple_of(1024) { context.check() } else { Ok(()) }
-}
+use crate::linalg::{add_scaled, dot};
+use crate::runtime::Context;
+use crate::solver::newton::FINEST_PROOF;
+use crate::solver::plan::is_margin_crowded;
+use crate::solver::{Convergence, Fit, LinearModel, Shortcut};
+use ascent::ascend;
+use proximal::finish;
 
 /// Whose problem a machine solves, and how nearly.
 #[derive(Clone, Copy)]
@@ -206,14 +88,46 @@ impl Gap {
 }
 
 impl<M: Margin> HingeProblem<'_, M> {
-    pub fn origin(&self) -> Iterate {
+    /// Solves it from zero, by any `sweeps` and then by steps on multipliers. There is no gap if the
+    /// sweeps gave way on a crowded margin, which is left to the caller.
+    pub fn solve(&self, sweeps: bool) -> Result<(Iterate, Option<Gap>)> {
         let zeros = |len: usize| vec![0.0; len * self.margin.scores()];
         let (weights, rows) = (zeros(self.rows.width()), self.rows.len());
-        Iterate { weights, multipliers: zeros(rows), scores: zeros(rows), steps: 0 }
+        let mut at = Iterate { weights, multipliers: zeros(rows), scores: zeros(rows), steps: 0 };
+        let gap = match sweeps.then(|| ascend(self, &mut at)).transpose()? {
+            Some(gap) if gap.is_closed() || at.steps >= self.max_steps => Some(gap),
+            _ if self.is_crowded(&at) => None,
+            _ => Some(finish(self, &mut at)?),
+        };
+        Ok((at, gap))
+    }
+
+    /// Only a smooth loss has another method to go to.
+    fn is_crowded(&self, at: &Iterate) -> bool {
+        let inside = || at.multipliers.iter().filter(|&&multiplier| multiplier != 0.0).count();
+        let is_smooth = self.margin.softness(1.0) > 0.0;
+        is_smooth
+            && Shortcut::CrowdedMargin.is_on()
+            && is_margin_crowded(inside(), at.weights.len())
+    }
+
+    /// The fit of a problem whose intercept is penalised.
+    pub fn fit_at(&self, at: &Iterate, gap: Gap) -> Fit {
+        let convergence = match gap.is_closed() {
+            false if at.steps >= self.max_steps => Convergence::Unfinished,
+            false if !(..=FINEST_PROOF).contains(&gap.relative()) => Convergence::Imprecise,
+            _ => Convergence::Reached,
+        };
+        let sets = at.weights.chunks_exact(self.rows.width());
+        let coefficients =
+            sets.map(|set| &set[..set.len() - 1]).collect::<Vec<_>>().concat().into();
+        let intercepts =
+            self.rows.constant_weights(&at.weights).map(|w| self.rows.constant * w).collect();
+        Fit { model: LinearModel { coefficients, intercepts }, iterations: at.steps, convergence }
     }
 
     /// The gap, trusting the iterate's scores, and given the weights less the rows' combination.
-    pub fn gap(&self, at: &Iterate, residual: &[f64]) -> Result<Gap> {
+    fn gap(&self, at: &Iterate, residual: &[f64]) -> Result<Gap> {
         let count = self.margin.scores();
         let penalised = &at.weights[..self.penalised()];
         let (mut objective, mut of_rows) = (0.5 * dot(penalised, penalised), 0.0);
@@ -251,7 +165,7 @@ impl<M: Margin> HingeProblem<'_, M> {
     }
 
     /// How many of the weights, from the first, are penalised.
-    pub fn penalised(&self) -> usize {
+    fn penalised(&self) -> usize {
         match self.goal {
             Goal::Gap(_) => self.margin.scores() * self.rows.width(),
             Goal::Slopes(_) => self.rows.x.columns(),
@@ -259,7 +173,7 @@ impl<M: Margin> HingeProblem<'_, M> {
     }
 
     /// The penalised weights less the multipliers' combination of the rows.
-    pub fn residual(&self, at: &Iterate) -> Result<Vec<f64>> {
+    fn residual(&self, at: &Iterate) -> Result<Vec<f64>> {
         let mut residual = vec![0.0; at.weights.len()];
         self.rows.combine(&at.multipliers, &mut residual, self.context)?;
         residual.iter_mut().for_each(|sum| *sum = -*sum);
@@ -267,7 +181,7 @@ impl<M: Margin> HingeProblem<'_, M> {
         Ok(residual)
     }
 
-    pub fn report(&self, at: &Iterate, method: &str, gap: Gap) {
+    fn report(&self, at: &Iterate, method: &str, gap: Gap) {
         let (step, objective, gap) = (at.steps, gap.objective, gap.relative());
         self.context.progress(format_args!(
             "step {step}, {method}: objective {objective:.12e}, gap {gap:.1e}"

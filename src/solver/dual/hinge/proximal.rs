@@ -5,50 +5,49 @@
 //! minimise over the weights. The result is the next anchor, and the corner is then made sharper.
 //! The anchors converge to the exact solution while the corner is still round.
 
-use super::margins::Margin;
-use super::steps::{Curvature, StepSolver};
-use super::{Gap, Goal, HingeProblem, Iterate};
+use super::steps::{MarginRows, StepSolver};
+use super::{Gap, Goal, HingeProblem, Iterate, Margin};
 use crate::error::Result;
 use crate::linalg::{add_scaled, dot};
+use crate::solver::newton::line_search::{Trial, bracket};
+use crate::solver::plan::Patience;
 
 /// How much sharper each corner is than the last. Factors of 10 took text at C = 100 three times
 /// the steps.
 const SHARPENING: f64 = 3.0;
 /// Rounding in a score is multiplied by the sharpness, so it may not grow for ever.
 const MOST_SHARPNESS: f64 = 1e7;
-/// Rounding has the last word once this many anchors at that sharpness, or steps that go nowhere,
-/// have not halved the gap.
-const PATIENCE: usize = 12;
 
 /// Improves `at` until it is optimal, the steps run out or rounding stops it.
-pub(crate) fn finish<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> Result<Gap> {
+pub(super) fn finish<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> Result<Gap> {
     let mut stage = Stage::new(problem, at, first_sharpness(problem))?;
-    let (mut solver, mut to_beat, mut idle) = (StepSolver::default(), f64::INFINITY, 0);
+    // Only a step that goes nowhere, a failed proof or an anchor at the greatest sharpness is a turn.
+    let (mut solver, mut patience, mut turns) = (StepSolver::default(), Patience::new(), 0);
     loop {
         let mut gap = problem.gap(at, &stage.gradient)?;
-        let is_last = at.steps >= problem.max_steps || idle >= PATIENCE;
+        let is_slow =
+            patience.slow_turns(std::mem::take(&mut turns), gap.excess()) >= Patience::MULTIPLIERS;
+        let is_last = is_slow || at.steps >= problem.max_steps;
         if gap.is_closed() || is_last {
             // Both were kept up by increments, which a proof cannot trust.
             problem.rows.score(&at.weights, &mut at.scores, problem.context)?;
             stage.gradient = problem.residual(at)?;
             gap = problem.gap(at, &stage.gradient)?;
-            idle += 1;
+            turns += 1;
         }
         problem.report(at, "Newton", gap);
         if gap.is_closed() || is_last {
             return Ok(gap);
         }
-        if gap.excess() < to_beat {
-            (to_beat, idle) = (0.5 * gap.excess(), 0);
-        }
+
         let decrement = stage.step(at, &mut solver)?;
         at.steps += 1;
         let is_stuck = decrement <= f64::EPSILON.powi(2) * gap.objective;
-        idle += usize::from(is_stuck);
+        turns += usize::from(is_stuck);
         // Once the rows' part of the gap is small, only this stage's minimum is still missing.
         let needs_new_anchor = gap.excess_of_rows > 0.5;
         if needs_new_anchor && (is_stuck || stage.is_nearly_solved(at, decrement)) {
-            idle += usize::from(stage.sharpness == MOST_SHARPNESS);
+            turns += usize::from(stage.sharpness == MOST_SHARPNESS);
             stage = Stage::new(problem, at, (SHARPENING * stage.sharpness).min(MOST_SHARPNESS))?;
         }
     }
@@ -100,14 +99,16 @@ impl<'a, M: Margin> Stage<'a, M> {
     /// Takes one Newton step, and returns the slope down which it set off.
     fn step(&mut self, at: &mut Iterate, solver: &mut StepSolver) -> Result<f64> {
         let HingeProblem { rows, labels, margin, context, .. } = self.problem;
-        let (count, mut curvature) = (margin.scores(), Curvature::new(rows, margin.scores()));
+        let (count, mut margin_rows) = (margin.scores(), MarginRows::new(rows, margin.scores()));
         for (row, (&label, own)) in
             labels.iter().zip(at.multipliers.chunks_exact(count)).enumerate()
         {
             let step = self.sharpness * label.cost;
-            margin.free_directions(label, step, own, |entries| curvature.push(row, step, entries));
+            margin
+                .free_directions(label, step, own, |entries| margin_rows.push(row, step, entries));
         }
-        let direction = solver.solve(&curvature, &self.gradient, context)?;
+        let downhill = self.gradient.iter().map(|slope| -slope).collect();
+        let direction = solver.solve(&margin_rows, downhill, context)?;
         let decrement = -dot(&direction, &self.gradient);
         if !(decrement > 0.0 && decrement.is_finite()) {
             return Ok(0.0);
@@ -142,7 +143,7 @@ impl<'a, M: Margin> Stage<'a, M> {
         margin.project(label, self.sharpness * label.cost, out);
     }
 
-    /// The whole step, or else a point just short of the minimum along it, where the slope is zero.
+    /// The whole step, or else about the minimum along it.
     fn step_length(
         &self,
         at: &Iterate,
@@ -154,7 +155,8 @@ impl<'a, M: Margin> Stage<'a, M> {
         let (mut moving, mut moved) =
             (Vec::from_iter(0..self.problem.rows.len()), vec![0.0; count]);
         // A row that has not moved at some length has not moved at any shorter one.
-        let mut slope_at = |length: f64| {
+        bracket(1.0, false, |length| {
+            self.problem.context.check()?;
             let (mut slope, mut movers) = (length * squared_norm - decrement, Vec::new());
             for &row in &moving {
                 self.multipliers_at(row, length, shifts, &mut moved);
@@ -166,30 +168,15 @@ impl<'a, M: Margin> Stage<'a, M> {
                     movers.push(row);
                 }
             }
-            if slope > 0.0 {
-                moving = movers;
+            let share = -slope / decrement;
+            if share.abs() <= 0.01 || (length == 1.0 && share > 0.0) {
+                return Ok(Trial::Accepted);
+            } else if share > 0.0 {
+                return Ok(Trial::Short(share));
             }
-            slope
-        };
-        let ((mut short, mut falling), (mut long, mut rising)) =
-            ((0.0, -decrement), (1.0, slope_at(1.0)));
-        if rising <= 1e-3 * decrement {
-            return Ok(1.0);
-        }
-        for turn in 0..100 {
-            self.problem.context.check()?;
-            // Secants alone can creep, so every other trial halves the bracket's logarithm.
-            let length = match turn % 2 == 1 && short > 0.0 {
-                true => f64::sqrt(short * long),
-                false => short + (long - short) * (falling / (falling - rising)).min(0.9),
-            };
-            match slope_at(length) {
-                slope if slope.abs() <= 0.01 * decrement => return Ok(length),
-                slope if slope < 0.0 => (short, falling) = (length, slope),
-                slope => (long, rising) = (length, slope),
-            }
-        }
-        Ok(short)
+            moving = movers;
+            Ok(Trial::Long(share))
+        })
     }
 
     /// Rockafellar's test: what is left to gain is small beside the distance from the anchor.

@@ -3,28 +3,33 @@
 
 use std::ops::Range;
 
-use super::{PaddedRows, check_now_and_then};
+use super::PaddedRows;
+use super::rows::check_now_and_then;
 use crate::error::Result;
-use crate::linalg::{Cholesky, Precision, add_gram, add_scaled, dot};
-use crate::matrix::{Matrix, Sparse, in_runs};
-use crate::runtime::{Blocks, Context, spans};
+use crate::linalg::Cholesky;
+use crate::matrix::{Matrix, Sparse};
+use crate::memory::ensure_memory;
+use crate::runtime::{Blocks, Context, spans, thread_limit};
 use crate::simd::*;
+use crate::solver::newton::conjugate_gradient::{MOST_PRODUCTS, jacobi};
+use crate::solver::newton::{Step, conjugate_gradient};
+use crate::solver::plan::{factor_cycles, gram_cycles};
+use crate::solver::sums::add_gram_of_rows;
 
 /// The largest system to factor. It takes 130 MB, and so does its factor.
 const MOST_FACTORED: usize = 4096;
-const MOST_PRODUCTS: usize = 1000;
 /// What conjugate gradients leave of the residual. At 0.1, text at C = 100 took twice the steps.
 const RESIDUAL_SHARE: f64 = 0.01;
 
 /// Z. Each of its rows is a row of the data, repeated with a factor for each of some scores.
-pub(super) struct Curvature<'a> {
+pub(super) struct MarginRows<'a> {
     rows: &'a PaddedRows<'a>,
     width: usize,
     directions: Vec<(usize, Range<usize>)>,
     factors: Vec<(usize, f64)>,
 }
 
-impl<'a> Curvature<'a> {
+impl<'a> MarginRows<'a> {
     pub fn new(rows: &'a PaddedRows<'a>, scores: usize) -> Self {
         Self { rows, width: scores * rows.width(), directions: Vec::new(), factors: Vec::new() }
     }
@@ -81,7 +86,7 @@ impl<'a> Curvature<'a> {
                     along += factor * self.rows.dot(simd, row, vector, score);
                 }
                 for &(score, factor) in factors {
-                    self.rows.add(row, factor * along, &mut out, score);
+                    self.rows.add(row, factor * along, 1.0, &mut out, score);
                 }
             }
             Ok(out)
@@ -99,8 +104,9 @@ impl<'a> Curvature<'a> {
 
     /// Factors the Hessian itself, which no scaling of the columns can upset.
     fn solve_by_columns(&self, mut vector: Vec<f64>, context: &Context) -> Result<Vec<f64>> {
-        let cycles = gram_cycles(self.entries() / self.len(), self.width);
-        let blocks = Blocks::new(self.len(), cycles, self.width * self.width);
+        let cycles = cheaper_gram_cycles(self.entries() / self.len(), self.width);
+        ensure_memory("the Hessian", &[2 + thread_limit(), self.width, self.width])?;
+        let blocks = Blocks::new(self.len(), cycles as usize, self.width * self.width);
         let gram = context.sum(blocks.iter(), self.width * self.width, |directions, gram| {
             spans(directions, 256).try_for_each(|own| add_gram_of(&self.part(own), gram, context))
         })?;
@@ -110,6 +116,7 @@ impl<'a> Curvature<'a> {
 
     /// Factors the smaller `I + ZZᵀ`, by Woodbury's identity.
     fn solve_by_rows(&self, mut vector: Vec<f64>, context: &Context) -> Result<Vec<f64>> {
+        ensure_memory("the rows on the margin", &[8 * self.entries() + 2 * self.len().pow(2)])?;
         let (z, mut gram) = (self.part(0..self.len()), vec![0.0; self.len() * self.len()]);
         add_gram_of(&z.transpose(), &mut gram, context)?;
         let along = |row| z.entries(row).map(|(column, value)| value * vector[column]).sum();
@@ -121,33 +128,13 @@ impl<'a> Curvature<'a> {
         Ok(vector)
     }
 
-    /// Conjugate gradients. Also returns whether they converged within `most` products.
-    fn iterate(&self, vector: &[f64], most: usize, context: &Context) -> Result<(Vec<f64>, bool)> {
+    /// Conjugate gradients, for at most so many products.
+    fn iterate(&self, vector: &[f64], most_products: usize, context: &Context) -> Result<Step> {
         // With fewer rows than columns most eigenvalues are 1, and scaling would scatter them.
-        let diagonal =
-            (self.len() >= self.width || self.is_too_stiff_for_rows()).then(|| self.diagonal());
-        let scaled = |residual: &[f64]| match &diagonal {
-            Some(diagonal) => residual.iter().zip(diagonal).map(|(r, d)| r / d).collect(),
-            None => residual.to_vec(),
-        };
-        let (mut solution, mut residual) = (vec![0.0; self.width], vector.to_vec());
-        let mut search: Vec<f64> = scaled(&residual);
-        let mut size = dot(&residual, &search);
-        let enough = RESIDUAL_SHARE.powi(2) * size;
-        for _ in 0..most {
-            let product = self.product(&search, context)?;
-            let length = size / dot(&search, &product);
-            add_scaled(&mut solution, length, &search);
-            add_scaled(&mut residual, -length, &product);
-            let mut next = scaled(&residual);
-            let before = std::mem::replace(&mut size, dot(&residual, &next));
-            if size <= enough || !size.is_finite() {
-                return Ok((solution, true));
-            }
-            add_scaled(&mut next, size / before, &search);
-            search = next;
-        }
-        Ok((solution, false))
+        let is_scaled = self.len() >= self.width || self.is_too_stiff_for_rows();
+        let scale = jacobi(if is_scaled { self.diagonal() } else { Vec::new() });
+        let multiply = |x: &[f64]| self.product(x, context);
+        conjugate_gradient::solve(multiply, scale, vector, RESIDUAL_SHARE.powi(2), most_products)
     }
 
     /// Woodbury's identity subtracts numbers that agree to as many digits as the trace has.
@@ -166,29 +153,29 @@ pub(super) struct StepSolver {
 impl StepSolver {
     pub fn solve(
         &mut self,
-        z: &Curvature,
-        gradient: &[f64],
+        z: &MarginRows,
+        downhill: Vec<f64>,
         context: &Context,
     ) -> Result<Vec<f64>> {
-        let downhill: Vec<f64> = gradient.iter().map(|slope| -slope).collect();
         if z.len() == 0 {
             return Ok(downhill);
         }
         let cycles = |size: usize, terms: usize| {
-            (size <= MOST_FACTORED)
-                .then(|| terms * gram_cycles(z.entries() / terms, size) + size.pow(3) / 32)
+            (size <= MOST_FACTORED).then(|| {
+                terms as f64 * cheaper_gram_cycles(z.entries() / terms, size) + factor_cycles(size)
+            })
         };
         let by_columns = cycles(z.width, z.len());
         let by_rows = cycles(z.len(), z.width).filter(|&cycles| {
             by_columns.is_none_or(|other| cycles < other && !z.is_too_stiff_for_rows())
         });
         let Some(factoring) = by_rows.or(by_columns) else {
-            return Ok(z.iterate(&downhill, MOST_PRODUCTS, context)?.0);
+            return Ok(z.iterate(&downhill, MOST_PRODUCTS, context)?.change);
         };
-        let products = (factoring / (2 * z.entries() + 4 * z.width)).min(MOST_PRODUCTS);
+        let products = (factoring as usize / (2 * z.entries() + 4 * z.width)).min(MOST_PRODUCTS);
         if products >= 20 && !self.has_failed_to_iterate {
             match z.iterate(&downhill, products, context)? {
-                (step, true) => return Ok(step),
+                step if step.is_complete => return Ok(step.change),
                 _ => self.has_failed_to_iterate = true,
             }
         }
@@ -200,35 +187,16 @@ impl StepSolver {
 }
 
 /// What a row with this many entries costs in a Gram matrix: sparse or dense, whichever is less.
-fn gram_cycles(entries: usize, size: usize) -> usize {
-    (entries * entries).min(size * size / 16) + 8 * entries
+fn cheaper_gram_cycles(entries: usize, size: usize) -> f64 {
+    gram_cycles(Some(entries), size * size).min(gram_cycles(None, size * size))
+        + 8.0 * entries as f64
 }
 
 /// Adds the lower triangle of `zᵀz`.
 fn add_gram_of(z: &Sparse, gram: &mut [f64], context: &Context) -> Result<()> {
     let sorted = z.sorted_copy();
-    let z = sorted.as_ref().unwrap_or(z);
-    let x = Matrix::from_sparse(z)?;
-    let (mut tile, mut scratch) = (Panels::default(), Vec::new());
-    for rows in spans(0..x.rows(), 256) {
-        context.check()?;
-        if x.thinly_filled().is_some() {
-            rows.for_each(|row| add_outer_product(z.row(row), gram, x.columns()));
-            continue;
-        }
-        let mut ones = vec![Lanes::default(); rows.len().div_ceil(LANES)];
-        bytemuck::cast_slice_mut(&mut ones)[..rows.len()].fill(1.0);
-        tile.load(&x, rows);
-        add_gram(&tile, &ones, Precision::Double, &mut scratch, gram);
-    }
-    Ok(())
-}
-
-fn add_outer_product((indices, values): (&[u32], &[f64]), gram: &mut [f64], size: usize) {
-    for (last, (&index, &value)) in indices.iter().zip(values).enumerate() {
-        let own = &mut gram[index as usize * size..][..size];
-        in_runs(&indices[..=last], &values[..=last], |column, other| own[column] += value * other);
-    }
+    let x = Matrix::from_sparse(sorted.as_ref().unwrap_or(z))?;
+    add_gram_of_rows((&x, 0..x.rows()), |_| 1.0, gram, context)
 }
 
 fn factor_with_identity(mut gram: Vec<f64>, context: &Context) -> Result<Cholesky> {

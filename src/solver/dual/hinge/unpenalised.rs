@@ -1,12 +1,11 @@
 //! The plain hinge with an intercept that is not penalised, which is the linear kernel's problem.
 
-use super::ascent::ascend;
-use super::margins::{Hinge, Label};
-use super::proximal::finish;
-use super::{Goal, HingeProblem, PaddedRows};
+use super::{Goal, Hinge, HingeProblem, Label, PaddedRows};
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::runtime::Context;
+use crate::solver::plan::{LossKind, Size, plan};
+use crate::solver::{Settings, Shortcut};
 
 /// Costs are capped at this over the rows' squared length. Beyond it, the rounding in a sum of rows
 /// is as wide as the margin.
@@ -29,6 +28,10 @@ pub(crate) fn find_multipliers(
     (tolerance, max_steps): (f64, usize),
     context: &Context,
 ) -> Result<Multipliers> {
+    let size = Size::of(&x, 1, true);
+    let shape = Settings::plain(1.0, 0.0, tolerance, max_steps).shape(size, LossKind::Hinge);
+    let plan = plan(&shape, Shortcut::is_on);
+    size.ensure_memory_for(plan, 1, 0)?;
     let mut rows = PaddedRows::new(x, 0.0, context)?;
     let norm = rows.mean_squared_norm().max(1e-100);
     let label = |&bound: &f64| Label {
@@ -47,11 +50,7 @@ pub(crate) fn find_multipliers(
         max_steps: max_steps.min(MOST_STEPS),
         context,
     };
-    let mut at = problem.origin();
-    let is_solved = ascend(&problem, &mut at)?.is_closed();
-    if !is_solved && at.steps < problem.max_steps {
-        finish(&problem, &mut at)?;
-    }
+    let (mut at, _) = problem.solve(plan.sweeps)?;
     balance(&mut at.multipliers, &labels);
     Ok(Multipliers { values: at.multipliers, steps: at.steps })
 }

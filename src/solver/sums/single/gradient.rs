@@ -1,78 +1,53 @@
 //! The loss and its gradient from products in single precision, which take half the time.
 
-use std::ops::Range;
-
-use super::{Scratch, SingleRows};
+use super::Scratch;
 use crate::error::Result;
 use crate::linalg::single_product;
-use crate::matrix::{Dataset, Matrix, Order};
+use crate::matrix::{Matrix, Order};
+use crate::runtime::spans;
 use crate::simd::*;
-use crate::solver::loss::RowLoss;
-use crate::solver::sums::pass::TileState;
+use crate::solver::plan::Size;
+use crate::solver::sums::pass::{Load, TileState};
+use crate::solver::sums::{LocalRows, Query, Rows};
 
 /// The rows of one product. They stay in the second-level cache for the product back.
-pub(crate) const TILE_ROWS: usize = 192;
+const TILE_ROWS: usize = 192;
 
-pub(crate) struct SingleGradient<'a> {
-    rows: &'a SingleRows<'a>,
-    /// The parameters in single precision, with a row for each column.
-    table: Vec<Lanes>,
-}
-
-#[derive(Default)]
-pub(crate) struct GradientBuffers {
-    pub state: TileState,
-    scratch: Scratch,
-    left: Vec<f32>,
-    product: Vec<f32>,
-}
-
-impl<'a> SingleGradient<'a> {
-    pub fn new(rows: &'a SingleRows<'a>, point: &[f64]) -> Self {
-        let lanes = rows.design.scores.next_multiple_of(LANES);
+impl LocalRows<'_> {
+    pub(in crate::solver::sums) fn single_gradient(&self, query: &Query) -> Result<Vec<f64>> {
+        let (rows, Size { scores, width, .. }) = (self.single_rows()?, self.size());
+        let (lanes, stride) = (scores.next_multiple_of(LANES), rows.runs() * LANES);
+        // The parameters in single precision, with a row for each column.
         let mut table = vec![Lanes::default(); rows.runs() * lanes / 2];
-        let cells: &mut [f32] = bytemuck::cast_slice_mut(&mut table);
-        for (score, own) in point.chunks_exact(rows.design.width()).enumerate() {
-            for (column, &parameter) in own.iter().enumerate() {
-                cells[column * lanes + score] = parameter as f32;
-            }
+        let table: &mut [f32] = bytemuck::cast_slice_mut(&mut table);
+        for (i, &parameter) in query.point.iter().enumerate() {
+            table[i % width * lanes + i / width] = parameter as f32;
         }
-        Self { rows, table }
-    }
+        let load = Load::of_vectors(1 + query.point.len());
+        self.sum_and_cache(&self.data, query, load, |block, sums, cache| {
+            let (mut state, mut scratch) = (TileState::default(), Scratch::default());
+            let (mut left, mut product) = (Vec::new(), vec![0.0; (TILE_ROWS * lanes).max(scores * stride)]);
+            for span in spans(block, TILE_ROWS) {
+                self.context.check()?;
+                let (count, cells) = (span.len(), rows.read(span.clone(), &mut scratch).as_flattened());
+                single_product(cells, table, lanes, &mut product[..count * lanes]);
+                left.clear();
+                product.chunks_exact(lanes).take(count).for_each(|row| left.extend(&row[..scores]));
+                state.slopes.load(&Matrix::from_f32(&left, count, scores, Order::RowMajor)?, 0..count);
+                state.rows = span;
+                sums[0] += state.differentiate_scores((&self.data, self.loss), 0.0);
+                cache(&state.curvature);
 
-    /// Adds the loss of `span`, and then its gradient, to `sums`. Leaves its curvature in the state.
-    pub fn add(
-        &self,
-        (data, loss): (&Dataset, &dyn RowLoss),
-        span: Range<usize>,
-        GradientBuffers { state, scratch, left, product }: &mut GradientBuffers,
-        sums: &mut [f64],
-    ) -> Result<()> {
-        let (scores, stride) = (self.rows.design.scores, self.rows.runs() * LANES);
-        let (count, lanes) = (span.len(), scores.next_multiple_of(LANES));
-        let cells = self.rows.read(span.clone(), scratch).as_flattened();
-        product.resize((count * lanes).max(scores * stride), 0.0);
-        single_product(
-            cells,
-            bytemuck::cast_slice(&self.table),
-            lanes,
-            &mut product[..count * lanes],
-        );
-        left.clear();
-        product.chunks_exact(lanes).take(count).for_each(|row| left.extend(&row[..scores]));
-        state.slopes.load(&Matrix::from_f32(left, count, scores, Order::RowMajor)?, 0..count);
-        state.rows = span;
-        sums[0] += state.differentiate_scores((data, loss), 0.0);
-
-        let unit = narrow_columns(&state.slopes, left);
-        single_product(left, cells, stride, &mut product[..scores * stride]);
-        let width = self.rows.design.width();
-        vectorized!(_ => {
-            for (sums, own) in sums[1..].chunks_exact_mut(width).zip(product.chunks_exact(stride)) {
-                sums.iter_mut().zip(own).for_each(|(sum, &term)| *sum += unit * f64::from(term));
+                let unit = narrow_columns(&state.slopes, &mut left);
+                single_product(&left, cells, stride, &mut product[..scores * stride]);
+                vectorized!(_ => {
+                    for (sums, own) in sums[1..].chunks_exact_mut(width).zip(product.chunks_exact(stride)) {
+                        sums.iter_mut().zip(own).for_each(|(sum, &term)| *sum += unit * f64::from(term));
+                    }
+                });
             }
-        });
-        Ok(())
+            Ok(())
+        })
     }
 }
 

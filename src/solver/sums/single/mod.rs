@@ -7,12 +7,11 @@ mod table;
 
 use std::ops::Range;
 
-pub(super) use gradient::{GradientBuffers, SingleGradient, TILE_ROWS};
 pub(super) use sketch::Sketch;
 
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::memory::zeros;
+use crate::memory::{ensure_memory, zeros};
 use crate::runtime::{Blocks, Context, spans};
 use crate::simd::*;
 use crate::solver::Design;
@@ -46,6 +45,7 @@ impl<'a> SingleRows<'a> {
     fn storing(most: usize, x: Matrix<'a>, design: &'a Design, context: &Context) -> Result<Self> {
         let mut rows = Self { x, design, stored: Vec::new(), leverages: Vec::new() };
         let (runs, count) = (rows.runs(), x.rows().min(most / rows.runs()));
+        ensure_memory("the rows in single precision", &[count * runs * LANES / 2 + x.rows()])?;
         let mut stored = zeros(count * runs);
         let blocks = Blocks::new(count, design.width(), 0).zip(&mut stored, runs);
         context.for_each(true, blocks, |(block, out)| {

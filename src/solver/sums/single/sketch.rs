@@ -13,9 +13,6 @@ use crate::runtime::{Blocks, Context};
 use crate::simd::*;
 use crate::solver::Design;
 
-/// With fewer scores, there is little to leave out.
-const FEWEST_SCORES: usize = 5;
-
 pub(crate) struct Sketch {
     pub(super) parts: Vec<Part>,
     /// What the shares are measured in.
@@ -44,10 +41,6 @@ pub(super) struct Share {
 }
 
 impl Sketch {
-    pub fn suits(design: &Design) -> bool {
-        !design.is_sparse && design.scores >= FEWEST_SCORES
-    }
-
     /// The sketched Hessian times `direction`. It is not finite if a cell is too large.
     pub fn product(
         &self,

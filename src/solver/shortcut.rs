@@ -1,0 +1,95 @@
+//! Everything that the solver does only to be quicker. `make ablate` switches each off in turn, and
+//! one that then costs less than 15 % on every row is to be deleted.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+macro_rules! shortcuts {
+    ($(#[doc = $summary:literal] $name:ident,)+) => {
+        #[derive(Debug, Clone, Copy)]
+        pub(crate) enum Shortcut {
+            $(#[doc = $summary] $name,)+
+        }
+
+        /// Each shortcut's name and summary, in the order of their bits.
+        #[cfg(feature = "python")]
+        pub(crate) const SHORTCUTS: &[(&str, &str)] = &[$((stringify!($name), $summary),)+];
+    };
+}
+
+shortcuts! {
+    /// Sweeps over the rows come before Newton steps.
+    Sweeps,
+    /// A sweep revisits the rows that keep moving.
+    Revisits,
+    /// A hinge's sweeps hold the intercept back.
+    HeldIntercept,
+    /// Newton steps take over a crowded margin.
+    CrowdedMargin,
+    /// The linear kernel tries pairs of rows first.
+    PairsBeforePlane,
+    /// A ridge is fitted in the span of the rows.
+    RowSpace,
+    /// A lasso is fitted on the promising columns.
+    Screening,
+    /// Copied columns are merged.
+    MergedCopies,
+    /// A first fit reads a sample of the rows.
+    Subsample,
+    /// C is reached through smaller ones.
+    Continuation,
+    /// The Hessian comes with each gradient.
+    FusedHessian,
+    /// The Hessian comes from a sample of the rows.
+    SampledHessian,
+    /// It is summed in single precision.
+    SingleHessian,
+    /// It is used again at nearby points.
+    ReusedHessian,
+    /// A large sparse one is summed line by line.
+    GramByLines,
+    /// Steps are lengthened far from the optimum.
+    LongerSteps,
+    /// Conjugate gradients find the steps of many parameters.
+    ConjugateGradients,
+    /// Their preconditioner has a block for each score.
+    BlockPreconditioner,
+    /// It is used again at nearby points.
+    ReusedPreconditioner,
+    /// Their products come from a sketch of the curvature.
+    Sketch,
+    /// Early gradients are summed in single precision.
+    SingleGradients,
+    /// The line search is looser on those gradients.
+    LooseSearch,
+    /// Steps are projected on the bounds.
+    ProjectedSteps,
+    /// Coordinate descent eliminates the intercept.
+    DecoupledIntercept,
+    /// It sweeps a matrix for tall sparse rows.
+    SparseWorkingMatrix,
+    /// It moves a column's median over the classes to zero.
+    CommonShift,
+    /// When it is slow, the free coordinates move together, as a face.
+    Faces,
+    /// Sweeps of many coordinates go on for longer before a face.
+    LongSweeps,
+    /// No large face is tried far from the optimum.
+    LateFaces,
+    /// A face's products go by rows.
+    FaceByRows,
+    /// The certificate comes from a sample of the rows.
+    SampledCertificate,
+    /// After a step from a sample, it is tried before the next pass.
+    EarlyCertificate,
+    /// Long rows are read in place.
+    LongRowsInPlace,
+}
+
+/// The shortcuts that are switched off, a bit for each. Only benchmarks and tests set any.
+pub(crate) static SWITCHED_OFF: AtomicU64 = AtomicU64::new(0);
+
+impl Shortcut {
+    pub fn is_on(self) -> bool {
+        SWITCHED_OFF.load(Relaxed) >> self as u32 & 1 == 0
+    }
+}
