@@ -85,6 +85,13 @@ def test_a_rare_class_amid_another_is_predicted(start, end):
     assert_array_equal(WeightedNB().fit(LINE, y).predict(LINE), y)
 
 
+@pytest.mark.parametrize("start", [0, 700, 1985])
+def test_a_rare_class_is_predicted_among_others_that_are_noise(start):
+    is_rare = np.isin(ROWS, range(start, start + 15))
+    y = np.where(is_rare, 2, np.random.default_rng(0).integers(2, size=2000))
+    assert_array_equal(WeightedNB().fit(LINE, y).predict(LINE) == 2, is_rare)
+
+
 @pytest.mark.parametrize("categories", [5, 20, 100])
 @pytest.mark.parametrize("is_tallied", [False, True])
 def test_a_class_of_one_category_is_predicted(categories, is_tallied):
@@ -166,30 +173,22 @@ def test_a_true_table_of_counts_fits_as_well_as_its_logit_model(counts):
     )
 
 
-def with_code(model, cells, column, code):
-    """The Rust model's answers for cells whose categories are already numbered."""
-    cells = np.array(cells, dtype=float)
-    cells[:, column] = code
-    evidence = model._derived().model.explain(cells).reshape(len(cells), -1, cells.shape[1])
-    return evidence[:, :, column], special.softmax(evidence.sum(axis=2) + model.intercept_, axis=1)
-
-
 @pytest.mark.parametrize("events", [(20, 20, 45), (0, 0, 50), (200, 0, 25)])
 def test_an_unknown_category_gives_the_class_shares_and_a_gap_its_own(events):
     sizes = [200, 200, 50]
     X = pd.DataFrame({"job": np.repeat(["clerk", "nurse", None], sizes)})
     y = np.concatenate([np.arange(size) < count for size, count in zip(sizes, events, strict=True)])
     model = WeightedNB().fit(X, y)
-    evidence, chances = with_code(model, [[0]], 0, -1)
-    assert not evidence.any()
-    assert chances[0, 1] == pytest.approx(y.mean())
-    assert with_code(model, [[0]], 0, np.nan)[1][0, 1] == pytest.approx(events[2] / 50, abs=0.06)
+    assert not model.feature_evidence([{"job": "pilot"}]).any()
+    unknown, gap = model.predict_proba(pd.DataFrame({"job": ["pilot", None]}))[:, 1]
+    assert unknown == pytest.approx(sum(events) / 450)
+    assert gap == pytest.approx(events[2] / 50, abs=0.06)
 
 
 @pytest.mark.parametrize("truth", TRUTHS)
-@pytest.mark.parametrize(("column", "code"), [(0, np.nan), (2, np.nan), (2, -1)])
-def test_a_cell_that_training_never_saw_keeps_the_class_shares(truth, column, code):
+@pytest.mark.parametrize(("column", "cell"), [("a", np.nan), ("c", np.nan), ("c", 99)])
+def test_a_cell_that_training_never_saw_keeps_the_class_shares(truth, column, cell):
     X, y, _ = drawn(truth, 4000, 0)
-    evidence, chances = with_code(WeightedNB().fit(X, y), X, column, code)
-    assert not evidence.any()
-    assert_allclose(chances.mean(axis=0), np.bincount(y) / len(y), atol=0.02)
+    model, unseen = WeightedNB().fit(X, y), X.assign(**{column: cell})
+    assert not model.feature_evidence(unseen)[:, :, X.columns.get_loc(column)].any()
+    assert_allclose(model.predict_proba(unseen).mean(axis=0), np.bincount(y) / len(y), atol=0.02)

@@ -80,4 +80,6 @@ class Patterns(NamedTuple):
             20 * np.quantile(counts[counts > 0], 0.02, method="lower"),
             counts.sum() / 64,
         )
-        return self.counts / np.floor(counts / copies + 0.25).clip(1) if copies >= 1.5 else None
+        if copies < 1.5 or counts.sum() / copies > 20 * len(counts):
+            return None
+        return np.asarray(self.counts / np.floor(counts / copies + 0.25).clip(1))

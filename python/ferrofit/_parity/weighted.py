@@ -149,11 +149,13 @@ class ReferenceWeightedNB:
                 terms += [_trend(j, own, rows, derivatives, size) for size in (typical, -typical)]
         slopes, intercepts, chances = _regress(terms, rows, lasso)
         for _ in range(3):
-            gains = [_gain(own, rows, chances) for own in self._levels]
-            if max(gains) <= 0.02 * rows.weight * np.sum(truth * (1 - chances)):
+            gains, scopes = zip(*(_gain(own, rows, chances) for own in self._levels), strict=True)
+            if not max(gains):
                 break
             j = len(gains) - 1 - int(np.argmax(gains[::-1]))
-            terms.append(_correction(j, self._levels[j], rows, rows.derivatives(chances), 0))
+            own, scope = self._levels[j], scopes[j][:, np.newaxis]
+            term = _correction(j, own, rows, rows.derivatives(chances), 0)
+            terms.append(_Term(j, scope * term.table, scope[own.of_row] * term.left_out))
             slopes, intercepts, chances = _regress(terms, rows, lasso)
         effects = [np.zeros_like(term.table) for term in terms[: len(self._levels)]]
         for term, slope in zip(terms, slopes, strict=True):
@@ -210,17 +212,21 @@ def _trend(
     return _Term(column, table, table[levels.of_row])
 
 
-def _gain(levels: _Levels, rows: _Rows, chances: Floats) -> float:
-    """What correcting each level alone would gain, or zero if chance could explain it."""
+def _gain(levels: _Levels, rows: _Rows, chances: Floats) -> tuple[float, Any]:
+    """What correcting some levels alone would gain, or zero if that is too little; and which."""
     residuals, curvatures = np.hsplit(rows.weight * rows.derivatives(chances), 2)
     by_row = np.hstack([residuals, rows.copies[:, np.newaxis] * residuals**2, curvatures])
-    sums = pd.DataFrame(by_row).groupby(levels.pools[levels.of_row]).sum().to_numpy()
+    pools, sizes = np.unique(levels.pools, return_counts=True)
+    sums = pd.DataFrame(by_row).groupby(levels.pools[levels.of_row]).sum()
     # With two classes, one's residuals are the other's with the sign changed.
     classes = slice(1 if chances.shape[1] == 2 else None)
-    totals, squares, curvatures = (own[:, classes] for own in np.hsplit(sums, 3))
-    gain = np.sum((totals**2 - squares) / (curvatures + 2))
-    is_telling = gain > 4 * np.sqrt(2 * np.sum((curvatures / (curvatures + 2)) ** 2))
-    return float(gain / 2) if is_telling else 0.0
+    totals, squares, curvatures = (own[:, classes] for own in np.hsplit(sums.to_numpy(), 3))
+    gains = 0.5 * (totals**2 - squares) / (curvatures + 2)
+    chance = 4 * np.sqrt(0.5 * np.sum((curvatures / (curvatures + 2)) ** 2))
+    if gains.sum() > max(chance, 0.1 * rows.weight * np.sum(rows.truth * (1 - chances))):
+        return float(gains.sum()), np.ones(len(levels.pools))
+    in_stretches = float(gains[sums.index.isin(pools[sizes > 1])].sum())
+    return in_stretches if in_stretches > 1 else 0.0, np.isin(levels.pools, pools[sizes > 1])
 
 
 def _lasso(terms: list[_Term], rows: _Rows) -> float:

@@ -19,7 +19,7 @@ use crate::runtime::Context;
 const TREND_STRENGTH: f64 = 2.0;
 const MOST_LATE_ROUNDS: usize = 3;
 /// A late round costs a whole regression, so it must promise this share of the errors.
-const LEAST_GAIN: f64 = 0.02;
+const LEAST_GAIN: f64 = 0.1;
 
 /// The model in log odds against the first class.
 pub(super) struct Learnt {
@@ -81,17 +81,18 @@ impl Learnt {
         (point, derivatives) = weigh(&terms, &kinds, &point)?;
 
         for _ in 0..MOST_LATE_ROUNDS {
-            let gains = context.map(threaded, columns.iter(), |own| Ok(own.gain(&derivatives)))?;
-            let best = (0..count).max_by(|&a, &b| gains[a].total_cmp(&gains[b])).unwrap_or(0);
-            // A caller who asks for smoother effects gets fewer abrupt ones.
-            let least = LEAST_GAIN * columns[best].smoother.adjust.max(1.0).powi(2);
-            if gains[best] / least <= rows.errors(&derivatives) {
+            let least = LEAST_GAIN * rows.errors(&derivatives);
+            let gains =
+                context.map(threaded, columns.iter(), |own| Ok(own.gain(&derivatives, least)))?;
+            let worthy = gains.into_iter().enumerate().filter_map(|(j, own)| Some((j, own?)));
+            let Some((best, (_, scope))) = worthy.max_by(|a, b| a.1.0.total_cmp(&b.1.0)) else {
                 break;
-            }
+            };
             ensure_room(kinds.len() + 1, rows)?;
             terms.reserve_exact(len);
             terms.resize(terms.len() + len, 0.0);
-            let scores = columns[best].by_level(&derivatives, &mut terms[kinds.len() * len..]);
+            let out = &mut terms[kinds.len() * len..];
+            let scores = columns[best].by_level(&derivatives, scope, out);
             tables.push(Table { column: best, scores });
             kinds.push(Term::ByLevel);
             (point, derivatives) = weigh(&terms, &kinds, &point)?;

@@ -124,7 +124,10 @@ fn one_class_stretches(sample: Sample, cells: &[f64], data: &Dataset) -> Vec<Ran
     let mut classes = vec![(f64::INFINITY, f64::NEG_INFINITY, 0.0); data.n_classes()];
     for (row, &cell) in cells.iter().enumerate().filter(|(_, cell)| !cell.is_nan()) {
         let (low, high, weight) = &mut classes[data.class(row)];
-        (*low, *high, *weight) = (low.min(cell), high.max(cell), *weight + data.weight(row));
+        *weight += data.weight(row);
+        if cell < *low || cell > *high {
+            (*low, *high) = (low.min(cell), high.max(cell));
+        }
     }
     let (total, all) = (sample.total(), classes.iter().map(|class| class.2).sum::<f64>());
     let stretch = |&(low, high, weight): &(f64, f64, f64)| {

@@ -200,12 +200,13 @@ impl Observations {
         if surprise < TELLING_DEVIATIONS * (1.0 + noise.max(0.0)).sqrt() {
             return false;
         }
-        // Columns that act together also surprise an additive model, but leave some groups small.
+        // A model that is too simple is surprised too. But then some groups are small, or patterns
+        // still hold crowds of observations, which copies would not make unanimous.
         let mut counts = Vec::from_iter(self.groups.iter().map(count));
-        let largest = (WEIGHT_RANGE * quantile(&mut counts, 0.02))
-            .min(counts.iter().sum::<f64>() / FEWEST_OBSERVATIONS);
+        let total: f64 = counts.iter().sum();
+        let largest = (WEIGHT_RANGE * quantile(&mut counts, 0.02)).min(total / FEWEST_OBSERVATIONS);
         let copies = (squares / variance).min(largest);
-        if copies < LEAST_COPIES {
+        if copies < LEAST_COPIES || total / copies > CROWD * self.patterns().count() as f64 {
             return false;
         }
         // Leaving out too little leaks and too much does not, so in doubt a group is fewer observations.

@@ -22,6 +22,8 @@ const PRIOR_CURVATURE: f64 = 2.0;
 const DETAIL_BANDWIDTH: f64 = 0.25;
 /// Chance seldom takes a column's gain this many standard deviations above zero.
 const TELLING_DEVIATIONS: f64 = 4.0;
+/// A stretch gains less than this once its class is the likeliest there.
+const LEAST_STRETCH_GAIN: f64 = 1.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Term {
@@ -35,6 +37,14 @@ pub(super) enum Term {
     Trend,
     /// A correction without a kernel, for a class that begins or ends abruptly.
     ByLevel,
+}
+
+/// The levels that a [`Term::ByLevel`] corrects.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    AllLevels,
+    /// The noise of the other levels would drown a rare class.
+    Stretches,
 }
 
 /// One column of the training set.
@@ -80,7 +90,7 @@ impl Column<'_> {
     }
 
     /// The term [`Term::ByLevel`], given [`LabelledRows::derivatives`]. A stretch is one level.
-    pub fn by_level(self, derivatives: &[f64], out: &mut [f64]) -> Vec<f64> {
+    pub fn by_level(self, derivatives: &[f64], scope: Scope, out: &mut [f64]) -> Vec<f64> {
         let mut sums = self.sums_by_level(derivatives);
         for sums in sums.chunks_exact_mut(self.levels.len()) {
             for stretch in &self.levels.stretches {
@@ -88,16 +98,30 @@ impl Column<'_> {
                 sums[stretch.clone()].fill(total);
             }
         }
-        self.leave_out(&sums, derivatives, out, newton_steps)
+        let mut table = self.leave_out(&sums, derivatives, out, newton_steps);
+        if scope == Scope::Stretches {
+            let Levels { stretches, of_row, .. } = self.levels;
+            let counts = |level| f64::from(stretches.iter().any(|own| own.contains(&level)));
+            let counts = Vec::from_iter((0..self.levels.len()).map(counts));
+            table.iter_mut().zip(counts.iter().cycle()).for_each(|(score, count)| *score *= count);
+            for (score, &level) in out.iter_mut().zip(of_row.iter().cycle()) {
+                *score *= counts[level as usize];
+            }
+        }
+        table
     }
 
-    /// About how much [`Column::by_level`] would lower the loss, or zero if chance could explain it.
+    /// About how much [`Column::by_level`] would lower the loss, if that is worth a round.
     ///
     /// It is the sum over pairs of different observations at a level of their residuals' product.
-    pub fn gain(self, derivatives: &[f64]) -> f64 {
+    /// It must be above chance and the `least`, but a stretch is a whole class, and counts however rare.
+    pub fn gain(self, derivatives: &[f64], least: f64) -> Option<(f64, Scope)> {
         let LabelledRows { weights, observations, .. } = self.rows;
         let (residuals, curvatures) = derivatives.split_at(derivatives.len() / 2);
-        let (mut gain, mut variance) = (0.0, 0.0);
+        let (mut gain, mut in_stretches, mut variance) = (0.0, 0.0, 0.0);
+        let gain_of = |[sum, squares, curvature]: [f64; 3]| {
+            0.5 * (sum * sum - squares) / (curvature + PRIOR_CURVATURE)
+        };
         // With two classes, one's residuals are the other's with the sign changed.
         let classes = if self.rows.n_classes() == 2 { 1 } else { self.rows.n_classes() };
         for (residuals, curvatures) in
@@ -116,13 +140,19 @@ impl Column<'_> {
                     let own = std::mem::take(&mut sums[level]);
                     sums[stretch.start].iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
                 }
+                in_stretches += gain_of(sums[stretch.start]);
             }
-            for [sum, squares, curvature] in sums {
-                gain += (sum * sum - squares) / (curvature + PRIOR_CURVATURE);
-                variance += 2.0 * (curvature / (curvature + PRIOR_CURVATURE)).powi(2);
+            for level @ [.., curvature] in sums {
+                gain += gain_of(level);
+                variance += 0.5 * (curvature / (curvature + PRIOR_CURVATURE)).powi(2);
             }
         }
-        if gain > TELLING_DEVIATIONS * variance.sqrt() { 0.5 * gain } else { 0.0 }
+        // A caller who asks for smoother effects gets fewer abrupt ones.
+        let caution = self.smoother.adjust.max(1.0).powi(2);
+        if gain / caution > least && gain > TELLING_DEVIATIONS * variance.sqrt() {
+            return Some((gain, Scope::AllLevels));
+        }
+        (in_stretches / caution > LEAST_STRETCH_GAIN).then_some((in_stretches, Scope::Stretches))
     }
 
     /// How far a table sets the classes apart, as a root mean square over the training rows.
