@@ -184,6 +184,7 @@ pub struct Question<'py> {
     reference: usize,
     held: Vec<usize>,
     firth: bool,
+    joint_tests: Vec<Vec<usize>>,
     sandwich: Option<Floats<'py>>,
     leverage_power: i32,
     clusters: Option<PyReadonlyArrayDyn<'py, u32>>,
@@ -194,7 +195,7 @@ impl Question<'_> {
     fn request(&self) -> PyResult<Request<'_>> {
         let Self { has_intercept, reference, leverage_power: power, alpha, .. } = *self;
         let method = match (&self.clusters, &self.sandwich) {
-            _ if self.firth => Method::Firth,
+            _ if self.firth => Method::Firth(&self.joint_tests),
             (Some(clusters), _) => Method::Wald(Some(Sandwich::Clusters(flat(clusters)?))),
             (None, Some(weights)) => {
                 Method::Wald(Some(Sandwich::Rows { weights: flat(weights)?, power }))
@@ -211,6 +212,8 @@ impl Question<'_> {
 pub struct Inferred<'py> {
     terms: Array<'py>,
     covariance: Array<'py>,
+    model_covariance: Option<Array<'py>>,
+    joint_tests: Vec<f64>,
     log_likelihoods: [f64; 2],
     penalised_log_likelihoods: Option<[f64; 2]>,
 }
@@ -230,6 +233,8 @@ pub fn logistic_infer<'py>(
     Ok(Inferred {
         terms: to_array(py, result.terms.into_flattened()),
         covariance: to_array(py, result.covariance),
+        model_covariance: result.model_covariance.map(|table| to_array(py, table)),
+        joint_tests: result.joint_tests,
         log_likelihoods: result.log_likelihoods,
         penalised_log_likelihoods: result.penalised_log_likelihoods,
     })

@@ -108,6 +108,8 @@ pub(super) enum Held<'a> {
     Nothing,
     /// This combination of the parameters.
     Combination(&'a [f64]),
+    /// Each of these parameters.
+    Parameters(&'a [usize]),
     /// Everything but moves in this direction.
     AllBut(&'a [f64]),
 }
@@ -166,17 +168,36 @@ impl Point {
                 let rows = self.inverse.chunks_exact(vector.len());
                 rows.map(|row| dot(row, vector) / self.stiffness).collect()
             }
-            Held::Combination(combination) => {
-                let mut solved = self.solve(Held::Nothing, vector);
-                let excess = dot(&solved, combination);
-                add_scaled(&mut solved, -excess, &self.tangent(combination));
-                solved
+            Held::Combination(_) | Held::Parameters(_) => {
+                self.without(held, self.solve(Held::Nothing, vector))
             }
             Held::AllBut(direction) => {
                 let curvature = self.information_along(direction) * self.stiffness;
                 direction.iter().map(|part| part * dot(direction, vector) / curvature).collect()
             }
         }
+    }
+
+    /// The nearest vector, in standard errors, that is zero in a `held` combination or parameters.
+    pub fn without(&self, held: Held, mut vector: Vec<f64>) -> Vec<f64> {
+        if let Held::Combination(combination) = held {
+            let excess = dot(&vector, combination);
+            add_scaled(&mut vector, -excess, &self.tangent(combination));
+        } else if let Held::Parameters(parameters) = held {
+            // Each tangent leaves the earlier parameters alone.
+            let mut tangents: Vec<(usize, Vec<f64>)> = Vec::new();
+            let clear = |vector: &mut [f64], (i, tangent): &(usize, Vec<f64>)| {
+                add_scaled(vector, -vector[*i] / tangent[*i], tangent);
+                vector[*i] = 0.0;
+            };
+            for &i in parameters {
+                let mut tangent = self.inverse[i * vector.len()..][..vector.len()].to_vec();
+                tangents.iter().for_each(|earlier| clear(&mut tangent, earlier));
+                tangents.push((i, tangent));
+            }
+            tangents.iter().for_each(|tangent| clear(&mut vector, tangent));
+        }
+        vector
     }
 
     fn information_along(&self, step: &[f64]) -> f64 {

@@ -21,8 +21,8 @@ const DEGENERATE: f64 = 1e-10;
 pub(crate) enum Method<'a> {
     /// Wald's, from the information, or from a sandwich, which does not assume that the model is right.
     Wald(Option<Sandwich<'a>>),
-    /// From the profile of Firth's penalised likelihood.
-    Firth,
+    /// From the profile of Firth's penalised likelihood, which also tests these sets of features.
+    Firth(&'a [Vec<usize>]),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -47,6 +47,10 @@ pub(crate) struct Inference {
     pub terms: Vec<[f64; 6]>,
     /// Of the terms, row after row.
     pub covariance: Vec<f64>,
+    /// Beside a sandwich, the inverse of the information.
+    pub model_covariance: Option<Vec<f64>>,
+    /// Firth's likelihood ratio for each set of features.
+    pub joint_tests: Vec<f64>,
     /// Of the model, and of the best one with only a constant and the offsets.
     pub log_likelihoods: [f64; 2],
     /// The same two with Firth's penalty.
@@ -78,7 +82,7 @@ pub(crate) fn infer(
         let shown: Vec<usize> = (0..design.len()).filter(is_shown).collect();
         let mut inference = match request.method {
             Method::Wald(sandwich) => wald(likelihood, point, &shown, request, sandwich),
-            Method::Firth => firth(likelihood, point, request),
+            Method::Firth(sets) => firth(likelihood, point, request, sets),
         }?;
         if design.scores == 1 && reference == 1 {
             for [estimate, _, z, _, low, high] in &mut inference.terms {
@@ -107,6 +111,7 @@ fn wald(
     let filling = sandwich.map(|units| units.filling(likelihood, &point, &free, &factor));
     let filling = filling.transpose()?;
     let (errors, covariance) = spread(likelihood, shown, &free, &factor, filling.as_deref())?;
+    let plain = filling.map(|_| spread(likelihood, shown, &free, &factor, None)).transpose()?;
     let quantile = normal_quantile(alpha);
     let row = |(&parameter, error): (&usize, f64)| {
         let (term, unit) = likelihood.term(parameter);
@@ -117,14 +122,23 @@ fn wald(
     Ok(Inference {
         terms: shown.iter().zip(errors).map(row).collect(),
         covariance,
+        model_covariance: plain.map(|(_, covariance)| covariance),
+        joint_tests: Vec::new(),
         log_likelihoods: [-loss, -null_model(likelihood, constant)?.1],
         penalised_log_likelihoods: None,
     })
 }
 
-fn firth(likelihood: &Likelihood, point: Vec<f64>, request: Request) -> Result<Inference> {
+fn firth(
+    likelihood: &Likelihood,
+    point: Vec<f64>,
+    request: Request,
+    sets: &[Vec<usize>],
+) -> Result<Inference> {
     let (design, classes) = (likelihood.design, likelihood.data.n_classes());
     ensure_parameter("the number of classes", "2 with firth", classes as f64, classes == 2)?;
+    let last = sets.iter().flatten().max().copied().unwrap_or(0);
+    ensure_parameter("a tested feature", "a column", last as f64, last < design.len())?;
     let all = Vec::from_iter(0..design.len());
     likelihood.data.x.ensure_finite(0..likelihood.data.rows(), false)?;
     let Some(profiles) = Profiles::new(likelihood, point, normal_quantile(request.alpha))? else {
@@ -146,6 +160,10 @@ fn firth(likelihood: &Likelihood, point: Vec<f64>, request: Request) -> Result<I
     Ok(Inference {
         terms,
         covariance,
+        model_covariance: None,
+        joint_tests: likelihood
+            .context
+            .map(is_large, sets.iter(), |set| profiles.joint_test(set))?,
         log_likelihoods: [-best.loss, -null_loss],
         penalised_log_likelihoods: Some([best.value, null].map(|x| -x - units)),
     })

@@ -72,7 +72,7 @@ impl<'a, 'b> Profiles<'a, 'b> {
         for minimum in std::iter::once(&self.best).chain(&self.rivals) {
             zero = lower(zero, self.at_zero(term, minimum)?);
         }
-        let mut zero = zero.map(|zero| self.lowest(term, zero)).transpose()?;
+        let mut zero = zero.map(|zero| self.lowest(Held::Combination(term), zero)).transpose()?;
         let root = zero.as_ref().map_or(Ok(f64::NAN), |zero| self.root(zero))?;
         let inside = zero.as_ref().filter(|_| root < self.quantile);
         let (inner, last) = self.farthest_end(term, -estimate.signum(), inside)?;
@@ -84,9 +84,22 @@ impl<'a, 'b> Profiles<'a, 'b> {
         Ok(if estimate.is_sign_positive() { [z, inner, outer] } else { [z, outer, inner] })
     }
 
-    /// The lowest minimum at which `term` has the same value as at this `known` one.
-    fn lowest(&self, term: &[f64], known: Descent) -> Result<Descent> {
-        let (held, least) = (Held::Combination(term), known.least());
+    /// The likelihood ratio against these `parameters` all being zero, or NaN if it is not found.
+    pub fn joint_test(&self, parameters: &[usize]) -> Result<f64> {
+        let (held, mut zero) = (Held::Parameters(parameters), None);
+        let minima = std::iter::once(&self.best).chain(&self.rivals);
+        let starts = minima.map(|minimum| minimum.point.without(held, minimum.target()));
+        for at in starts.chain([vec![0.0; self.best.point.at.len()]]) {
+            let Some(start) = Point::new(self.likelihood, at, f64::INFINITY)? else { continue };
+            let end = descend(self.likelihood, start, held, 1e-3 * SETTLED, MOST_STEPS)?;
+            zero = lower(zero, Some(end).filter(|end| end.gain <= SETTLED));
+        }
+        zero.map_or(Ok(f64::NAN), |zero| Ok(self.root(&self.lowest(held, zero)?)?.powi(2)))
+    }
+
+    /// The lowest minimum that agrees with this `known` one in what is `held`.
+    fn lowest(&self, held: Held, known: Descent) -> Result<Descent> {
+        let least = known.least();
         let lowest = self.scatter.minima(known, held)?.swap_remove(0);
         if lowest.least() == least {
             return Ok(lowest);
@@ -107,7 +120,7 @@ impl<'a, 'b> Profiles<'a, 'b> {
             known.max_by(|a, b| reach(a).total_cmp(&reach(b))).unwrap_or(&self.best).clone();
         for _ in 0..MOST_STEPS {
             let (value, last) = self.end(term, side, from)?;
-            from = self.lowest(term, last)?;
+            from = self.lowest(Held::Combination(term), last)?;
             if value.is_nan() || self.root(&from)? >= self.quantile - 2.0 * NEAR {
                 return Ok((value, from));
             }

@@ -7,7 +7,7 @@
 use super::firth::{Descent, Held, Point, descend};
 use super::likelihood::Likelihood;
 use crate::error::Result;
-use crate::linalg::{add_scaled, dot};
+use crate::linalg::add_scaled;
 
 /// The starts of one search. `benches/firth_maxima.py` counts what they miss.
 const MOST_STARTS: usize = 96;
@@ -62,10 +62,7 @@ impl<'a, 'b> Scatter<'a, 'b> {
         let noise = origin.at.iter().map(|_| spread * (2.0 * rng.f64() - 1.0)).collect();
         let mut step = origin.step_of_errors(noise);
         add_scaled(&mut step, stretch - 1.0, &origin.at);
-        if let Held::Combination(term) = held {
-            let excess = dot(&step, term);
-            add_scaled(&mut step, -excess, &origin.tangent(term));
-        }
+        let step = origin.without(held, step);
         // The information can vanish that far out.
         for share in [1.0, 0.5, 0.25, 0.125] {
             let mut at = origin.at.clone();

@@ -1,7 +1,7 @@
 """Public tables that need no download, and what R says of them.
 
 `python tests/logistic/public_tables.py` writes r_answers.txt anew. It needs Rscript, with the
-packages glmnet and logistf.
+packages car, glmnet and logistf.
 """
 
 import subprocess

@@ -68,3 +68,22 @@ for (l1_ratio in c(0, 0.5, 1)) {
   say("parties", paste0("glmnet.", l1_ratio),
       predict(softmax, d$x[1:8, ], newoffset = matrix(0, 8, 3), type = "response"))
 }
+
+# Whole terms. car's tables have a row for each, in the formula's order.
+voters <- read.csv("election.csv")
+voters$school <- cut(voters$educ, c(0, 3, 5, 7))
+voters$view <- cut(voters$selfLR, c(0, 3, 4, 7))
+settled <- function(formula) {
+  control <- glm.control(epsilon = 1e-14, maxit = 100)
+  glm(formula, binomial, voters, start = coef(glm(formula, binomial, voters)), control = control)
+}
+additive <- settled(y ~ age + school + view + selfLR)
+say("election", "drop1", drop1(additive, test = "LRT")$LRT[-1])
+say("election", "vif", car::vif(additive)[, "GVIF"])
+crossed <- settled(y ~ age + school * view)
+say("election", "anova.lr", car::Anova(crossed, type = 2, test.statistic = "LR")[, "LR Chisq"])
+hc0 <- crossprod((model.matrix(crossed) * residuals(crossed, "response")) %*% vcov(crossed))
+say("election", "anova.hc0", car::Anova(crossed, type = 2, test.statistic = "Wald", vcov. = hc0)$Chisq)
+few <- voters[seq(1, nrow(voters), 16), ]
+say("election", "logistf.drop1",
+    drop1(logistf(y ~ age + school + view, few, control = control, pl = FALSE), data = few)[, "ChiSq"])

@@ -11,15 +11,18 @@ def name_defect(error: ValueError, names: Sequence[str], n_classes: int) -> None
         error.args = (_separation([repr(names[j]) for j in columns], n_classes),)
 
 
-def _collinearity(groups: list[list[str]]) -> str:
+def collinear_columns(groups: list[list[str]]) -> str:
     causes = [
         f"{first} is {'a linear combination of ' + ', '.join(others) if others else 'constant'}"
         for first, *others in groups
     ]
+    return f"Columns are collinear: {'; '.join(causes)}, so the coefficients cannot be told apart."
+
+
+def _collinearity(groups: list[list[str]]) -> str:
     return (
-        f"Columns are collinear: {'; '.join(causes)}, so the coefficients cannot be told apart. "
-        f"Drop {', '.join(group[0] for group in groups)}, and fit again. For the dummies of a "
-        "category, use OneHotEncoder(drop='first')."
+        f"{collinear_columns(groups)} Drop {', '.join(group[0] for group in groups)}, and fit "
+        "again. For the dummies of a category, use OneHotEncoder(drop='first')."
     )
 
 

@@ -1,14 +1,23 @@
 """What `logistic_summary` returns, and how that is shown."""
 
-import html
+import functools
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from scipy.special import chdtrc
+import numpy as np
+from scipy.special import chdtrc, ndtri
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
-from ferrofit._extras import needs_extra
+from ferrofit._convert.nesting import estimators_in
+from ferrofit._logistic.covariance import Correlations, Inflation, about_a_constant
+from ferrofit._logistic.display import Page, by_term, warn_of_gaps
+from ferrofit._logistic.effects import Averages, Slope, Switch, changes_of_columns
+from ferrofit._logistic.rows import Rows
 from ferrofit._logistic.span import Span
+from ferrofit._logistic.terms import Term, nested_pairs
+from ferrofit._pipelines import through
 from ferrofit._validation import Floats
 
 if TYPE_CHECKING:
@@ -84,10 +93,26 @@ class LogisticSummary:
     _span: Span | None = None
     #: The steps of a pipeline that come before the model.
     _steps: list[Any] | None = None
+    #: The terms that the columns make. Like the rest, None in a pickle of an older release.
+    _groups: list[Term] | None = None
+    #: Without an intercept, any combination of the columns that is 1 in every row.
+    _constant: list[float] | None = None
+    #: Beside a sandwich, the inverse of the information.
+    _model_covariance: Floats | None = None
+    #: For a Firth fit, the likelihood ratio against each set of columns that a term's test needs.
+    _joint_tests: dict[tuple[int, ...], float] | None = None
+    _fitted: Rows | None = None
+    #: What a pickle keeps in place of the rows, to tell two columns of one name apart.
+    _column_sums: Floats | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickled table must not carry the rows with it, nor steps that may hold rows or code.
-        return vars(self) | {"_span": None, "_steps": None if self._steps else self._steps}
+        steps = None if self._steps else self._steps
+        kept = {"_steps": steps, "_column_sums": self._sums()}
+        return vars(self) | {"_span": None, "_fitted": None} | kept
+
+    def _sums(self) -> Floats | None:
+        return self._column_sums if self._span is None else self._span.sums()
 
     @property
     def _has_constant(self) -> bool:
@@ -162,7 +187,7 @@ class LogisticSummary:
     def _check_nests(self, smaller: "LogisticSummary") -> None:
         terms = smaller._terms()
         if self._span is None or smaller._span is None:
-            if foreign := [term for term in terms if term not in self._terms()]:
+            if foreign := self._lacks_by_name(smaller):
                 raise ValueError(
                     f"This model lacks the terms {foreign} of smaller, and a pickled summary has "
                     "no rows to show that they are combinations of its own. Make both again."
@@ -173,6 +198,151 @@ class LogisticSummary:
                 f"smaller is not nested in this model: its terms {foreign} are no linear "
                 "combinations of this one's. Add them to this model, or compare the two by aic."
             )
+
+    def _lacks_by_name(self, smaller: "LogisticSummary") -> list[str]:
+        own, other = self._sums(), smaller._sums()
+        if own is None or other is None:
+            return [term for term in smaller._terms() if term not in self._terms()]
+        sums = dict(zip(self._terms(), own, strict=True))
+        pairs = zip(smaller._terms(), other, strict=True)
+        return [term for term, size in pairs if not math.isclose(sums.get(term, math.nan), size)]
+
+    def term_tests(self) -> "pd.DataFrame":
+        """Test each term as a whole: a number, all the levels of a factor, or an interaction.
+
+        The tests are likelihood ratios, as in R's `drop1`, and penalised ones for a Firth fit.
+        Where the likelihood does not hold, as with sandwich errors, they are Wald's. A term inside
+        an interaction is tested without that interaction, as in a type II analysis of deviance.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By term, the chi-squared `statistic`, its `df` and the `p_value`.
+        """
+        terms, z = self._known_terms(), self._column("z")
+        correlations = self._correlations(self.covariance)
+        loss: Callable[[tuple[int, ...]], float]
+        if self._comparison.is_firth:
+            singles = {(j,): z[place] ** 2 for j, [place] in enumerate(correlations.places)}
+            loss = (singles | (self._joint_tests or {})).__getitem__
+        elif self._comparison.objection:
+            loss = functools.partial(correlations.wald, z)
+        else:
+            rows, X = self._fitted_rows()
+            loss = functools.cache(
+                lambda gone: 2 * (self.log_likelihood - rows.best_without(X, gone))
+            )
+        pairs = nested_pairs(terms)
+        statistics = np.maximum([loss(own) - (loss(both) if both else 0) for both, own in pairs], 0)
+        df = np.array([len(term.columns) * len(self._classes()) for term in terms], dtype=int)
+        names = [term.name for term in terms]
+        warn_of_gaps(
+            names,
+            statistics,
+            "There is no valid test of {}: a coefficient has no error, the clusters are too few "
+            "for so many coefficients, or the fit without the term was not found.",
+        )
+        return by_term(
+            {"statistic": statistics, "df": df, "p_value": chdtrc(df, statistics)}, names
+        )
+
+    def marginal_effects(self) -> "pd.DataFrame":
+        """Average, over the rows of the fit, what each column does to the probability.
+
+        A number gets its slope. A 0/1 column gets the change from 0 to 1, and a factor's level the
+        change from the baseline. The errors are the delta method's, from `covariance`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By term, the `effect`, `std_err`, `z`, `p_value`, `ci_low` and `ci_high`, and whether
+            its `kind` is "slope" or "change". Beyond two classes the index is (class, term).
+        """
+        rows, X = self._fitted_rows()
+        averages = Averages(rows, X, self._column("coef"), self.covariance)
+        found = [effect for change in self._changes(X) for effect in averages.effects(change)]
+        classes = self._classes()
+        classes.insert(rows.reference, self._reference)
+        names = [effect.name for effect in found] * len(averages.classes)
+        sizes = np.transpose([effect.sizes for effect in found]).ravel()
+        errors = np.transpose([effect.errors for effect in found]).ravel()
+        warn_of_gaps(
+            names,
+            errors,
+            "The effect of {}, or its error, is unknown: it needs a combination of levels that no "
+            "row has (merge rare levels), the slope at a jump, a coefficient without an error, or "
+            "digits that a column in extreme units has lost.",
+        )
+        z = np.divide(sizes, errors, out=np.zeros(len(sizes)), where=errors != 0)
+        margins = -ndtri(self._alpha / 2) * errors
+        columns = {"effect": sizes, "std_err": errors, "z": z, "p_value": chdtrc(1, z * z)}
+        columns |= {"ci_low": sizes - margins, "ci_high": sizes + margins}
+        kinds = [effect.kind for effect in found] * len(averages.classes)
+        labels = [classes[number] for number in averages.classes for _ in found]
+        return by_term({**columns, "kind": kinds}, names, labels if len(classes) > 2 else None)
+
+    def variance_inflation(self) -> "pd.DataFrame":
+        """Say how many times the other terms multiply the variance of each term's coefficients.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By term, the `inflation` and its `df`. For several coefficients it is the df-th root of
+            Fox and Monette's generalised factor. The printed table names terms from 10 upwards.
+        """
+        terms = self._known_terms()
+        df = [len(term.columns) * len(self._classes()) for term in terms]
+        columns = {"inflation": self._inflation().factors(), "df": df}
+        return by_term(columns, [term.name for term in terms])
+
+    def _inflation(self) -> Inflation:
+        covariance = self.covariance if self._model_covariance is None else self._model_covariance
+        if self._constant is not None:
+            covariance = about_a_constant(covariance, self._constant)
+        return Inflation(self._correlations(covariance), self._known_terms())
+
+    def _correlations(self, covariance: Floats) -> Correlations:
+        return Correlations.of(covariance, len(self._classes()), self._has_intercept)
+
+    def _known_terms(self) -> list[Term]:
+        if self._groups is None:
+            raise ValueError("This summary was pickled by an older release. Make it again.")
+        return self._groups
+
+    def _fitted_rows(self) -> tuple[Rows, Any]:
+        if (rows := self._fitted) is None:
+            raise ValueError(
+                "That needs the rows, which a pickled summary has lost. Make it again."
+            )
+        X = rows.matrix()
+        found = rows.log_likelihood(rows.scores(X, rows.by_class(self._column("coef"))))
+        if not math.isclose(found, self.log_likelihood, rel_tol=1e-7, abs_tol=1e-7):
+            raise ValueError(
+                "The rows have been edited since this summary was made. Make it again."
+            )
+        return rows, X
+
+    def _changes(self, X: Any) -> Iterable[Slope | Switch]:
+        if expansions := estimators_in(self._steps, (PolynomialFeatures, SplineTransformer)):
+            raise ValueError(
+                f"The columns of a {type(expansions[0]).__name__} cannot change one at a time. "
+                "Write them as a formula for logit, whose effects go through all of them."
+            )
+        names, is_piped = self._terms()[self._has_intercept :], bool(self._steps)
+        return changes_of_columns(X, names, self._known_terms(), is_piped=is_piped)
+
+    def _as_the_model_sees(self, X: Any) -> Any:
+        """The coefficients are in the units that come out of any pipeline's steps."""
+        if self._steps is None:
+            raise ValueError(
+                "per_sd needs the steps of the model's pipeline, which a pickled summary has lost. "
+                "Call logistic_summary again."
+            )
+        is_transformed = self._steps and self._span and self._span.has_cells(X)
+        return X if is_transformed else through(self._steps, X)[0]
+
+    def _column(self, name: str) -> Floats:
+        return self._table[:, COLUMNS.index(name)]
 
     def _terms(self) -> list[str]:
         return [term for _, term in self._rows[: len(self._rows) // len(self._classes())]]
@@ -190,16 +360,9 @@ class LogisticSummary:
             odds, and then odds_ratio, odds_ratio_low and odds_ratio_high. The index is the term,
             intercept first, and beyond two classes it is (class, term).
         """
-        with needs_extra("cli"):
-            import pandas as pd
-
-        index = pd.MultiIndex.from_tuples(self._rows, names=["class", "term"])
-        is_binary = len(self._classes()) == 1
-        return pd.DataFrame(
-            self._table.copy(),
-            index=index.droplevel("class") if is_binary else index,
-            columns=list(COLUMNS),
-        )
+        labels, names = zip(*self._rows, strict=True)
+        columns = dict(zip(COLUMNS, self._table.T, strict=True))
+        return by_term(columns, names, labels if len(self._classes()) > 1 else None)
 
     def _cells(self) -> list[list[str]]:
         """The header and the rows. Each interval follows its estimate, and is named for it."""
@@ -232,32 +395,19 @@ class LogisticSummary:
             lines[1] += f", penalised log-likelihood {comparison.likelihoods[0]:.4f}"
         if not comparison.objection:
             lines[1] += ", likelihood ratio {:.4f} on {} df, p = {:.5g}".format(*self.lr_test())
-        return lines + self._notes
+        return lines + self._remarks_and_notes()
+
+    def _remarks_and_notes(self) -> list[str]:
+        return self._notes + (self._inflation().note() if self._groups else [])
+
+    def _page(self) -> Page:
+        return Page(self._title(), self._cells(), min(len(self._classes()), 2), self._footer())
 
     def __repr__(self) -> str:
-        cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        aligns = ("<" if len(self._classes()) == 1 else "<<").ljust(len(widths), ">")
-        lines = [
-            "  ".join(f"{c:{a}{w}}" for c, a, w in zip(line, aligns, widths, strict=True))
-            for line in cells
-        ]
-        return "\n".join([self._title(), *lines, *self._footer()])
+        return self._page().text()
 
     def _repr_html_(self) -> str:
-        def row(cells: list[str], tag: str, attributes: str = "") -> str:
-            inside = "".join(f"<{tag}{attributes}>{html.escape(cell)}</{tag}>" for cell in cells)
-            return f"<tr>{inside}</tr>"
-
-        (header, *body), title = self._cells(), html.escape(self._title())
-        footer = [row([line], "td", f' colspan="{len(header)}"') for line in self._footer()]
-        # The classes tell a notebook not to typeset names that contain dollar signs.
-        return (
-            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>'
-            f"<thead>{row(header, 'th')}</thead>"
-            f"<tbody>{''.join(row(cells, 'td') for cells in body)}</tbody>"
-            f"<tfoot>{''.join(footer)}</tfoot></table>"
-        )
+        return self._page().html()
 
 
 def _interval(low: str, high: str) -> str:

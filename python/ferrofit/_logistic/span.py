@@ -35,6 +35,21 @@ class Span(NamedTuple):
         is_within = _express(self._mixed(mixer), targets, leeway=1e-6 * spreads)[1]
         return np.flatnonzero(~is_within).tolist()
 
+    def sums(self) -> Floats:
+        """One random sum of the rows, with any intercept first."""
+        X = self.X.to_csr() if isinstance(self.X, Compressed) else self.X
+        factors = np.random.default_rng(0).random(X.shape[0])
+        factors *= 1 if self.weights is None else self.weights > 0
+        return np.append([factors.sum()] * self.has_intercept, factors @ X)
+
+    def has_cells(self, given: Any) -> bool:
+        if np.shape(given) != self.X.shape:
+            return False
+        cells = self.X.to_csr() if isinstance(self.X, Compressed) else self.X
+        if sparse.issparse(given) or sparse.issparse(cells):
+            return sparse.issparse(given) and not (sparse.csr_array(cells) != given).nnz
+        return np.array_equal(given, cells)
+
     def _mixer(self) -> Any:
         """Random sums of rows keep just the linear relations that hold in every row."""
         rng, (rows, columns) = np.random.default_rng(0), self.X.shape

@@ -1,5 +1,6 @@
 """Standard errors, p-values and confidence intervals for an unpenalised logistic regression."""
 
+import dataclasses
 import math
 import zlib
 from typing import Any, NamedTuple
@@ -15,8 +16,10 @@ from ferrofit._logistic.diagnosis import name_defect
 from ferrofit._logistic.offset import check_offset, has_offset, in_class_order
 from ferrofit._logistic.regression import LogisticBase, LogisticRegression
 from ferrofit._logistic.results import COLUMNS, Comparison, LogisticSummary
+from ferrofit._logistic.rows import Rows
 from ferrofit._logistic.sample import LEVERAGE_POWERS, Sample, count_clusters, number_clusters
 from ferrofit._logistic.span import Span
+from ferrofit._logistic.terms import Term, find_terms, nested_pairs
 from ferrofit._parameters import BOOLEAN, POSITIVE, Rule, check_parameter, one_of
 from ferrofit._pipelines import split_pipeline, through
 from ferrofit._targets import TrainingSet, training_set
@@ -39,6 +42,8 @@ class _Question(NamedTuple):
     #: The columns whose coefficients are on a bound.
     held: list[int]
     firth: bool
+    #: The sets of columns that a Firth fit tests together.
+    joint_tests: list[tuple[int, ...]]
     #: The weight of each row's squared gradient, for a sandwich over rows.
     sandwich: Floats | None
     leverage_power: int
@@ -89,8 +94,9 @@ def logistic_summary(
     Returns
     -------
     LogisticSummary
-        A table with `to_frame()`, `lr_test()`, `covariance`, `n_obs`, `log_likelihood`,
-        `null_log_likelihood`, `pseudo_r2`, `aic` and `bic`.
+        A table with `to_frame()`, `term_tests()`, `marginal_effects()`, `variance_inflation()`,
+        `lr_test()`, `covariance`, `n_obs`, `log_likelihood`, `null_log_likelihood`, `pseudo_r2`,
+        `aic` and `bic`.
 
     Raises
     ------
@@ -109,19 +115,47 @@ def logistic_summary(
     >>> round(summary.lr_test().p_value, 3)
     0.148
     """
-    check_parameter("logistic_summary", "robust", robust, _ROBUST)
-    check_parameter("logistic_summary", "alpha", alpha, _LEVEL)
+    check_options("logistic_summary", robust, alpha)
     model, steps = split_pipeline(model)
     _check_model(model)
     X, names = through(steps, X)
     names = None if hasattr(model, "feature_names_in_") else names
     _refuse_penalised(model)
-    classes = model.classes_.tolist()
-    if reference is not None and reference not in classes:
-        raise ValueError(f"reference={reference!r} is not among the classes {classes}.")
     X = check_features(model, X, reset=False, accept_sparse=True)
     given = training_set(X, y, sample_weight, model.classes_)[0]
     offset = _fitted_offset(model, offset, X.shape[0])
+    labels, names = names or column_labels(model), names or term_names(model)
+    options = {"alpha": alpha, "robust": robust, "reference": reference, "clusters": clusters}
+    try:
+        summary = summarise(model, given, offset, names, find_terms(X, names, steps), **options)
+    except ValueError as error:
+        name_column(error, labels)
+        name_defect(error, names, len(model.classes_))
+        raise
+    return dataclasses.replace(summary, _steps=steps) if steps else summary
+
+
+def check_options(caller: str, robust: Any, alpha: Any) -> None:
+    check_parameter(caller, "robust", robust, _ROBUST)
+    check_parameter(caller, "alpha", alpha, _LEVEL)
+
+
+def summarise(
+    model: LogisticRegression,
+    given: TrainingSet,
+    offset: Floats | None,
+    names: list[str],
+    terms: list[Term],
+    *,
+    alpha: float,
+    robust: bool | str,
+    reference: Any,
+    clusters: Any,
+) -> LogisticSummary:
+    """The summary of rows that have been read. Its errors know the columns only by position."""
+    X, classes = given.X, model.classes_.tolist()
+    if reference is not None and reference not in classes:
+        raise ValueError(f"reference={reference!r} is not among the classes {classes}.")
     sample, weights = Sample.of(model, given), model._weights(X.shape[1])
     data, size, span = sample.data, sample.size, Span(X, given.weights, bool(model.fit_intercept))
     on_bound, numbers = (
@@ -136,6 +170,7 @@ def logistic_summary(
         reference=0 if reference is None else classes.index(reference),
         held=on_bound,
         firth=bool(model.firth),
+        joint_tests=_joint_tests(terms) if model.firth else [],
         sandwich=sample.sandwich(kind, parameters) if kind else None,
         leverage_power=LEVERAGE_POWERS[kind] if kind else 0,
         clusters=numbers,
@@ -144,36 +179,29 @@ def logistic_summary(
     count, objection = count_clusters(numbers, data), _objection(question, sample)
     if question.firth and objection:
         raise ValueError(f"A Firth fit's profile intervals are not valid with {objection}.")
-    terms = names or term_names(model)
-    try:
-        found = _ferrofit.logistic_infer(data, offset, weights, question)
-    except ValueError as error:
-        name_column(error, names or column_labels(model))
-        name_defect(error, terms, len(classes))
-        raise
-    table, covariance = found["terms"], found["covariance"]
+    found = _ferrofit.logistic_infer(data, offset, weights, question)
     likelihoods, penalised = found["log_likelihoods"], found["penalised_log_likelihoods"]
 
     # Rust puts each class's intercept last.
-    held, base = [terms[column] for column in question.held], classes.pop(question.reference)
-    terms = terms + ["intercept"] * question.has_intercept
-    labelled = [(label, term) for label in classes for term in terms]
+    held, base = [names[column] for column in question.held], classes.pop(question.reference)
+    names = names + ["intercept"] * question.has_intercept
+    labelled = [(label, name) for label in classes for name in names]
     places = np.arange(len(labelled))
-    order = places - places % len(terms) + (places - question.has_intercept) % len(terms)
-    rows, table = [labelled[i] for i in order], _with_odds_ratios(table, len(order))[order]
+    order = places - places % len(names) + (places - question.has_intercept) % len(names)
+    rows, table = [labelled[i] for i in order], _with_odds_ratios(found["terms"], len(order))[order]
     if penalised and math.isnan(penalised[1]):
         objection = "a null model whose penalised likelihood has no maximum that floats can hold"
     notes = _notes(rows, table, held, count, question.firth)
     for note in notes:
         warn(note)
-    full, null = penalised or likelihoods
+    (full, null), plain = penalised or likelihoods, found["model_covariance"]
     return LogisticSummary(
         log_likelihood=likelihoods[0],
         aic=2 * (parameters - likelihoods[0]),
         bic=parameters * math.log(size) - 2 * likelihoods[0],
         null_log_likelihood=likelihoods[1],
         n_obs=int(size) if size.is_integer() else size,
-        covariance=covariance.reshape(len(order), -1)[order[:, None], order],
+        covariance=_in_order(found["covariance"], order),
         _rows=rows,
         _table=table,
         _has_intercept=question.has_intercept,
@@ -188,8 +216,22 @@ def logistic_summary(
         _has_own_constant=question.constant is not None,
         _is_survey_weighted=sample.has_survey_weights,
         _span=span,
-        _steps=steps,
+        _steps=[],
+        _groups=terms,
+        _constant=question.constant,
+        _model_covariance=None if plain is None else _in_order(plain, order),
+        _joint_tests=dict(zip(question.joint_tests, found["joint_tests"], strict=True)),
+        _fitted=Rows(data, given.weights, offset, question.has_intercept, question.reference),
     )
+
+
+def _in_order(covariance: Floats, order: NDArray[Any]) -> Floats:
+    return np.asarray(covariance.reshape(len(order), -1)[order[:, None], order])
+
+
+def _joint_tests(terms: list[Term]) -> list[tuple[int, ...]]:
+    """The table has the test of each single column already."""
+    return sorted({columns for pair in nested_pairs(terms) for columns in pair if len(columns) > 1})
 
 
 def _check_model(model: Any) -> None:
