@@ -12,6 +12,8 @@ def column_labels(estimator: Any) -> list[Any]:
 
 def term_names(estimator: Any) -> list[str]:
     """The columns as tables and plots name them."""
+    if names := getattr(estimator, "_piped_names", None):
+        return list(names)
     return [name if isinstance(name, str) else f"x{name}" for name in column_labels(estimator)]
 
 

@@ -17,12 +17,17 @@ def split_pipeline(model: Any) -> tuple[Any, list[Any]]:
 
 def through(steps: list[Any], X: Any) -> tuple[Any, list[str] | None]:
     """What the `steps` make of `X`, and their names for its columns."""
-    names = None
     for step in steps:
         X = step.transform(X)
+    return X, names_after(steps)
+
+
+def names_after(steps: list[Any]) -> list[str] | None:
+    names = None
+    for step in steps:
         try:
             # A step that was given a frame knows its columns, whatever came before it.
             names = step.get_feature_names_out(getattr(step, "feature_names_in_", names))
         except AttributeError:
             names = None
-    return X, None if names is None else [str(name) for name in names]
+    return None if names is None else [str(name) for name in names]

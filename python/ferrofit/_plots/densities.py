@@ -24,6 +24,7 @@ from ferrofit._plots.panels import (
     panels,
     spelling_of,
 )
+from ferrofit._plots.piped import takes_pipelines
 from ferrofit._plots.spread import Spread, bin_edges, lattice_step
 from ferrofit._validation import Floats, unmasked
 
@@ -34,8 +35,9 @@ with needs_extra("plot"):
 _MOST_LATTICE_POINTS = 400
 
 
+@takes_pipelines
 def densities(
-    model: NaiveBayes,
+    model: Any,
     X: Any = None,
     y: Any = None,
     *,
@@ -50,8 +52,8 @@ def densities(
 
     Parameters
     ----------
-    model : GaussianNB, KernelNB or MixedNB
-        A fitted model.
+    model : GaussianNB, KernelNB, MixedNB or Pipeline
+        A fitted model, or a pipeline that ends in one.
     X, y : array-like, optional
         Data to show as histograms behind the densities: by class, if `y` is given.
     features : name, or list of names or indices, optional
