@@ -1,23 +1,13 @@
-"""After this import, `skl2onnx.to_onnx` converts every ferrofit estimator, alone or in a pipeline.
+"""ONNX graphs that are checked against their models. It needs the "onnx" extra.
 
-It needs the "onnx" extra.
-
-Examples
---------
->>> import numpy as np, onnxruntime, skl2onnx
->>> import ferrofit.onnx
->>> X = np.array([[0.0], [1], [4], [5]])
->>> graph = skl2onnx.to_onnx(ferrofit.KernelNB().fit(X, ["a", "a", "b", "b"]), X)
->>> session = onnxruntime.InferenceSession(graph.SerializeToString())
->>> session.run(None, {"X": np.array([[4.5]])})[0].tolist()
-['b']
+After this import, `skl2onnx.to_onnx` also converts every ferrofit estimator, without that check.
 """
 
 import sklearn
 
 from ferrofit._extras import needs_extra
 
-__all__: list[str] = []
+__all__ = ["export"]
 
 with needs_extra("onnx"):
     try:
@@ -31,6 +21,10 @@ with needs_extra("onnx"):
             'model in an environment made with: pip install "scikit-learn<1.10"'
         ) from error
 
-from ferrofit._onnx.registration import register
+from ferrofit._onnx.ensembles import CONVERTERS
+from ferrofit._onnx.export import export
+from ferrofit._onnx.registration import _take_over, register
 
 register()
+for _wrapper, _convert in CONVERTERS.items():
+    _take_over(_wrapper, _convert)

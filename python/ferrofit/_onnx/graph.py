@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 #: The name of a tensor in the graph.
 Tensor: TypeAlias = str
 
-DOUBLE, INT64 = TensorProto.DOUBLE, TensorProto.INT64
+FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
 #: The first opset in which `ReduceSum` and `Unsqueeze` take their axes as an input. Our nodes ask
 #: for no more, and mean the same in every later one, which another step of a pipeline may bring.
 OPSET = 13
