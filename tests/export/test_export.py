@@ -148,6 +148,15 @@ def test_bernoulli_compares_its_threshold_as_predict_does(threshold, precision):
     assert_array_equal(run(export(model, X), X)[0], X[:, 0] > precision(threshold))
 
 
+def test_bernoulli_on_float32_beside_short_integers():
+    X = pd.DataFrame({"a": np.float32([0.1, 0.2, 0, 0.1]), "b": np.int8([0, 1, 0, 1])})
+    model = BernoulliNB(binarize=0.1).fit(X, [0, 1, 0, 1])
+    graph = skl2onnx.to_onnx(model, X, options={"zipmap": False})
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    chances = session.run(None, {name: X[[name]].to_numpy() for name in X})[1]
+    assert_allclose(chances, model.predict_proba(X), 1e-6)
+
+
 def test_the_error_names_the_first_step_at_fault():
     X, y = wine(2)
     theirs = linear_model.LogisticRegression(max_iter=1000)

@@ -4,6 +4,7 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from skl2onnx.common import data_types
 
 from ferrofit._convert.parts import refusal
 from ferrofit._logistic.offset import has_offset
@@ -11,6 +12,11 @@ from ferrofit._naive_bayes.multinomial import ComplementNB
 from ferrofit._onnx.graph import DOUBLE, INT64, Graph, Tensor
 from ferrofit._onnx.inputs import Inputs
 from ferrofit._validation import Floats
+
+#: Beside these, NumPy leaves float32 as it is.
+_SHORT_INTEGERS = {
+    getattr(data_types, f"{k}TensorType") for k in ("Int8", "UInt8", "Int16", "UInt16")
+}
 
 
 def linear_scores(graph: Graph, inputs: Inputs, model: Any, *, wants_scores: bool) -> Tensor:
@@ -38,8 +44,10 @@ def bernoulli_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
     if (logs >= 0).any():
         raise _certainty(model)
     if model.binarize is not None:
-        # The threshold is compared in the precision of the cells.
-        threshold = float(np.float32(model.binarize) if inputs.are_single else model.binarize)
+        # The threshold is compared in the precision that the columns have together.
+        kinds = {type(variable.type) for variable, _ in inputs._places}
+        is_single = kinds - _SHORT_INTEGERS == {data_types.FloatTensorType}
+        threshold = float(np.float32(model.binarize) if is_single else model.binarize)
         cells = graph.op("Cast", graph.op("Greater", cells, threshold), to=DOUBLE)
     absences = np.log(-np.expm1(logs))
     return _affine(graph, cells, logs - absences, priors + absences.sum(axis=1))
