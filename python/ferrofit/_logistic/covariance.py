@@ -1,6 +1,7 @@
 """What the covariance of the estimates says of whole terms: Wald's tests, and collinearity."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -71,6 +72,10 @@ class Inflation:
         self._correlations = correlations
         self._information = correlations._replace(matrix=information)
         self._terms = [t._replace(columns=[j for j in t.columns if is_known[j]]) for t in terms]
+        self._made_from: dict[str, list[int]] = defaultdict(list)
+        for term in self._terms:
+            for source in term.sources:
+                self._made_from[source] += term.columns
 
     def factors(self) -> list[float]:
         return [self._factor(term) for term in self._terms]
@@ -93,8 +98,8 @@ class Inflation:
     def _factor(self, term: Term, ignored: frozenset[str] = frozenset()) -> float:
         if not term.columns:
             return math.nan
-        sources = term.sources | ignored
-        kin = [j for t in self._terms if t is not term and t.sources & sources for j in t.columns]
+        shared = {j for source in term.sources | ignored for j in self._made_from[source]}
+        kin = sorted(shared.difference(term.columns))
         log = (
             _log_determinant(self._correlations.among(kin + term.columns))
             - _log_determinant(self._correlations.among(kin))
