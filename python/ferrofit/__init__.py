@@ -2,6 +2,7 @@
 
 from ferrofit._convert import from_sklearn, to_sklearn
 from ferrofit._ferrofit import VERSION as __version__  # noqa: F401
+from ferrofit._formula.logit import logit
 from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._logistic.sgd import SGDLogisticRegression
@@ -35,6 +36,7 @@ __all__ = [
     "from_sklearn",
     "load",
     "logistic_summary",
+    "logit",
     "save",
     "show_versions",
     "to_sklearn",

@@ -107,7 +107,7 @@ def table(seed=0, rows=300):
 
 
 def test_the_example():
-    assert doctest.testmod(ferrofit_onnx) == (0, 6)
+    assert doctest.testmod(importlib.import_module(ferrofit_onnx.export.__module__)) == (0, 6)
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -13,6 +13,7 @@ from ferrofit._input.column import Column
 from ferrofit._input.keyed import by_column
 from ferrofit._input.matrix import check_features, stored_precision
 from ferrofit._input.tables import read_columns
+from ferrofit._linear import LinearClassifier
 from ferrofit._naive_bayes.base import NaiveBayes
 from ferrofit._naive_bayes.bernoulli import BernoulliNB
 from ferrofit._naive_bayes.counting import CountNB
@@ -20,6 +21,7 @@ from ferrofit._naive_bayes.multinomial import ComplementNB
 from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._pipelines import split_pipeline, through
 from ferrofit._plots.panels import as_date, spelling_of
+from ferrofit._plots.weights import class_scores, linear_terms, measure
 from ferrofit._validation import Compressed, Floats
 
 with needs_extra("plot"):
@@ -48,8 +50,8 @@ def evidence(
 
     Parameters
     ----------
-    model : naive Bayes model or Pipeline
-        Any of ferrofit's naive Bayes models, fitted, or a pipeline that ends in one.
+    model : estimator or Pipeline
+        Any of ferrofit's naive Bayes or linear models, fitted, or a pipeline that ends in one.
     row : array-like, data frame or sparse matrix of shape (1, n_features), or str
         The row to explain, or the text if the pipeline takes text. Its 20 strongest features get
         a bar each, beside their values.
@@ -71,9 +73,11 @@ def evidence(
     'Evidence for 1 against 2'
     """
     model, steps = split_pipeline(model)
-    require(model, (NaiveBayes, WeightedNB, CountNB), "a naive Bayes model")
+    require(
+        model, (NaiveBayes, WeightedNB, CountNB, LinearClassifier), "a naive Bayes or linear model"
+    )
     row, piped_names = through(steps, _as_table(model, row, is_piped=bool(steps)))
-    labels, logs = column_labels(model), model.predict_log_proba(row)
+    labels, logs = column_labels(model), class_scores(model, row)
     if len(logs) != 1 or len(model.classes_) < 2:
         raise ValueError("evidence explains one row, for a model of at least two classes.")
     names = piped_names or term_names(model)
@@ -81,7 +85,10 @@ def evidence(
         names = list(by_column(feature_names, labels, "feature_names"))
     if len(names) != len(labels):
         raise ValueError(f"feature_names has {len(names)} entries, for {len(labels)} columns.")
-    terms = (_count_terms if isinstance(model, CountNB) else _table_terms)(model, row)
+    if isinstance(model, LinearClassifier):
+        terms = _Terms(*linear_terms(model, row))
+    else:
+        terms = (_count_terms if isinstance(model, CountNB) else _table_terms)(model, row)
     best, second = np.argsort(-logs[0], kind="stable")[:2]
     with np.errstate(invalid="ignore"):
         leads = terms.by_feature[best] - terms.by_feature[second]
@@ -107,7 +114,7 @@ def evidence(
     ax.use_sticky_edges = False
     ax.margins(x=0.2)
     title = f"Evidence for {model.classes_[best]} against {model.classes_[second]}"
-    ax.set(title=literal(title), xlabel="log odds")
+    ax.set(title=literal(title), xlabel=measure(model))
     return ax
 
 
