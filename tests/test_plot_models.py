@@ -90,6 +90,7 @@ def test_plots_take_the_end_of_a_pipeline_with_its_names():
     [plain] = plot.densities(model[1], model[0].transform(X), Y, features=[2])
     assert (panel.get_xlabel(), plain.get_xlabel()) == (name, "x2")
     assert_allclose(*([bar.get_height() for bar in own.patches] for own in (panel, plain)))
+    assert plot.effects(piped(ferrofit.WeightedNB()), X, features=name)[0].get_xlabel() == name
     legend = plot.regularization_path(piped(ferrofit.LogisticRegressionCV(Cs=3))).get_legend()
     assert set(X) < {text.get_text() for text in legend.get_texts()}
     model = piped(ferrofit.SGDLogisticRegression())

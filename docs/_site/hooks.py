@@ -10,7 +10,10 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = griffe.load("ferrofit", search_paths=[ROOT / "python"], allow_inspection=False)
 MODULES = ["ferrofit.plot", "ferrofit.dask", "ferrofit.onnx"]
 #: Classes that a public function returns, to be shown on its page.
-RESULTS = {"logistic_summary": "ferrofit._logistic.results.LogisticSummary"}
+RESULTS = {
+    "logistic_summary": "ferrofit._logistic.results.LogisticSummary",
+    "logit": "ferrofit._formula.summary.FormulaSummary",
+}
 FROM_SCIKIT_LEARN = """
 ## From scikit-learn
 

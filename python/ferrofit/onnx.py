@@ -21,10 +21,7 @@ with needs_extra("onnx"):
             'model in an environment made with: pip install "scikit-learn<1.10"'
         ) from error
 
-from ferrofit._onnx.ensembles import CONVERTERS
 from ferrofit._onnx.export import export
-from ferrofit._onnx.registration import _take_over, register
+from ferrofit._onnx.registration import register
 
 register()
-for _wrapper, _convert in CONVERTERS.items():
-    _take_over(_wrapper, _convert)

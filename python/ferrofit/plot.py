@@ -4,10 +4,11 @@ It needs the "plot" extra, and `import ferrofit.plot`. For confusion matrices, R
 calibration and decision boundaries, scikit-learn's displays work on every ferrofit estimator.
 """
 
+from ferrofit._plots.coefficients import coefficients
 from ferrofit._plots.densities import densities
 from ferrofit._plots.effects import effects
 from ferrofit._plots.evidence import evidence
-from ferrofit._plots.linear import coefficients, loss_curve, regularization_path, weights_image
+from ferrofit._plots.linear import loss_curve, regularization_path, weights_image
 
 __all__ = [
     "coefficients",

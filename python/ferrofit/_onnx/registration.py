@@ -14,7 +14,7 @@ import ferrofit
 from ferrofit._base import Classifier
 from ferrofit._convert.nesting import estimators_in
 from ferrofit._convert.parts import refusal
-from ferrofit._onnx import linear, naive_bayes, outputs, wrappers
+from ferrofit._onnx import ensembles, linear, naive_bayes, outputs, wrappers
 from ferrofit._onnx.graph import OPSET, Graph, Tensor
 from ferrofit._onnx.inputs import Inputs
 from ferrofit._onnx.svc import check_svc, svc_answers
@@ -44,6 +44,8 @@ def register() -> None:
     _register(FixedThresholdClassifier, wrappers.convert_threshold, _OPTIONS)
     _take_over(TunedThresholdClassifierCV, wrappers.convert_threshold)
     _take_over(OneVsRestClassifier, wrappers.convert_one_vs_rest)
+    for wrapper, convert in ensembles.CONVERTERS.items():
+        _take_over(wrapper, convert)
 
 
 def _register(kind: type, convert: Callable[[Graph, Any], None], options: Any) -> None:

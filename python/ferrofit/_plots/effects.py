@@ -22,6 +22,7 @@ from ferrofit._plots.panels import (
     name_axis,
     panels,
 )
+from ferrofit._plots.piped import takes_pipelines
 from ferrofit._plots.spread import Spread, bin_edges, lattice_step
 from ferrofit._validation import Floats
 
@@ -54,8 +55,9 @@ class _Effect(NamedTuple):
         return float(np.sum(deviations**2 @ self.shares))
 
 
+@takes_pipelines
 def effects(
-    model: WeightedNB, X: Any = None, *, features: Sequence[Any] | None = None, ax: Any = None
+    model: Any, X: Any = None, *, features: Sequence[Any] | None = None, ax: Any = None
 ) -> NDArray[Any]:
     """Draw what each column adds to the log odds, in its own units, with its spread beneath.
 
@@ -64,7 +66,7 @@ def effects(
 
     Parameters
     ----------
-    model : WeightedNB
+    model : WeightedNB or Pipeline
         A fitted model.
     X : data frame or array-like, optional
         The rows whose spread to show. By default, the training rows.

@@ -11,13 +11,11 @@ from ferrofit._figures import add_legend, literal, one_axes, require
 from ferrofit._linear import LinearClassifier
 from ferrofit._logistic.cv import LogisticRegressionCV
 from ferrofit._logistic.sgd import SGDLogisticRegression
-from ferrofit._plots.coefficients import coefficients, place_of
+from ferrofit._plots.coefficients import place_of
 from ferrofit._plots.piped import takes_pipelines
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
-
-__all__ = ["coefficients", "loss_curve", "regularization_path", "weights_image"]
 
 _MOST_NAMED = 10
 
