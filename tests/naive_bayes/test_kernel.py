@@ -72,6 +72,21 @@ def test_log_density_is_within_its_bound(
 
 @pytest.mark.parametrize("kernel", COMPACT)
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("bandwidth", [1e-3, 0.1, 30])
+@pytest.mark.parametrize("spread", [0, 6])
+def test_running_sums_never_cancel_beyond_the_bound(kernel, shape, bandwidth, spread):
+    rng, (reach, height) = np.random.default_rng(0), COMPACT[kernel]
+    values = np.r_[SHAPES[shape](rng, 3000), -1e200, 1e200]
+    weights, queries = rng.lognormal(0, spread, len(values)), rng.choice(values[:-2], 60)
+    u = (queries[:, None] - values) / (reach * bandwidth)
+    terms = np.where(abs(u) < 1, height(u.clip(-1, 1)), 0)
+    exact = np.log(terms @ weights / (weights.sum() * reach * bandwidth))
+    model = one_class(values, weights if spread else None, kernel=kernel, bandwidth=bandwidth)
+    assert_allclose(log_densities(model, queries)[1], exact, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", COMPACT)
+@pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("rtol", [1e-9, 0])
 def test_compact_kernels_equal_their_definition(kernel, shape, rtol):
     rng = np.random.default_rng(0)

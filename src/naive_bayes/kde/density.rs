@@ -4,10 +4,11 @@ use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
 use super::log_scale::LogScale;
 use super::reflection::Bounds;
+use super::running::{self, RunningSums};
 use super::samples::{Sample, gallop};
 use super::sums::{KernelPiece, QueryPoint};
 use super::table::{self, Table};
-use super::tree::{self, Powers, TERMS, Tree};
+use super::tree::{self, TERMS, Tree};
 use super::{DensityKernel, Estimate};
 use crate::error::{Error, Result};
 use crate::memory::ensure_memory;
@@ -24,6 +25,7 @@ const FLAT_BANDWIDTHS: f64 = 3.0;
 pub(super) struct Density<'a> {
     tree: Tree<'a>,
     table: Option<Table<'a>>,
+    running: Option<RunningSums<'a>>,
     total: f64,
     bandwidth: f64,
     /// If there is one, the sample, the bandwidth and the bounds are on it.
@@ -63,6 +65,7 @@ impl<'a> Density<'a> {
         Self {
             tree,
             table: None,
+            running: None,
             total: 0.0,
             bandwidth,
             scale,
@@ -78,11 +81,17 @@ impl<'a> Density<'a> {
         if self.rtol > 0.0 { tree::node_count(self.tree.sample.len()) } else { 0 }
     }
 
+    /// How far from its value a kernel ends.
+    fn reach(&self) -> f64 {
+        self.kernel.reach_and_height().0 * self.bandwidth
+    }
+
     fn is_flat(&self) -> bool {
         self.bandwidth > FLAT_BANDWIDTHS * self.bounds.width()
     }
 
-    /// The total weight, the table's origin, the tree's nodes, and the table's cells.
+    /// The total weight, the table's origin, the tree's nodes, and the table's cells or the
+    /// running sums.
     pub fn build_aids(&self) -> Result<Vec<f64>> {
         let sample = self.tree.sample;
         let total = sample.total();
@@ -98,27 +107,31 @@ impl<'a> Density<'a> {
             tree::build(sample, &mut nodes);
         }
         let is_large = total.max(sample.len() as f64) >= LEAST_TABULATED as f64;
-        let (origin, cells) = if self.kernel == DensityKernel::Gaussian
-            && self.rtol > 0.0
-            && is_large
-            && !self.is_flat()
-        {
-            table::build(sample, self.bandwidth, self.bounds, 0.9 * self.rtol)
-        } else {
-            (0.0, Vec::new())
+        let (origin, shortcut) = match self.kernel {
+            _ if self.rtol == 0.0 || self.is_flat() => (0.0, Vec::new()),
+            DensityKernel::Gaussian if is_large => {
+                let (origin, cells) =
+                    table::build(sample, self.bandwidth, self.bounds, 0.9 * self.rtol);
+                (origin, cells.into_flattened())
+            }
+            DensityKernel::Gaussian => (0.0, Vec::new()),
+            _ => (0.0, running::build(sample, self.reach())),
         };
-        ensure_memory("the density tables", &[nodes.len() + cells.len(), TERMS])?;
-        Ok([&[total, origin], nodes.as_flattened(), cells.as_flattened()].concat())
+        ensure_memory("the density tables", &[nodes.len() * TERMS + shortcut.len()])?;
+        Ok([&[total, origin], nodes.as_flattened(), &shortcut].concat())
     }
 
     pub fn with_aids(mut self, aids: &'a [f64]) -> Result<Self> {
         let mismatch = Error::CorruptModel("its density tables do not match its training values");
         let (&[total, origin], rest) = aids.split_first_chunk().ok_or(mismatch.clone())?;
-        let rest: &[Powers] = rest.as_chunks().0;
-        let (nodes, cells) = rest.split_at_checked(self.node_count()).ok_or(mismatch)?;
-        (self.total, self.tree.nodes) = (total, nodes);
-        self.table =
-            (!cells.is_empty()).then_some(Table { origin, bandwidth: self.bandwidth, cells });
+        let (nodes, shortcut) = rest.split_at_checked(self.node_count() * TERMS).ok_or(mismatch)?;
+        (self.total, self.tree.nodes) = (total, nodes.as_chunks().0);
+        if self.kernel != DensityKernel::Gaussian {
+            self.running = RunningSums::read(self.tree.sample, shortcut);
+        } else if !shortcut.is_empty() {
+            let cells = shortcut.as_chunks().0;
+            self.table = Some(Table { origin, bandwidth: self.bandwidth, cells });
+        }
         Ok(self)
     }
 
@@ -129,6 +142,7 @@ impl<'a> Density<'a> {
     pub fn cycles(&self) -> usize {
         match self.table {
             Some(_) => 10,
+            None if self.running.is_some() => 200,
             None if self.rtol > 0.0 => 400,
             None => 100 + 2 * self.tree.sample.len(),
         }
@@ -208,8 +222,11 @@ impl<'a> Density<'a> {
                         log_add(sum, self.log_gaussian_mean(image, sum))
                     })
             }
-            kernel => {
-                let reach = kernel.reach_and_height().0 * self.bandwidth;
+            _ if self.bounds.is_everything() => {
+                (self.compact_sum(point, self.reach()).max(0.0) / self.total).ln()
+            }
+            _ => {
+                let reach = self.reach();
                 (images(reach).map(|image| self.compact_sum(image, reach)).sum::<f64>().max(0.0)
                     / self.total)
                     .ln()
@@ -264,26 +281,30 @@ impl<'a> Density<'a> {
     }
 
     fn compact_sum(&self, point: f64, reach: f64) -> f64 {
-        let sample = self.tree.sample;
-        let start = sample.values.partition_point(|value| value - point <= -reach);
-        let end = start + sample.values[start..].partition_point(|value| value - point < reach);
-        let sum = |terms, range: std::ops::Range<usize>| {
-            let piece = KernelPiece { point, reach, terms };
-            if self.rtol > 0.0 {
-                self.tree.quadratic_sum(&piece, &range)
-            } else {
-                piece.sum(sample.slice(range))
-            }
-        };
+        let sum = |terms, ends| self.piece_sum(&KernelPiece { point, reach, terms }, ends);
         match self.kernel {
-            DensityKernel::Epanechnikov => sum([1.0, 0.0, -1.0], start..end),
+            DensityKernel::Epanechnikov => sum([1.0, 0.0, -1.0], [-reach, reach]),
             DensityKernel::Triangular => {
-                let peak =
-                    start + sample.values[start..end].partition_point(|&value| value < point);
-                sum([1.0, 1.0, 0.0], start..peak) + sum([1.0, -1.0, 0.0], peak..end)
+                sum([1.0, 1.0, 0.0], [-reach, 0.0])
+                    + sum([1.0, -1.0, 0.0], [0f64.next_down(), reach])
             }
-            _ => sum([1.0, 0.0, 0.0], start..end),
+            _ => sum([1.0, 0.0, 0.0], [-reach, reach]),
         }
+    }
+
+    /// Over the values whose distance above the piece's point is strictly between two ends.
+    fn piece_sum(&self, piece: &KernelPiece, [low, high]: [f64; 2]) -> f64 {
+        let quick = self.running.and_then(|sums| sums.sum(piece, [low, high], 0.5 * self.rtol));
+        quick.unwrap_or_else(|| {
+            let (sample, point) = (self.tree.sample, piece.point);
+            let start = sample.values.partition_point(|value| value - point <= low);
+            let end = start + sample.values[start..].partition_point(|value| value - point < high);
+            if self.rtol > 0.0 {
+                self.tree.quadratic_sum(piece, &(start..end))
+            } else {
+                piece.sum(sample.slice(start..end))
+            }
+        })
     }
 }
 

@@ -2,8 +2,8 @@
 //!
 //! The model is the sorted [`samples`] and their [`bandwidth`]s. Two aids are derived from those: a
 //! [`table`] of polynomials answers most queries, and a [`tree`] of moments answers the rest. Both
-//! bound their own error, and [`density`] chooses between them. A feature with a long tail has its
-//! kernels on a [`log_scale`].
+//! bound their own error, and [`density`] chooses between them. A kernel that ends has [`running`]
+//! sums in place of the table. A feature with a long tail has its kernels on a [`log_scale`].
 
 pub(crate) mod bandwidth;
 mod density;
@@ -11,6 +11,7 @@ mod gather;
 pub(crate) mod log_scale;
 mod reflection;
 pub(crate) mod repeats;
+mod running;
 pub(crate) mod samples;
 mod sort;
 mod sums;

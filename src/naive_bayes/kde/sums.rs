@@ -70,13 +70,19 @@ impl KernelPiece {
         self.terms[0] + u * (self.terms[1] + u * self.terms[2])
     }
 
+    /// The piece at values that lie these `distances` above the point.
+    #[inline(always)]
+    pub fn at_each<S: Simd>(&self, distances: Vector<S>) -> Vector<S> {
+        let u = distances * self.reach.recip();
+        u.mul_add(self.terms[2], self.terms[1]).mul_add(u, self.terms[0])
+    }
+
     pub fn sum(&self, sample: Sample) -> f64 {
         vectorized!(simd => {
             let mut sum = splat(simd, 0.0);
             for start in (0..sample.len()).step_by(LANES) {
                 let (values, weights) = sample.vectors(simd, start);
-                let u = (values - self.point) * self.reach.recip();
-                sum += weights * u.mul_add(self.terms[2], self.terms[1]).mul_add(u, self.terms[0]);
+                sum += weights * self.at_each(values - self.point);
             }
             sum.reduce_sum()
         })
