@@ -273,3 +273,13 @@ def test_a_threshold_is_compared_in_the_precision_of_the_cells(threshold, dtype,
     model = ferrofit.BernoulliNB(binarize=threshold).fit(X, [0, 0, 1, 1])
     assert model.feature_count_.tolist() == [[0], [2]]
     assert model.predict(X).tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("binarize", [0.0, 1.5])
+@pytest.mark.parametrize("least", [-2, 0, 1, 2])
+def test_entries_that_share_a_column_are_one_flag(binarize, least):
+    rng, y = np.random.default_rng(0), np.arange(3000) % 9 > 0
+    cells = rng.integers(least, 4, 60_000) + 0.0, rng.integers(30, size=60_000)
+    rows = sparse.csr_array((*cells, 20 * np.arange(3001)))
+    flags, model = rows.toarray() > binarize, BernoulliNB(binarize=binarize).fit(rows, y)
+    assert_array_equal(model.feature_count_, [flags[~y].sum(axis=0), flags[y].sum(axis=0)])

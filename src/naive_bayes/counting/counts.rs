@@ -1,11 +1,10 @@
 //! The counting pass. The counts of separate batches add up to those of the whole.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use super::family::{CountFamily, binarized, category, starts};
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
-use crate::linalg::{Row, dot};
+use crate::linalg::{Row, add_scaled, dot};
 use crate::matrix::{Dataset, Matrix, Sparse, in_runs};
 use crate::memory::{ensure_memory, zeros};
 use crate::runtime::{Blocks, Context, is_worth_threads, spans, thread_limit};
@@ -35,13 +34,7 @@ impl Counts<'_> {
             tally_categories(data, &sizes, &totals, context)
         } else if let Some(threshold) = family.threshold() {
             ensure_non_negative("binarize", threshold)?;
-            tally(
-                data,
-                width,
-                context,
-                |column, value| (column, binarized(value, threshold)),
-                refuse,
-            )
+            tally_flags(data, threshold, context, refuse)
         } else {
             tally(data, width, context, |column, value| (column, value), refuse)
         };
@@ -77,9 +70,59 @@ pub(crate) fn tally(
         if is_sound { Ok(()) } else { Err(refuse(row)) }
     };
     match data.x.sparse() {
-        Some(sparse) => by_class(data, sparse, width, context, add),
+        Some(sparse) => {
+            by_class(data, sparse, width, context, |row, (indices, values), counts, _| {
+                add(row, Row::Sparse(indices, values), counts)
+            })
+        }
         None => by_block(data, width, context, add),
     }
+}
+
+/// Counts the cells above `threshold`. Entries of a sparse row that share a column are one cell.
+fn tally_flags(
+    data: &Dataset,
+    threshold: f64,
+    context: &Context,
+    refuse: impl Fn(usize) -> Error + Sync,
+) -> Result<Vec<f64>> {
+    let (width, flag) = (data.n_features(), |value| binarized(value, threshold));
+    let Some(sparse) = data.x.sparse() else {
+        return tally(data, width, context, |column, value| (column, flag(value)), refuse);
+    };
+    by_class(data, sparse, width, context, |row, (indices, values), counts, scratch| {
+        let (weight, Scratch { raised, cells }) = (data.weight(row), scratch);
+        let is_present = |&value: &f64| (value > threshold) & (value < f64::INFINITY);
+        if values.iter().fold(true, |all, value| all & is_present(value)) {
+            // All reads come before any write, so a column that repeats is raised once.
+            raised.clear();
+            raised.extend(indices.iter().map(|&column| counts[column as usize] + weight));
+            indices
+                .iter()
+                .zip(&*raised)
+                .for_each(|(&column, &count)| counts[column as usize] = count);
+            return Ok(());
+        }
+        if cells.is_empty() {
+            *cells = zeros(width);
+        }
+        in_runs(indices, values, |column, value| cells[column] += value);
+        let mut is_sound = true;
+        in_runs(indices, values, |column, _| {
+            let amount = flag(std::mem::take(&mut cells[column]));
+            is_sound &= amount >= 0.0;
+            counts[column] += weight * amount;
+        });
+        if is_sound { Ok(()) } else { Err(refuse(row)) }
+    })
+}
+
+/// What a task of [`tally_flags`] reuses from row to row.
+#[derive(Default)]
+struct Scratch {
+    raised: Vec<f64>,
+    /// A dense row, which is all zeros between uses.
+    cells: Vec<f64>,
 }
 
 fn by_block(
@@ -105,41 +148,53 @@ fn by_block(
     })
 }
 
-/// One class's counts of a vocabulary about fill the cache, so each class is a task of its own.
+/// One class's counts of a vocabulary about fill the cache, so each class is a task of its own. A
+/// class with more than a block's share of all entries is several.
 fn by_class(
     data: &Dataset,
     sparse: &Sparse,
     width: usize,
     context: &Context,
-    add: impl Fn(usize, Row, &mut [f64]) -> Result<()> + Sync,
+    add: impl Fn(usize, (&[u32], &[f64]), &mut [f64], &mut Scratch) -> Result<()> + Sync,
 ) -> Result<Vec<f64>> {
-    let members = data.rows_by_class()?;
+    let (members, cycles) = (data.rows_by_class()?, 3 * data.x.values_per_row());
+    let read = |row: usize| sparse.row(data.x.stored_row(row));
+    let work = |rows: &Vec<usize>| rows.iter().map(|&row| read(row).0.len() + 1).sum::<usize>();
+    let works = Vec::from_iter(members.iter().map(work));
+    let blocks = Blocks::new(data.rows(), cycles, width).iter().len();
+    let share = works.iter().sum::<usize>() as f64 / blocks as f64;
+    let scratches = thread_limit().min(data.n_classes() + blocks);
     ensure_memory(
         "a table of counts for each class",
-        &[data.n_classes() + 2 * thread_limit().min(data.n_classes()), width],
+        &[data.n_classes() + blocks + scratches, width],
     )?;
+
     let mut table = zeros(data.n_classes() * width);
-    let (cycles, classes) =
-        (3 * data.x.values_per_row(), table.chunks_exact_mut(width).zip(&members));
-    context.for_each(is_worth_threads(cycles * data.rows()), classes, |(counts, rows)| {
-        let add_all = |part: Range<usize>, counts: &mut [f64]| {
-            for turn in part {
-                if turn % 1024 == 0 {
-                    context.check()?;
-                }
-                if let Some(&next) = rows.get(turn + 1) {
-                    prefetch_row(sparse.row(data.x.stored_row(next)));
-                }
-                let (indices, values) = sparse.row(data.x.stored_row(rows[turn]));
-                add(rows[turn], Row::Sparse(indices, values), counts)?;
+    let mut tasks = Vec::new();
+    for (class, own) in table.chunks_exact_mut(width).enumerate() {
+        let (rows, mut own) = (&members[class], Some(own));
+        let len = (rows.len() as f64 * share / works[class] as f64).ceil() as usize;
+        // A class's first task counts straight into the table.
+        tasks.extend(rows.chunks(len.max(1)).map(|rows| (class, rows, own.take())));
+    }
+    let is_threaded = is_worth_threads(cycles * data.rows());
+    let extras = context.map(is_threaded, tasks.into_iter(), |(class, rows, own)| {
+        let mut extra = zeros(if own.is_some() { 0 } else { width });
+        let (counts, mut scratch) = (own.unwrap_or(&mut extra), Scratch::default());
+        for (turn, &row) in rows.iter().enumerate() {
+            if turn % 1024 == 0 {
+                context.check()?;
             }
-            Ok(())
-        };
-        match Blocks::new(rows.len(), cycles, width).iter() {
-            blocks if blocks.len() <= 1 => add_all(0..rows.len(), counts),
-            blocks => context.sum(blocks, width, add_all).map(|sums| counts.copy_from_slice(&sums)),
+            if let Some(&next) = rows.get(turn + 1) {
+                prefetch_row(read(next));
+            }
+            add(row, read(row), counts, &mut scratch)?;
         }
+        Ok((class, extra))
     })?;
+    for (class, extra) in extras {
+        add_scaled(&mut table[class * width..][..extra.len()], 1.0, &extra);
+    }
     Ok(table)
 }
 
