@@ -17,6 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from ferrofit import _ferrofit
+from ferrofit._postponed import Postponable, drop_spent_sources, settle
 
 State: TypeAlias = dict[str, Any]
 _Estimator = TypeVar("_Estimator")
@@ -28,7 +29,7 @@ class Derived:
     reader: _ferrofit.Reader
 
 
-class Watched:
+class Watched(Postponable):
     """Declares a fitted attribute whose edits in place the model must follow.
 
     If it `is_lent`, Rust reads a plain float64 array in place, and so sees its edits unaided.
@@ -36,14 +37,6 @@ class Watched:
 
     def __init__(self, *, is_lent: bool = False) -> None:
         self.is_lent = is_lent
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
-        # Python asks here only if the estimator has no such attribute of its own.
-        kind = (owner or type(estimator)).__name__
-        raise AttributeError(f"{kind!r} object has no attribute {self.name!r}")
 
 
 @dataclass(slots=True)
@@ -65,6 +58,8 @@ def derived(estimator: Any, state: State, build: Callable[[Any], Derived]) -> De
     if entry is not None and entry.sources.are_in(state):
         return entry.derived
     kind: type = type(estimator)
+    for own in _watched_attributes(kind):
+        settle(state, own.name)
     compared = [
         state[own.name]
         for own in _watched_attributes(kind)
@@ -90,6 +85,7 @@ def with_state(estimator: _Estimator, state: State) -> _Estimator:
 
 def adopt_state(estimator: Any, twin: Any) -> None:
     """Give an estimator all its twin's attributes in one step, and what was built from them."""
+    drop_spent_sources(twin.__dict__)
     estimator.__dict__ = twin.__dict__
     _ENTRIES.pop(id(estimator), None)
     if (entry := _ENTRIES.pop(id(twin), None)) is not None:
@@ -121,6 +117,7 @@ def _is_lendable(value: Any) -> bool:
 
 def _editable_parts(values: Iterable[Any]) -> Iterator[Any]:
     """Whatever can be edited in place, among `values` and within them."""
+    inner: Iterable[Any]
     for value in values:
         if isinstance(value, np.ndarray):
             if not (isinstance(value, np.memmap) and value.mode == "r"):

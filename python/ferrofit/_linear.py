@@ -44,17 +44,21 @@ class LinearClassifier(Classifier):
         scores, coefficients = score_count(len(self.classes_)), self.coef_
         if type(coefficients) is not np.ndarray and sparse.issparse(coefficients):
             coefficients = compress(coefficients).to_csr().toarray()
-        coefficients, intercepts = as_floats(coefficients), as_floats(self.intercept_)
+        coefficients = as_floats(coefficients)
         if (scores, features) not in (coefficients.shape, (1, *coefficients.shape)):
             raise ValueError(
                 f"coef_ has the shape {coefficients.shape}, but {len(self.classes_)} classes and "
                 f"{features} features need {(scores, features)}."
             )
+        return Weights(coefficients, self._intercepts())
+
+    def _intercepts(self) -> Floats:
+        scores, intercepts = score_count(len(self.classes_)), as_floats(self.intercept_)
         if intercepts.shape != (scores,):
             if np.ndim(self.intercept_):
                 raise ValueError(f"intercept_ has the shape {intercepts.shape}, not {(scores,)}.")
             intercepts = intercepts.repeat(scores)
-        return Weights(coefficients, intercepts)
+        return intercepts
 
     def _set_weights(self, coefficients: Floats, intercepts: Floats) -> None:
         self.coef_, self.intercept_ = coefficients.reshape(len(intercepts), -1), intercepts

@@ -8,7 +8,7 @@ use super::call::run;
 use super::model::{Kind, Model};
 use crate::matrix::Tidiness;
 use crate::memory::ensure_memory;
-use crate::naive_bayes::counting::Counts;
+use crate::naive_bayes::counting::{Counts, Vocabulary};
 use crate::{CountFamily, CountNb, CountNbParams};
 
 /// Python's `Family`.
@@ -75,12 +75,15 @@ pub fn count_cells<'py>(
     #[pyo3(from_py_with = listed)] min_categories: Vec<usize>,
 ) -> PyResult<CountTables<'py>> {
     let mut holder = None;
-    let data = data.view_as(&mut holder, tidiness(family))?;
+    // Flags need distinct columns only for a prediction.
+    let tidiness = if family.threshold().is_some() { Tidiness::AsStored } else { tidiness(family) };
+    let data = data.view_as(&mut holder, tidiness)?;
     let counts = run(py, |context| Counts::of(&data, family, &min_categories, context))?;
     CountTables::new(py, counts.table.into(), counts.totals.into(), counts.sizes)
 }
 
-/// The log probabilities and the log priors.
+/// The log probabilities and the log priors. If `counts` has only some columns of a table,
+/// `vocabulary` is that table's width and the sum of each of its rows.
 #[pyfunction]
 pub fn smooth_counts<'py>(
     py: Python<'py>,
@@ -88,12 +91,14 @@ pub fn smooth_counts<'py>(
     family: CountFamily,
     alpha: Floats,
     priors: Option<Vec<f64>>,
+    vocabulary: Option<(usize, Vec<f64>)>,
 ) -> PyResult<CountTables<'py>> {
     let (table, sizes) = (counts.by_slot.try_readonly()?, counts.sizes);
     let counts =
         Counts { table: flat(&table)?.into(), totals: counts.by_class.to_vec()?.into(), sizes };
     let params = CountNbParams { family, alpha: copied(&alpha)?, priors, ..Default::default() };
-    let model = run(py, |_| CountNb::from_counts(&counts, &params))?;
+    let vocabulary = vocabulary.map(|(words, sums)| Vocabulary { words, sums });
+    let model = run(py, |context| CountNb::from_counts(&counts, vocabulary, &params, context))?;
     CountTables::new(py, model.log_probabilities.into(), model.log_priors.into(), counts.sizes)
 }
 

@@ -10,6 +10,10 @@ from ferrofit._input.matrix import check_features
 from ferrofit._linear import Weights
 from ferrofit._logistic.linear import LogisticClassifier
 from ferrofit._parameters import BOOLEAN, FINITE, NONE, POSITIVE, RANDOM_STATE, Rule, integer
+from ferrofit._postponed import Postponable, postpone, postponed
+from ferrofit._streams.descent import CoefficientStream, LossCurve
+from ferrofit._streams.patched import PatchedTable
+from ferrofit._streams.thin import StreamingClassifier, Thin, thin
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
 
 
@@ -22,7 +26,7 @@ class _Schedule(NamedTuple):
     shuffle_seed: int | None
 
 
-class SGDLogisticRegression(LogisticClassifier):
+class SGDLogisticRegression(StreamingClassifier, LogisticClassifier):
     """Logistic regression, binary or softmax, by gradient steps of a fixed size.
 
     Each step is ``w += learning_rate * sum((y - p) * x)`` over a batch: a sum, not a mean. There
@@ -71,6 +75,8 @@ class SGDLogisticRegression(LogisticClassifier):
         "shuffle": BOOLEAN,
         "random_state": RANDOM_STATE,
     }
+    _streamed = "coef_"
+    loss_curve_ = Postponable()
 
     def __init__(
         self,
@@ -108,7 +114,9 @@ class SGDLogisticRegression(LogisticClassifier):
         """
         X = check_features(self, X, reset=True, accept_sparse=True)
         data, self.classes_ = training_set(X, y)
-        return self._descend(data, self.epochs, None)
+        weights, self.loss_curve_ = self._descend(data, self.epochs, None, 0)
+        self._set_weights(*weights)
+        return self
 
     @atomic
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -131,14 +139,39 @@ class SGDLogisticRegression(LogisticClassifier):
         classes = partial_fit_classes(self, classes)
         X = check_features(self, X, reset=is_first, accept_sparse=True)
         data, self.classes_ = training_set(X, y, classes=classes)
-        return self._descend(data, 1, None if is_first else self._weights(X.shape[1]))
+        curve = LossCurve(0) if is_first else self._curve()
+        if not is_first and (rows := thin(X)) is not None:
+            losses = self._descend_thin(rows, data, curve.length)
+        else:
+            start = None if is_first else self._weights(X.shape[1])
+            weights, losses = self._descend(data, 1, start, curve.length)
+            self._set_weights(*weights)
+        postpone(self.__dict__, curve.plus(losses))
+        return self
 
-    def _descend(self, data: TrainingSet, epochs: int, start: Weights | None) -> Self:
-        history: list[float] = [] if start is None else self.loss_curve_
+    def _curve(self) -> LossCurve:
+        return postponed(self.__dict__, "loss_curve_") or LossCurve(0).plus(self.loss_curve_)
+
+    def _descend_thin(self, rows: Thin, data: TrainingSet, earlier_epochs: int) -> list[float]:
+        if (stream := postponed(self.__dict__, "coef_")) is None:
+            whole = self._weights(self.n_features_in_).coefficients
+            stream = CoefficientStream(PatchedTable(whole.reshape(-1, self.n_features_in_).copy()))
+        start = Weights(stream.table.take(rows.columns), self._intercepts())
+        with rows.naming_columns():
+            weights, losses = self._descend(data._replace(X=rows.cells), 1, start, earlier_epochs)
+        table = weights.coefficients.reshape(start.coefficients.shape)
+        self.intercept_ = weights.intercepts
+        postpone(self.__dict__, CoefficientStream(stream.table.with_columns(rows.columns, table)))
+        return losses
+
+    def _descend(
+        self, data: TrainingSet, epochs: int, start: Weights | None, earlier_epochs: int
+    ) -> tuple[Weights, list[float]]:
+        """The new weights, and the loss after each epoch."""
         seed = None
-        if self.shuffle:
+        if self.shuffle and len(data.codes) > 1:
             # The epochs so far move the seed on, so that each partial_fit gets a new order.
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1)) + len(history)
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1)) + earlier_epochs
         schedule = _Schedule(
             self.learning_rate,
             epochs,
@@ -148,9 +181,7 @@ class SGDLogisticRegression(LogisticClassifier):
             seed,
         )
         fitted = _ferrofit.sgd_fit(data, schedule, start)
-        self._set_weights(fitted["coefficients"], fitted["intercepts"])
-        self.loss_curve_: list[float] = history + fitted["losses"]
-        return self
+        return Weights(fitted["coefficients"], fitted["intercepts"]), fitted["losses"]
 
     def _layout(self) -> Layout:
         return super()._layout() | {"loss_curve_": list}

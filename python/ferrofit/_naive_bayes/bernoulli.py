@@ -7,7 +7,8 @@ import numpy as np
 from ferrofit import _ferrofit
 from ferrofit._derived import Watched
 from ferrofit._input.matrix import stored_precision
-from ferrofit._naive_bayes.counting import CountNB, Family
+from ferrofit._naive_bayes.counting import CountNB
+from ferrofit._naive_bayes.tables import Family
 from ferrofit._parameters import NON_NEGATIVE, NONE, Rule
 from ferrofit._validation import Compressed, Matrix
 

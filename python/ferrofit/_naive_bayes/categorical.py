@@ -9,7 +9,8 @@ from ferrofit._base import Layout, Table
 from ferrofit._columns import column_labels
 from ferrofit._derived import Watched
 from ferrofit._input.keyed import by_column
-from ferrofit._naive_bayes.counting import CountNB, Family, Tables
+from ferrofit._naive_bayes.counting import CountNB
+from ferrofit._naive_bayes.tables import Family, Tables
 from ferrofit._parameters import KEYED, NON_NEGATIVE, NONE, Rule, integer
 from ferrofit._validation import Floats, as_floats
 
@@ -80,6 +81,9 @@ class CategoricalNB(CountNB):
 
     def _family(self) -> Family:
         return Family("categorical")
+
+    def _stream(self) -> None:
+        """Every row has a category in every column, so no batch is thin."""
 
     def _least_sizes(self) -> list[int]:
         if self.min_categories is None:

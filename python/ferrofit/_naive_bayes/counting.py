@@ -1,6 +1,6 @@
 """What the four count models share: counting, smoothing and predicting."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,7 +11,12 @@ from ferrofit._derived import Watched
 from ferrofit._input.keyed import by_class, by_column
 from ferrofit._input.matrix import check_features
 from ferrofit._naive_bayes.base import JointClassifier
+from ferrofit._naive_bayes.tables import Family, Tables
 from ferrofit._parameters import BOOLEAN, KEYED, NON_NEGATIVE, NONE, Rule
+from ferrofit._postponed import Postponable, postpone, postponed
+from ferrofit._streams.counts import CountStream
+from ferrofit._streams.patched import PatchedTable
+from ferrofit._streams.thin import StreamingClassifier, Thin, thin
 from ferrofit._targets import TrainingSet, partial_fit_classes, training_set
 from ferrofit._validation import Floats, Matrix, as_floats
 from ferrofit._warn import warn
@@ -19,38 +24,7 @@ from ferrofit._warn import warn
 _LEAST_UNFORCED_ALPHA = 1e-10
 
 
-class Family(NamedTuple):
-    """What a cell means, as Rust reads it."""
-
-    name: str
-    norm: bool = False
-    binarize: float | None = None
-
-
-class Tables(NamedTuple):
-    """Counts, or log probabilities. A slot is a feature, or one category of a feature."""
-
-    by_slot: Floats
-    by_class: Floats
-    #: The number of categories of each feature, in a categorical model alone.
-    sizes: list[int]
-
-    def plus(self, other: "Tables") -> "Tables":
-        """The counts of both, which have the same classes but may differ in their categories."""
-        by_class = self.by_class + other.by_class
-        if self.sizes == other.sizes:
-            return Tables(self.by_slot + other.by_slot, by_class, self.sizes)
-        sizes = np.maximum(self.sizes, other.sizes)
-        table = np.zeros((len(by_class), sizes.sum()))
-        for part in (self, other):
-            # Each feature moves right by the categories that those before it gain.
-            gains = sizes - part.sizes
-            shifts = np.repeat(gains.cumsum() - gains, part.sizes)
-            table[:, np.arange(len(shifts)) + shifts] += part.by_slot
-        return Tables(table, by_class, sizes.tolist())
-
-
-class CountNB(JointClassifier):
+class CountNB(StreamingClassifier, JointClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
         "alpha": NON_NEGATIVE | KEYED,
         "force_alpha": BOOLEAN,
@@ -63,6 +37,8 @@ class CountNB(JointClassifier):
     class_prior: Any
     class_log_prior_ = Watched()
     feature_log_prob_ = Watched(is_lent=True)
+    feature_count_ = Postponable()
+    _streamed = "feature_log_prob_"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -113,8 +89,34 @@ class CountNB(JointClassifier):
         classes = partial_fit_classes(self, classes)
         X = self._cells(X, reset=is_first)
         data, self.classes_ = training_set(X, y, sample_weight, classes)
-        counts = self._count(data)
-        return self._adopt(counts if is_first else self._added_to_earlier(counts))
+        if is_first:
+            return self._adopt(self._count(data))
+        if (rows := thin(X)) is not None and (stream := self._stream()) is not None:
+            return self._add_thin(stream, rows, data)
+        return self._adopt(self._added_to_earlier(self._count(data)))
+
+    def _stream(self) -> CountStream | None:
+        """The model as a stream, unless a batch must visit the whole table, or refuse it."""
+        if KEYED.accepts(self.alpha):
+            return None
+        family, alpha = self._family(), float(self._smoothing()[0])
+        totals = self._per_class("class_count_")
+        stream: CountStream | None = postponed(self.__dict__, self._streamed)
+        if stream is not None and (stream.family, stream.alpha) == (family, alpha):
+            return stream if np.array_equal(stream.totals, totals) else None
+        counts = self._table("feature_count_", (len(totals), self.n_features_in_))
+        most = totals + alpha if family.name == "bernoulli" else np.inf
+        if not (counts.min() >= 0 and np.all(counts.max(axis=1) <= most)):
+            return None
+        return CountStream(PatchedTable(counts.copy()), counts.sum(axis=1), totals, family, alpha)
+
+    def _add_thin(self, stream: CountStream, rows: Thin, data: TrainingSet) -> Self:
+        with rows.naming_columns():
+            batch = self._count(data._replace(X=rows.cells))
+            stream, self.class_log_prior_ = stream.plus(rows, batch, self._priors())
+        self.class_count_ = stream.totals.copy()
+        postpone(self.__dict__, stream)
+        return self
 
     def _cells(self, X: Any, *, reset: bool) -> Matrix:
         return check_features(self, X, reset=reset, accept_sparse=True)
@@ -137,7 +139,8 @@ class CountNB(JointClassifier):
         return counts.plus(Tables(table, self._per_class("class_count_"), []))
 
     def _adopt(self, counts: Tables) -> Self:
-        logs = _ferrofit.smooth_counts(counts, self._family(), self._smoothing(), self._priors())
+        family, alpha = self._family(), self._smoothing()
+        logs = _ferrofit.smooth_counts(counts, family, alpha, self._priors(), None)
         self.class_count_, self.class_log_prior_ = counts.by_class, logs["by_class"]
         self._set_tables(counts, logs["by_slot"].reshape(counts.by_slot.shape))
         return self

@@ -3,8 +3,10 @@
 from typing import Any, ClassVar
 
 from ferrofit._base import Layout, Table
-from ferrofit._naive_bayes.counting import CountNB, Family, Tables
+from ferrofit._naive_bayes.counting import CountNB
+from ferrofit._naive_bayes.tables import Family, Tables
 from ferrofit._parameters import BOOLEAN, Rule
+from ferrofit._postponed import Postponable
 from ferrofit._validation import Floats
 
 
@@ -96,6 +98,7 @@ class ComplementNB(CountNB):
     """
 
     _rules: ClassVar[dict[str, Rule]] = CountNB._rules | {"norm": BOOLEAN}
+    feature_all_ = Postponable()
 
     def __init__(
         self,

@@ -18,4 +18,4 @@ pub use family::CountFamily;
 pub(crate) use family::{category, starts};
 pub use model::{CountNb, CountNbParams};
 #[cfg(feature = "python")]
-pub(crate) use smoothing::to_log_shares;
+pub(crate) use smoothing::{Vocabulary, to_log_shares};

@@ -8,8 +8,10 @@ use super::contrast::Contrast;
 use super::counts::Counts;
 use super::family::{CountFamily, binarized, category, starts};
 use super::joint::Joint;
-use super::smoothing::{log_priors, log_probabilities};
+use super::smoothing::{Vocabulary, log_priors, log_probabilities};
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
+#[cfg(feature = "python")]
+use crate::leads::Lead;
 use crate::matrix::{Dataset, Matrix, Order, Sparse};
 use crate::memory::ensure_memory;
 use crate::response::{Respond, Response, Workload};
@@ -64,7 +66,7 @@ impl<'a> CountNb<'a> {
     /// Fits the model. Sparse rows cost what their entries cost.
     pub fn fit(data: &Dataset, params: &CountNbParams, context: &Context) -> Result<Self> {
         let counts = Counts::of(data, params.family, &params.min_categories, context)?;
-        Self::from_counts(&counts, params)
+        Self::from_counts(&counts, None, params, context)
     }
 
     /// scikit-learn's `feature_log_prob_`, class after class. In a categorical model, a class holds
@@ -78,7 +80,12 @@ impl<'a> CountNb<'a> {
         &self.log_priors
     }
 
-    pub(crate) fn from_counts(counts: &Counts, params: &CountNbParams) -> Result<Self> {
+    pub(crate) fn from_counts(
+        counts: &Counts,
+        vocabulary: Option<Vocabulary>,
+        params: &CountNbParams,
+        context: &Context,
+    ) -> Result<Self> {
         ensure_table(counts.table.len(), counts.totals.len(), params.family, &counts.sizes)?;
         let is_sound =
             |counts: &[f64]| counts.iter().fold(true, |all, &count| all & (count >= 0.0));
@@ -89,7 +96,7 @@ impl<'a> CountNb<'a> {
         let words = tables * counts.table.len() + counts.totals.len() + 2 * counts.sizes.len();
         ensure_memory("a table of log probabilities", &[words])?;
         let priors = log_priors(params.priors.as_deref(), &counts.totals)?;
-        let table = log_probabilities(counts, params.family, &params.alpha)?;
+        let table = log_probabilities(counts, params.family, &params.alpha, vocabulary, context)?;
         Self::new(params.family, table.into(), priors.into(), &counts.sizes)
     }
 
@@ -114,6 +121,23 @@ impl<'a> CountNb<'a> {
 
     fn slots(&self) -> usize {
         self.log_probabilities.len() / self.log_priors.len()
+    }
+
+    fn n_features(&self) -> usize {
+        if self.family == CountFamily::Categorical { self.starts.len() - 1 } else { self.slots() }
+    }
+
+    /// The complement model has no use for priors, unless there is nothing else to go by.
+    fn used_log_priors(&self) -> Vec<f64> {
+        match (self.family, self.log_priors.len()) {
+            (CountFamily::Complement { .. }, classes @ 2..) => vec![0.0; classes],
+            _ => self.log_priors.to_vec(),
+        }
+    }
+
+    /// Whether [`Self::with_amounts`] makes sparse rows of `x`.
+    pub(crate) fn has_sparse_amounts(&self, x: &Matrix) -> bool {
+        self.family == CountFamily::Categorical || x.sparse().is_some()
     }
 
     fn contrast_for(&self, x: &Matrix) -> Result<Option<&Contrast>> {
@@ -164,7 +188,7 @@ impl<'a> CountNb<'a> {
     }
 
     /// Hands `score` a matrix with the amount in each slot, and where `rows` of `x` lie in it.
-    fn with_amounts(
+    pub(crate) fn with_amounts(
         &self,
         x: &Matrix,
         rows: Range<usize>,
@@ -183,6 +207,32 @@ impl<'a> CountNb<'a> {
         let flags: Vec<f64> =
             RowReader::default().read(x, rows).iter().copied().map(flag).collect();
         score(&Matrix::new(&flags, len, x.columns(), Order::RowMajor)?, 0..len)
+    }
+}
+
+#[cfg(feature = "python")]
+impl CountNb<'_> {
+    /// The log odds of two classes as a linear function of the amounts, if they are one. For a
+    /// sparse `x`, those amounts must skip its zeros.
+    pub(crate) fn lead(&self, x: &Matrix) -> Result<Option<Lead<'_>>> {
+        ensure_size("a row of X", x.columns(), self.n_features())?;
+        let &[low, high] = &*self.used_log_priors() else { return Ok(None) };
+        let (weights, baseline) = match self.contrast_for(x)? {
+            Some(Contrast { weights, baselines }) => match **baselines {
+                [[first, 0.0], [second, 0.0]] => (&**weights, second - first),
+                _ => return Ok(None),
+            },
+            None if self.family == CountFamily::Categorical && x.sparse().is_some() => {
+                return Ok(None);
+            }
+            None => (&*self.log_probabilities, 0.0),
+        };
+        let (first, second) = weights.split_at(self.slots());
+        Ok(Some(Lead { first: Some(first), second, intercept: high - low + baseline }))
+    }
+
+    pub(crate) fn reads_cells_as(&self, other: &CountNb) -> bool {
+        self.family == other.family && self.starts == other.starts
     }
 }
 
@@ -211,16 +261,12 @@ impl Respond for CountNb<'_> {
     ) -> Result<()> {
         let (classes, is_categorical) =
             (self.log_priors.len(), self.family == CountFamily::Categorical);
-        let features = if is_categorical { self.starts.len() - 1 } else { self.slots() };
-        ensure_size("a row of X", x.columns(), features)?;
-        let contrast = self.contrast_for(x)?;
-        let is_sparse = is_categorical || x.sparse().is_some();
-        // The complement model has no use for priors, unless there is nothing else to go by.
-        let uses_priors = classes == 1 || !matches!(self.family, CountFamily::Complement { .. });
+        ensure_size("a row of X", x.columns(), self.n_features())?;
+        let (contrast, is_sparse) = (self.contrast_for(x)?, self.has_sparse_amounts(x));
         let joint = Joint::new(
             contrast.map_or(&*self.log_probabilities, |contrast| &contrast.weights),
             contrast.map(|contrast| &*contrast.baselines),
-            if uses_priors { self.log_priors.to_vec() } else { vec![0.0; classes] },
+            self.used_log_priors(),
             if is_sparse { x.rows() * x.values_per_row() } else { 0 },
             response,
         )?;

@@ -6,39 +6,75 @@ use super::counts::Counts;
 use super::family::{CountFamily, starts};
 use crate::error::{Error, Result, ensure_non_negative, ensure_positive, ensure_size};
 use crate::linalg::add_scaled;
+use crate::memory::zeros;
+use crate::runtime::{Context, is_worth_threads};
 use crate::simd::*;
+
+/// What the shares of a class's words depend on besides their own counts. With it, any few columns
+/// of a table can be smoothed alone.
+pub(crate) struct Vocabulary {
+    pub words: usize,
+    /// The sum of each class's counts.
+    pub sums: Vec<f64>,
+}
+
+impl Vocabulary {
+    /// For each class, the sum over all the others. A difference could cancel.
+    fn complement(mut self) -> Self {
+        let (own, mut before, mut after) = (self.sums.clone(), 0.0, 0.0);
+        for (sum, own) in self.sums.iter_mut().zip(&own) {
+            (*sum, before) = (before, before + own);
+        }
+        for (sum, own) in self.sums.iter_mut().zip(&own).rev() {
+            (*sum, after) = (*sum + after, after + own);
+        }
+        self
+    }
+}
 
 /// scikit-learn's `feature_log_prob_`, class after class. `alpha` is one number, or one a slot.
 pub(super) fn log_probabilities(
     counts: &Counts,
     family: CountFamily,
     alpha: &[f64],
+    vocabulary: Option<Vocabulary>,
+    context: &Context,
 ) -> Result<Vec<f64>> {
     let width = counts.table.len() / counts.totals.len();
     if alpha.len() != 1 {
         ensure_size("alpha", alpha.len(), width)?;
     }
     alpha.iter().try_for_each(|&alpha| ensure_non_negative("alpha", alpha))?;
-    let counted = match family {
-        CountFamily::Complement { .. } => complements(&counts.table, width).into(),
-        _ => Cow::Borrowed(&*counts.table),
-    };
-    let (starts, mut table) = (starts(&counts.sizes), Vec::with_capacity(counted.len()));
-    for (class, (own, &total)) in counted.chunks_exact(width).zip(&*counts.totals).enumerate() {
-        match *alpha {
-            [alpha] => table.extend(own.iter().map(|count| count + alpha)),
-            _ => table.extend(own.iter().zip(alpha).map(|(count, alpha)| count + alpha)),
+    let vocabulary = vocabulary.unwrap_or_else(|| Vocabulary {
+        words: width,
+        sums: counts.table.chunks_exact(width).map(sum).collect(),
+    });
+    ensure_size("the sums of the counts", vocabulary.sums.len(), counts.totals.len())?;
+    let (counted, Vocabulary { words, sums }) = match family {
+        CountFamily::Complement { .. } => {
+            (complements(&counts.table, width).into(), vocabulary.complement())
         }
-        let row = &mut table[class * width..];
+        _ => (Cow::Borrowed(&*counts.table), vocabulary),
+    };
+    let added = if let [alpha] = alpha { alpha * words as f64 } else { sum(alpha) };
+    let (starts, mut table) = (starts(&counts.sizes), zeros(counted.len()));
+    let rows = table.chunks_exact_mut(width).zip(counted.chunks_exact(width)).enumerate();
+    context.for_each(is_worth_threads(4 * counted.len()), rows, |(class, (row, own))| {
+        let cells = row.iter_mut().zip(own);
+        match *alpha {
+            [alpha] => cells.for_each(|(cell, count)| *cell = count + alpha),
+            _ => cells.zip(alpha).for_each(|((cell, count), alpha)| *cell = count + alpha),
+        }
         match family {
-            CountFamily::Multinomial => to_log_shares(row)?,
-            CountFamily::Complement { norm } => to_complement_weights(row, norm)?,
-            CountFamily::Bernoulli { .. } => to_log_chances(row, total, alpha)?,
+            CountFamily::Multinomial => to_log_shares_of(row, sums[class] + added, words),
+            CountFamily::Complement { norm } => to_log_shares_of(row, sums[class] + added, words)
+                .map(|()| to_complement_weights(row, norm)),
+            CountFamily::Bernoulli { .. } => to_log_chances(row, counts.totals[class], alpha),
             CountFamily::Categorical => {
-                starts.windows(2).try_for_each(|ends| to_log_shares(&mut row[ends[0]..ends[1]]))?;
+                starts.windows(2).try_for_each(|ends| to_log_shares(&mut row[ends[0]..ends[1]]))
             }
         }
-    }
+    })?;
     Ok(table)
 }
 
@@ -60,42 +96,57 @@ pub(super) fn log_priors(given: Option<&[f64]>, totals: &[f64]) -> Result<Vec<f6
     Ok(priors.iter().map(|prior| prior.ln()).collect())
 }
 
-/// Replaces each count by the logarithm of its share of them all. Zeros alone share equally.
-pub(crate) fn to_log_shares(counts: &mut [f64]) -> Result<()> {
-    let total = vectorized!(simd => {
+fn sum(counts: &[f64]) -> f64 {
+    vectorized!(simd => {
         let (vectors, rest) = counts.as_chunks();
         let mut sums = load_padded(simd, rest, 0.0);
         for counts in vectors {
             sums += load(simd, counts);
         }
         sums.reduce_sum()
-    });
+    })
+}
+
+/// Replaces each count by the logarithm of its share of them all. Zeros alone share equally.
+pub(crate) fn to_log_shares(counts: &mut [f64]) -> Result<()> {
+    to_log_shares_of(counts, sum(counts), counts.len())
+}
+
+/// The same for some of the counts of `words`, which add up to `total`.
+fn to_log_shares_of(counts: &mut [f64], total: f64, words: usize) -> Result<()> {
     if !total.is_finite() {
         return Err(Error::Overflow { what: "the sum of a class's counts" });
     }
     if total == 0.0 {
-        counts.fill(-(counts.len() as f64).ln());
+        counts.fill(-(words as f64).ln());
     } else {
         to_logs_over(counts, total);
     }
     Ok(())
 }
 
-/// Replaces each value by `ln(value / whole)`.
+/// Replaces each value by `ln(value / whole)`, with the same bits wherever the value stands.
 fn to_logs_over(values: &mut [f64], whole: f64) {
-    let exact = |value: &mut f64| *value = value.ln() - whole.ln();
     let (vectors, rest) = values.as_chunks_mut();
     vectorized!(simd => {
         for values in vectors {
-            let shares = load(simd, values) / whole;
-            if shares.simd_ge(f64::MIN_POSITIVE).all_true() {
-                ln(shares).store_array(values);
-            } else {
-                values.iter_mut().for_each(exact);
-            }
+            *values = logs_over(load(simd, values), whole);
+        }
+        if !rest.is_empty() {
+            let logs = logs_over(load_padded(simd, rest, whole), whole);
+            rest.copy_from_slice(&logs[..rest.len()]);
         }
     });
-    rest.iter_mut().for_each(exact);
+}
+
+#[inline(always)]
+fn logs_over<S: Simd>(values: Vector<S>, whole: f64) -> [f64; LANES] {
+    let shares = values / whole;
+    let mut logs = ln(shares).to_array();
+    for lane in lanes_in((!shares.simd_ge(f64::MIN_POSITIVE)).to_bitmask()) {
+        logs[lane] = values[lane].ln() - whole.ln();
+    }
+    logs
 }
 
 /// For each class, the counts of all the others.
@@ -109,17 +160,15 @@ fn complements(table: &[f64], width: usize) -> Vec<f64> {
     complements
 }
 
-fn to_complement_weights(counts: &mut [f64], norm: bool) -> Result<()> {
-    to_log_shares(counts)?;
-    let divisor = if norm { counts.iter().sum() } else { -1.0 };
+fn to_complement_weights(logs: &mut [f64], norm: bool) {
+    let divisor = if norm { logs.iter().sum() } else { -1.0 };
     if divisor == f64::NEG_INFINITY || divisor == 0.0 {
         // Infinite weights share everything, and so does the weight of a lone feature.
-        let sharers = counts.iter().filter(|&&log| log == divisor).count() as f64;
-        counts.iter_mut().for_each(|log| *log = f64::from(*log == divisor) / sharers);
+        let sharers = logs.iter().filter(|&&log| log == divisor).count() as f64;
+        logs.iter_mut().for_each(|log| *log = f64::from(*log == divisor) / sharers);
     } else {
-        counts.iter_mut().for_each(|log| *log /= divisor);
+        logs.iter_mut().for_each(|log| *log /= divisor);
     }
-    Ok(())
 }
 
 /// Replaces smoothed counts by the log probability that a row of the class has each feature.

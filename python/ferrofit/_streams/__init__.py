@@ -1,0 +1,1 @@
+"""Batches that cost what their entries cost, however large the model."""
