@@ -13,6 +13,7 @@ from ferrofit._warn import warn
 
 #: Each prediction takes the room of the longest label, if labels are text of a fixed width.
 _LONGEST_FIXED_LABEL = 100
+_UNKNOWN_LABELS = "The target label(s) {} in y do not exist in the initial classes {}"
 
 
 class TrainingSet(NamedTuple):
@@ -54,7 +55,7 @@ def number_values(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.uint32
 
 
 def encode_labels(
-    y: Any, classes: NDArray[Any] | None = None
+    y: Any, classes: NDArray[Any] | None = None, *, refusal: str = _UNKNOWN_LABELS
 ) -> tuple[NDArray[Any], NDArray[np.uint32]]:
     """The sorted classes, or the given ones, and the position of each label among them."""
     if y is None:
@@ -82,9 +83,7 @@ def encode_labels(
             )
     positions = {label: position for position, label in enumerate(classes.tolist())}
     if unknown := [label for label in listed if label not in positions]:
-        raise ValueError(
-            f"The target label(s) {unknown} in y do not exist in the initial classes {classes}"
-        )
+        raise ValueError(refusal.format(unknown, classes))
     table = [positions[label] for label in listed]
     if table != list(range(len(table))):
         _ferrofit.renumber(codes, table)

@@ -31,6 +31,21 @@ class Compressed(NamedTuple):
 Matrix: TypeAlias = NDArray[np.floating[Any]] | Compressed
 
 
+class Checked(NamedTuple):
+    """An `X` that has been checked once for many fits, which then read it as it is."""
+
+    cells: Matrix
+    names: NDArray[Any] | None
+    #: Any narrower type has been allowed for.
+    dtype: np.dtype[Any] = np.dtype(np.float64)
+
+    def record_columns(self, state: dict[str, Any]) -> None:
+        state["n_features_in_"] = self.cells.shape[1]
+        state.pop("feature_names_in_", None)
+        if self.names is not None:
+            state["feature_names_in_"] = self.names
+
+
 def as_floats(values: Any) -> Floats:
     """An aligned float64 array in C order, which is `values` itself if that is one."""
     array = np.ascontiguousarray(values, dtype=np.float64)

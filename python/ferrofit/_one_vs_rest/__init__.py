@@ -1,0 +1,1 @@
+"""A two-class model for each label."""
