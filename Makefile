@@ -7,7 +7,7 @@ BIN := .venv/bin
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 UPSTREAM := -q -c /dev/null --rootdir . -p swap_estimators --disable-warnings --pyargs \
 	sklearn.tests.test_naive_bayes sklearn.linear_model.tests.test_logistic \
-	sklearn.svm.tests.test_svm sklearn.svm.tests.test_sparse
+	sklearn.svm.tests.test_svm sklearn.svm.tests.test_sparse sklearn.tests.test_multiclass
 
 # The Rust checks run while pip installs. Cargo finds the cores by itself.
 MAKEFLAGS += --jobs=2

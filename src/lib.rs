@@ -24,6 +24,8 @@
 #[cfg(feature = "python")]
 mod bindings;
 mod error;
+#[cfg(feature = "python")]
+mod leads;
 mod linalg;
 mod logistic;
 mod matrix;

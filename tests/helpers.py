@@ -12,6 +12,7 @@ X8, Y8 = np.array([[0.0]] * 4 + [[1.0]] * 4), np.array([0, 0, 0, 1, 0, 1, 1, 1])
 #: Settings that make a fit quick or repeatable, or that turn on more of it. None is required.
 _SETTINGS = {
     "LogisticRegressionCV": {"Cs": 3, "cv": 2},
+    "OneVsRestClassifier": {"estimator": ferrofit.LogisticRegression(tol=1e-9)},
     "SGDLogisticRegression": {"epochs": 20, "learning_rate": 1e-3, "random_state": 0},
     "SVC": {"probability": True, "random_state": 0},
 }

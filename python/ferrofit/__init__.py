@@ -14,6 +14,7 @@ from ferrofit._naive_bayes.kernel import KernelNB
 from ferrofit._naive_bayes.mixed import MixedNB
 from ferrofit._naive_bayes.multinomial import ComplementNB, MultinomialNB
 from ferrofit._naive_bayes.weighted import WeightedNB
+from ferrofit._one_vs_rest.classifier import OneVsRestClassifier
 from ferrofit._persistence import load, save
 from ferrofit._runtime import show_versions
 from ferrofit._svm.linear import LinearSVC
@@ -31,6 +32,7 @@ __all__ = [
     "LogisticRegressionCV",
     "MixedNB",
     "MultinomialNB",
+    "OneVsRestClassifier",
     "SGDLogisticRegression",
     "WeightedNB",
     "from_sklearn",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 __all__ = [
     "MOST_CELLS",
     "VERSION",
+    "Halt",
     "Model",
     "Reader",
     "Sources",
@@ -21,6 +22,7 @@ __all__ = [
     "class_priors",
     "count_cells",
     "count_model",
+    "ensure_room_for_labels",
     "gaussian_model",
     "kde_fit",
     "kde_model",
@@ -40,6 +42,7 @@ __all__ = [
     "sample_columns",
     "sample_fit",
     "scaled_gamma",
+    "score_leads",
     "set_thread_limit",
     "sgd_fit",
     "shortcuts",
@@ -70,6 +73,12 @@ VERSION: Final[str]
 class Model:
     def respond(self, x: _Matrix, response: str) -> NDArray[Any]: ...
     def explain(self, x: _Matrix) -> _Floats: ...
+
+@final
+class Halt:
+    def __new__(cls) -> Self: ...
+    def obey(self) -> None: ...
+    def call(self) -> None: ...
 
 @final
 class Reader:
@@ -105,8 +114,14 @@ def categorical_fit(data: _Record, sizes: Sequence[int], alpha: float) -> _Float
 def poisson_fit(data: _Record, alpha: float) -> _Floats: ...
 def count_cells(data: _Record, family: _Record, min_categories: Sequence[int]) -> _Named: ...
 def smooth_counts(
-    counts: _Record, family: _Record, alpha: _Floats, priors: Sequence[float] | None
+    counts: _Record,
+    family: _Record,
+    alpha: _Floats,
+    priors: Sequence[float] | None,
+    vocabulary: tuple[int, Sequence[float]] | None,
 ) -> _Named: ...
+def ensure_room_for_labels(labels: int, numbers_each: int) -> None: ...
+def score_leads(models: Sequence[Model], x: _Matrix) -> _Floats | None: ...
 def linear_svc_fit(data: _Record, settings: _Record, verbose: bool) -> _Named: ...
 def logistic_fit(
     data: _Record,

@@ -48,7 +48,9 @@ struct Interpreter {
 
 impl Observer for Interpreter {
     fn should_stop(&self) -> bool {
-        self.failure.guard(|py| py.check_signals()).is_err() || self.failure.0.get().is_some()
+        super::halt::is_halted()
+            || self.failure.guard(|py| py.check_signals()).is_err()
+            || self.failure.0.get().is_some()
     }
 
     fn progress(&self, message: std::fmt::Arguments<'_>) {

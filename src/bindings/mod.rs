@@ -7,12 +7,14 @@ mod arrays;
 mod call;
 mod counting;
 mod gaussian;
+mod halt;
 mod kde;
 mod labels;
 mod linear_svc;
 mod logistic;
 mod model;
 mod naive_bayes;
+mod one_vs_rest;
 mod reader;
 mod remote;
 mod shortcuts;
@@ -31,12 +33,14 @@ mod _ferrofit {
         arrays::check_matrix,
         counting::{count_cells, count_model, smooth_counts},
         gaussian::{class_moments, gaussian_model, merge_moments, smooth_moments},
+        halt::Halt,
         kde::{kde_fit, kde_model},
         labels::{are_all_text, number_items, number_objects, renumber},
         linear_svc::linear_svc_fit,
         logistic::{linear_model, logistic_fit, logistic_infer, logistic_paths, sgd_fit},
         model::Model,
         naive_bayes::{categorical_fit, class_priors, mixed_model, poisson_fit},
+        one_vs_rest::{ensure_room_for_labels, score_leads},
         reader::Reader,
         remote::{
             check_class_totals, check_finite, remote_fit, remote_sum, sample_columns, sample_fit,

@@ -38,7 +38,15 @@ def exemptions(estimator):
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
     [
-        *(type(model)(**{"cv": 3} if hasattr(model, "cv") else {}) for model in ESTIMATORS),
+        *(
+            type(model)(**{"cv": 3} if hasattr(model, "cv") else {})
+            for model in ESTIMATORS
+            if not hasattr(model, "estimator")
+        ),
+        ferrofit.OneVsRestClassifier(ferrofit.LogisticRegression()),
+        ferrofit.OneVsRestClassifier(
+            ferrofit.SGDLogisticRegression(learning_rate=0.01, random_state=0)
+        ),
         ferrofit.KernelNB(kernel="epanechnikov", bandwidth="sj"),
         ferrofit.LogisticRegression(l1_ratio=0.5),
         ferrofit.LogisticRegression(solver="liblinear"),

@@ -90,7 +90,7 @@ def test_probabilities_are_always_sound(model, rows, features, classes, magnitud
         probabilities = model.predict_proba(queries)
         assert probabilities.min() >= 0
         assert_allclose(probabilities.sum(axis=1), 1, atol=1e-12)
-        assert not np.isnan(model.predict_log_proba(queries)).any()
+        assert not np.isnan(getattr(model, "predict_log_proba", model.predict_proba)(queries)).any()
 
 
 @each(ESTIMATORS)
@@ -236,7 +236,7 @@ def test_bad_predictions(model):
 
 @each(ESTIMATORS)
 def test_every_parameter_is_checked(model):
-    for name in model.get_params():
+    for name in model.get_params(deep=False):
         with pytest.raises(InvalidParameterError, match=f"The '{name}' parameter"):
             clone(model).set_params(**{name: object()}).fit(X, Y)
 

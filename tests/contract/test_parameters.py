@@ -34,7 +34,7 @@ VALUES = [
     *([0.5, 0.5], (-1, 99), [None, (0, None), None, None], np.array([1, 2, 3, 4]), range(1, 3)),
     *({"no": 2.5}, {"b": "poisson"}, {"b": "categorical", 0: "kde"}, {"d": (0, np.inf)}),
     *(BY_CLASS[::-1], BY_COLUMN[::-1], PAIRS[::-1], BY_COLUMN.reset_index(drop=True)),
-    *("accuracy", StratifiedKFold(3), np.random.RandomState(0)),
+    *("accuracy", StratifiedKFold(3), np.random.RandomState(0), ferrofit.MultinomialNB()),
 ]
 
 

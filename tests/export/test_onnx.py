@@ -27,7 +27,11 @@ onnx = pytest.importorskip("onnx")
 ferrofit_onnx = importlib.import_module("ferrofit.onnx")
 
 NAMES = [name for name in ferrofit.__all__ if isinstance(getattr(ferrofit, name), type)]
-QUICK = {"LogisticRegressionCV": {"Cs": 2, "cv": 2}, "SGDLogisticRegression": {"random_state": 0}}
+QUICK = {
+    "OneVsRestClassifier": {"estimator": ferrofit.LogisticRegression()},
+    "LogisticRegressionCV": {"Cs": 2, "cv": 2},
+    "SGDLogisticRegression": {"random_state": 0},
+}
 #: The tolerances of docs/deploying.md.
 DOUBLE, SINGLE = 1e-8, 2e-5
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import ferrofit
 import pytest
 import sklearn.linear_model
+import sklearn.multiclass
 import sklearn.naive_bayes
 import sklearn.svm
 
@@ -26,6 +27,7 @@ SWAPS = {
     ],
     sklearn.linear_model: ["LogisticRegression", "LogisticRegressionCV"],
     sklearn.linear_model._logistic: ["LogisticRegression", "LogisticRegressionCV"],
+    sklearn.multiclass: ["OneVsRestClassifier"],
     sklearn.svm: ["SVC", "LinearSVC"],
 }
 KNOWN = tomllib.loads((Path(__file__).parent / "known_failures.toml").read_text())

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from ferrofit._base import Classifier
 from ferrofit._convert.estimators import Converted, exported, imported, shared_classes
 from ferrofit._convert.nesting import estimators_in, with_replacements
+from ferrofit._convert.one_vs_rest import WRAPPERS, export_wrappers, import_wrappers
 from ferrofit._warn import warn
 
 
@@ -42,7 +43,7 @@ def to_sklearn(model: Any) -> Any:
     >>> type(plain).__module__, plain.predict([[4.5]]).tolist()
     ('sklearn.naive_bayes', ['b'])
     """
-    return _convert(model, (Classifier,), exported)
+    return _convert(model, (Classifier,), exported, export_wrappers)
 
 
 def from_sklearn(model: Any) -> Any:
@@ -76,20 +77,27 @@ def from_sklearn(model: Any) -> Any:
     >>> type(fast).__module__, fast.predict([[4.5]]).tolist()
     ('ferrofit', ['b'])
     """
-    return _convert(model, tuple(shared_classes().values()), imported)
+    return _convert(model, tuple(shared_classes().values()), imported, import_wrappers)
 
 
-def _convert(model: Any, kinds: tuple[type, ...], convert: Callable[[Any], Converted]) -> Any:
-    found = estimators_in(model, (Classifier, *shared_classes().values()))
+def _convert(
+    model: Any,
+    kinds: tuple[type, ...],
+    convert: Callable[[Any], Converted],
+    convert_wrappers: Callable[[Any], list[str]],
+) -> Any:
+    found = estimators_in(model, (Classifier, *shared_classes().values(), *WRAPPERS))
     if not found:
-        names = ", ".join(sorted(kind.__name__ for kind in shared_classes()))
+        names = ", ".join(sorted(kind.__name__ for kind in (*shared_classes(), WRAPPERS[0])))
         raise TypeError(
             f"This {type(model).__name__} neither is nor holds an estimator that both ferrofit and "
             f"scikit-learn have. Those are {names}."
         )
     check_is_fitted(model)
-    results = {id(own): convert(own) for own in found if isinstance(own, kinds)}
+    members = [own for own in found if isinstance(own, kinds) and not isinstance(own, WRAPPERS)]
+    results = {id(own): convert(own) for own in members}
     copy = with_replacements(model, {key: result.model for key, result in results.items()})
-    for message in dict.fromkeys(text for own in results.values() for text in own.warnings()):
+    messages = [text for own in results.values() for text in own.warnings()]
+    for message in dict.fromkeys(messages + convert_wrappers(copy)):
         warn(message)
     return copy

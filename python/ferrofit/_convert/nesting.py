@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from types import MethodType
 from typing import Any
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 
 
 def estimators_in(model: Any, kinds: tuple[type, ...]) -> list[Any]:
@@ -19,7 +19,8 @@ def _walk(model: Any, leaves: tuple[type, ...]) -> Iterator[Any]:
         if id(value := waiting.pop()) not in seen:
             seen.add(id(value))
             yield value
-            waiting.extend(() if isinstance(value, leaves) else _held_by(value))
+            is_leaf = isinstance(value, leaves) and not isinstance(value, MetaEstimatorMixin)
+            waiting.extend(() if is_leaf else _held_by(value))
 
 
 def _held_by(value: Any) -> Iterable[Any]:

@@ -7,8 +7,9 @@ from typing import cast
 from ferrofit._base import atomic
 from ferrofit._columns import column_labels
 from ferrofit._dask.reading import Block, Census, TrainingBlocks
-from ferrofit._naive_bayes.counting import CountNB, Tables
+from ferrofit._naive_bayes.counting import CountNB
 from ferrofit._naive_bayes.gaussian import GaussianNB, class_moments, merge_moments
+from ferrofit._naive_bayes.tables import Tables
 from ferrofit._validation import Floats
 
 

@@ -15,7 +15,7 @@ from ferrofit import _ferrofit
 from ferrofit._input.column import is_number_type
 from ferrofit._input.keyed import check_integer_keys
 from ferrofit._input.tables import as_array_or_frame, as_frame, read_columns
-from ferrofit._validation import FLOAT_TYPES, Matrix, compress, readable
+from ferrofit._validation import FLOAT_TYPES, Checked, Matrix, compress, readable
 
 _CELLS_AT_ONCE = 1 << 15
 
@@ -23,6 +23,9 @@ _CELLS_AT_ONCE = 1 << 15
 def check_features(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = False) -> Matrix:
     """Validate `X`, and record (if `reset`) or check the number and names of its columns."""
     state = vars(estimator)
+    if type(X) is Checked:
+        X.record_columns(state)
+        return X.cells
     array, names = _plain_floats(X)
     if array is not None and reset:
         state["n_features_in_"] = array.shape[1]

@@ -97,7 +97,7 @@ def export(
 
 def _proven(model: Any, X: Any, settings: _Settings, *, is_step: bool = False) -> ModelProto:
     """A step is held to its `transform`, even if it could also predict."""
-    labels = None if is_step else np.asarray(model.predict(X))
+    labels = None if is_step else _as_table(model.predict(X))
     methods = ["transform"] if is_step else ["predict_proba", "decision_function"]
     scores = next((getattr(model, name)(X) for name in methods if hasattr(model, name)), None)
     with needs_extra("onnx"):

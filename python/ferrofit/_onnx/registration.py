@@ -44,6 +44,7 @@ def register() -> None:
     _register(FixedThresholdClassifier, wrappers.convert_threshold, _OPTIONS)
     _take_over(TunedThresholdClassifierCV, wrappers.convert_threshold)
     _take_over(OneVsRestClassifier, wrappers.convert_one_vs_rest)
+    _take_over(ferrofit.OneVsRestClassifier, wrappers.convert_one_vs_rest, OneVsRestClassifier)
     for wrapper, convert in ensembles.CONVERTERS.items():
         _take_over(wrapper, convert)
 
@@ -59,10 +60,10 @@ def _register(kind: type, convert: Callable[[Graph, Any], None], options: Any) -
     )
 
 
-def _take_over(kind: type, convert: Callable[[Graph, Any], None]) -> None:
+def _take_over(kind: type, convert: Callable[[Graph, Any], None], like: type | None = None) -> None:
     """Convert a wrapper that holds one of our models, and leave any other to skl2onnx."""
-    alias = get_model_alias(kind)
-    their_converter, their_shapes = get_converter(alias), get_shape_calculator(alias)
+    alias, their_alias = get_model_alias(kind), get_model_alias(like or kind)
+    their_converter, their_shapes = get_converter(their_alias), get_shape_calculator(their_alias)
 
     def is_ours(model: Any) -> bool:
         return bool(estimators_in(model, (Classifier,)))

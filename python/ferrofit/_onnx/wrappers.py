@@ -9,6 +9,8 @@ import numpy as np
 from sklearn.multiclass import _ConstantPredictor, _threshold_for_binary_predict
 
 from ferrofit._convert.parts import refusal
+from ferrofit._one_vs_rest.classifier import OneVsRestClassifier
+from ferrofit._one_vs_rest.fitting import leader
 from ferrofit._onnx import outputs
 from ferrofit._onnx.graph import INT64, Graph, Tensor
 from ferrofit._onnx.members import ask
@@ -47,7 +49,10 @@ def convert_one_vs_rest(graph: Graph, operator: Any) -> None:
     deciding = answers = _positives(graph, operator, wants_scores=by_scores)
     if wants_scores != by_scores:
         answers = _positives(graph, operator, wants_scores=wants_scores)
-    threshold = float(_threshold_for_binary_predict(model.estimators_[0]))
+    # scikit-learn asks the first model, even if that is a constant.
+    is_ours = isinstance(model, OneVsRestClassifier)
+    first = leader(model.estimators_) if is_ours else model.estimators_[0]
+    threshold = float(_threshold_for_binary_predict(first))
     if model.multilabel_:
         flags = graph.op("Greater", deciding, threshold)
         graph.op("Cast", flags, to=INT64, output=operator.outputs[0].full_name)

@@ -13,6 +13,8 @@ from sklearn import model_selection
 import ferrofit
 from ferrofit._base import FORMAT, Classifier, Layout, Table
 from ferrofit._input.keyed import BY_CLASS, BY_COLUMN, without_pandas
+from ferrofit._one_vs_rest.classifier import OneVsRestClassifier
+from ferrofit._persistence.parts import put_together, take_apart
 from ferrofit._validation import Compressed, as_floats, compress
 
 _SPLITTERS = {
@@ -61,6 +63,9 @@ def _check_layout(model: Classifier) -> None:
 
 def _try_out(model: Classifier) -> None:
     """Predict one row, so that Rust checks how the arrays fit together."""
+    if isinstance(model, OneVsRestClassifier):
+        model._check_parts()
+        return
     if model.n_features_in_ > 1 << 24:
         return
     # These are cells as Rust reads them, so a zero is the first of any categories.
@@ -71,16 +76,18 @@ class Encoder:
     def __init__(self) -> None:
         self.arrays: dict[str, NDArray[Any]] = {}
 
-    def estimator(self, model: Classifier) -> dict[str, Any]:
+    def estimator(self, model: Classifier, *, is_parameter: bool = False) -> dict[str, Any]:
         name = type(model).__name__
         if _public_estimator(name) is not type(model):
             raise TypeError(
                 f"save takes one of ferrofit's own estimators, not {name}. Store a pipeline or a "
                 "subclass with pickle or skops."
             )
-        model._check_fitted()
         model._check_parameters()
         params = self._entries(model.get_params(deep=False))
+        if is_parameter and not model.__sklearn_is_fitted__():
+            return {"class": name, "params": params, "state": {}}
+        model._check_fitted()
         _check_layout(model)
         state = self._entries({name: getattr(model, name) for name in _full_layout(model)})
         return {"class": name, "params": params, "state": state}
@@ -123,7 +130,9 @@ class Encoder:
             case np.random.RandomState():
                 return {"random_state": self._value(value.get_state())}
             case Classifier():
-                return {"estimator": self.estimator(value)}
+                return {"estimator": self.estimator(value, is_parameter=True)}
+        if (part := take_apart(value)) is not None:
+            return {"part": self._value(part)}
         if sparse.issparse(value):
             rows = compress(value).to_csr()
             parts = [rows.data, rows.indices, rows.indptr, rows.shape]
@@ -142,7 +151,7 @@ class Decoder:
     def __init__(self, arrays: dict[str, NDArray[Any]], version: int) -> None:
         self._arrays, self._version = arrays, version
 
-    def estimator(self, encoded: dict[str, Any]) -> Classifier:
+    def estimator(self, encoded: dict[str, Any], *, is_parameter: bool = False) -> Classifier:
         if (kind := _public_estimator(encoded["class"])) is None:
             raise ValueError(f"this release has no {encoded['class']!r}; upgrade ferrofit")
         params, state = (
@@ -151,6 +160,8 @@ class Decoder:
         )
         model = kind(**params)
         model._check_parameters()
+        if is_parameter and not state:
+            return model
         if shadowing := [name for name in state if hasattr(model, name)]:
             raise ValueError(f"{shadowing} are not fitted attributes")
         model.__dict__.update(state)
@@ -170,7 +181,7 @@ class Decoder:
             return encoded
         [(tag, content)] = encoded.items()
         if tag == "estimator":
-            return self.estimator(content)
+            return self.estimator(content, is_parameter=True)
         content = self._value(content)
         match tag:
             case "array":
@@ -187,6 +198,8 @@ class Decoder:
                 return np.fromiter(content, dtype=object, count=len(content))
             case "random_state":
                 return _random_state(content)
+            case "part":
+                return put_together(*content)
             case "splitter":
                 return _SPLITTERS[content[0]](**content[1])
             case "csr_array" | "csr_matrix":
