@@ -2,6 +2,7 @@
 //! parameters are in play.
 
 use super::Shortcut;
+use super::newton::Care;
 use super::plan::{LARGEST_MATRIX, Plan, Reduction, Size, Steps, factor_cycles};
 use crate::error::Result;
 use crate::matrix::Matrix;
@@ -41,6 +42,12 @@ impl Size {
     /// The cells that a pass reads in a row, on average.
     fn cells(&self) -> usize {
         self.sparse_cells.unwrap_or(self.width)
+    }
+
+    /// Whether conjugate gradients have had their chance, with so many `products` so far.
+    pub(super) fn is_factoring_due(&self, products: usize, care: Care) -> bool {
+        let times = if care.is_exact { 1.0 } else { 8.0 };
+        products as f64 > times * self.cholesky_passes(self.parameters(), 1)
     }
 
     /// Whether coordinate descent on `count` parameters is quicker on their matrix than on their columns.

@@ -117,6 +117,7 @@ pub(crate) fn plan(shape: &Shape, on: impl Fn(Shortcut) -> bool + Copy) -> Plan 
     // From zero, a lasso lets in more columns than there are rows inside the margin.
     let continuation = on(Shortcut::Continuation)
         && (loss, penalty) == (LossKind::SquaredHinge, PenaltyKind::Lasso)
+        && !size.is_sparse()
         && size.columns > size.rows;
     Plan { sweeps, reduction: reduction(shape, on), continuation, steps: steps(shape, on) }
 }

@@ -3,7 +3,6 @@
 use super::Objective;
 use crate::error::Result;
 use crate::linalg::Precision;
-use crate::solver::Shortcut;
 use crate::solver::newton::conjugate_gradient::MOST_PRODUCTS;
 use crate::solver::newton::{Equation, Step, conjugate_gradient};
 use crate::solver::plan::Steps;
@@ -19,14 +18,7 @@ impl Objective<'_> {
             caution: self.caution(care),
             ..Query::new(Quantity::HessianProduct, point)
         };
-        let here = self.evaluated(point)?.clone();
-        let may_reuse = !care.is_exact && Shortcut::ReusedPreconditioner.is_on();
-        let is_near =
-            self.preconditioned.as_ref().is_some_and(|there| here.distance(there) <= 2e-2);
-        if !(may_reuse && is_near) || self.preconditioner.is_due(self.size) {
-            self.preconditioner.update(self.rows, query, self.design, ridge, context)?;
-            self.preconditioned = Some(here);
-        }
+        self.preconditioner.update(self.rows, query, self.design, ridge, context)?;
         let precondition = |vector: &mut [f64]| {
             held.iter().for_each(|&i| vector[i] = 0.0);
             self.preconditioner.apply(vector, self.design, context)?;

@@ -36,8 +36,6 @@ pub(crate) struct Objective<'a> {
     is_near_the_end: bool,
     audit_thinning: usize,
     preconditioner: Preconditioner,
-    /// Where that was last brought up to date.
-    preconditioned: Option<Evaluated>,
     /// The Hessian products so far.
     products: usize,
 }
@@ -87,7 +85,6 @@ impl<'a> Objective<'a> {
             is_near_the_end: false,
             audit_thinning: 1,
             preconditioner: Preconditioner::default(),
-            preconditioned: None,
             products: 0,
         }
     }
@@ -95,7 +92,7 @@ impl<'a> Objective<'a> {
     pub fn prepare_for(&mut self, penalty: &Penalty, steps: Steps) {
         let columns = 0..if self.design.scores > 1 { self.design.width() } else { 0 };
         self.is_shiftable = columns.map(|column| !penalty.has_corners(column)).collect();
-        (self.steps, self.products, self.preconditioned) = (steps, 0, None);
+        (self.steps, self.products) = (steps, 0);
     }
 
     /// The loss and the penalty.
@@ -228,10 +225,7 @@ impl Smooth for Objective<'_> {
     }
 
     fn newton_step(&mut self, equation: Equation) -> Result<Step> {
-        // Once products have cost more than the matrix would, conjugate gradients have had their chance.
-        let times = if equation.care.is_exact { 1.0 } else { 8.0 };
-        let is_due = self.products as f64 > times * self.size.cholesky_passes(self.design.len(), 1);
-        if self.forms_a_matrix() || is_due {
+        if self.forms_a_matrix() || self.size.is_factoring_due(self.products, equation.care) {
             self.direct_step(equation)
         } else {
             self.iterative_step(equation)
