@@ -31,6 +31,7 @@ nav:
       - reproductions.md
       - data.md
       - architecture.md
+      - solver.md
       - CHANGELOG.md
   # docs/_site/hooks.py adds the API reference.
 
