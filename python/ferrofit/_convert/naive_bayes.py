@@ -51,7 +51,7 @@ def _check_variances(model: Any) -> None:
 
 def export_counts(model: Any, parts: Parts) -> None:
     _drop_labels(model, parts)
-    if _is_bernoulli(model) and np.ndim(parts.params.get("alpha")):
+    if _is_bernoulli(model) and np.ndim(parts.params.get("alpha", 1)):
         parts.leave_out("alpha")
         parts.lost.append("an alpha for each feature")
     if parts.state:
