@@ -25,6 +25,7 @@ L2, L1 = LogisticRegression, partial(LogisticRegression, l1_ratio=1)
 ROWS: dict[str, tuple[Any, str]] = {
     "Sweeps": (LinearSVC(loss="hinge"), "chars"),
     "Revisits": (LinearSVC(loss="hinge"), "chars"),
+    "DampedGroups": (L2(), "docstring counts"),
     "HeldIntercept": (LinearSVC(loss="hinge"), "chars"),
     "CrowdedMargin": (LinearSVC(), "20,000 × 200 in 2"),
     "PairsBeforePlane": (SVC(kernel="linear"), "digits"),
@@ -46,6 +47,7 @@ ROWS: dict[str, tuple[Any, str]] = {
     "LooseSearch": (L2(C=10), "probe"),
     "ProjectedSteps": (L2(bounds=(0, None)), "text"),
     "DecoupledIntercept": (L1(), "text"),
+    "DampedModel": (LinearSVC(penalty="l1", C=10), "mislabelled words"),
     "SparseWorkingMatrix": (L1(), "flights"),
     "CommonShift": (L1(), "20,000 × 30 in 3, sparse"),
     "Faces": (L1(C=100), "words"),

@@ -45,7 +45,7 @@ pub(crate) enum PenaltyKind {
     Absent,
     /// L2 alone, which is the default.
     Ridge,
-    /// L1, or an elastic net.
+    /// Any `l1_ratio` above zero, so an elastic net too.
     Lasso,
 }
 
@@ -56,7 +56,7 @@ pub(crate) struct Shape {
     pub penalty: PenaltyKind,
     /// The columns whose penalty factor is zero. Other factors do not change the route.
     pub unpenalised: usize,
-    /// The columns with a finite bound.
+    /// The columns with a finite bound. An intercept never has one.
     pub bounded: usize,
     /// By default 100 for logistic regression, and 1,000 for `LinearSVC`.
     pub max_iter: usize,
@@ -69,12 +69,16 @@ pub(crate) struct Shape {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Plan {
-    /// Dual coordinate ascent: each row in turn gets its best slope, or multiplier.
+    /// Dual coordinate ascent: each row in turn gets its best slope, or multiplier. If that is slow,
+    /// the rest of this plan takes over, except after [`Patience::CROWDED_SWEEPS`].
     pub sweeps: bool,
     pub reduction: Option<Reduction>,
     /// Whether C is reached through up to four smaller ones, each by this plan.
     pub continuation: bool,
     pub steps: Steps,
+    /// Whether those steps ignore the penalty's corners, and are then cut back to them. Coordinate
+    /// descent finds any step of which too much is cut.
+    pub projected: bool,
 }
 
 /// A smaller problem. It gets the steps that its own size calls for, and no other stage.
@@ -90,7 +94,7 @@ pub(crate) enum Reduction {
     MergedCopies,
 }
 
-/// How each Newton step is found. With bounds, the first four are then projected on those.
+/// How each Newton step is found.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Steps {
     /// By factoring a Hessian that comes from the same pass as the gradient.
@@ -112,21 +116,24 @@ pub(crate) fn plan(shape: &Shape, on: impl Fn(Shortcut) -> bool + Copy) -> Plan 
     let Shape { size, loss, penalty, .. } = *shape;
     let sweeps = on(Shortcut::Sweeps) && sweeps(shape);
     if loss == LossKind::Hinge || (loss == LossKind::SquaredHinge && sweeps) {
-        return Plan { sweeps, reduction: None, continuation: false, steps: Steps::Multipliers };
+        let steps = Steps::Multipliers;
+        return Plan { sweeps, reduction: None, continuation: false, steps, projected: false };
     }
     // From zero, a lasso lets in more columns than there are rows inside the margin.
     let continuation = on(Shortcut::Continuation)
         && (loss, penalty) == (LossKind::SquaredHinge, PenaltyKind::Lasso)
         && !size.is_sparse()
         && size.columns > size.rows;
-    Plan { sweeps, reduction: reduction(shape, on), continuation, steps: steps(shape, on) }
+    let steps = steps(shape, on);
+    let projected = shape.has_corners() && steps != Steps::CoordinateDescent;
+    Plan { sweeps, reduction: reduction(shape, on), continuation, steps, projected }
 }
 
 /// Whoever allows fewer steps wants to see those steps, and no other stage. `_dask/linear.py` agrees.
 const LEAST_MAX_ITER: usize = 10;
 
 /// Sweeps need a ridge on every column. They are quick if rows seldom disturb one another, which
-/// takes many columns.
+/// takes many parameters: a softmax's rows disturb one another only in the classes that they confuse.
 fn sweeps(shape: &Shape) -> bool {
     let Shape { size, penalty, unpenalised, bounded, max_iter, may_sweep, .. } = *shape;
     let has_plain_ridge = penalty == PenaltyKind::Ridge && unpenalised + bounded == 0;
@@ -134,6 +141,7 @@ fn sweeps(shape: &Shape) -> bool {
         LossKind::Log => {
             size.is_sparse() && size.parameters() >= size.rows && max_iter >= LEAST_MAX_ITER
         }
+        // With fewer columns, forming the Hessian is quicker.
         LossKind::SquaredHinge => size.columns > size.rows.isqrt(),
         LossKind::Hinge => true,
     };
@@ -166,29 +174,39 @@ fn reduction(shape: &Shape, on: impl Fn(Shortcut) -> bool) -> Option<Reduction> 
     {
         return Some(Reduction::Screening);
     }
-    let thinning = (size.rows / (80 * size.parameters())).min(32);
-    if on(Shortcut::Subsample) && thinning >= 4 && size.suits_cholesky() && !shape.has_near_start {
-        return Some(Reduction::Subsample(thinning));
+    // Eighty rows for each parameter come within two steps of the optimum.
+    let stride = (size.rows / (80 * size.parameters())).min(32);
+    if on(Shortcut::Subsample) && stride >= 4 && size.suits_cholesky() && !shape.has_near_start {
+        return Some(Reduction::Subsample(stride));
     }
     // Only columns with few cells are likely to be copies.
-    let has_short_columns = size.sparse_cells.is_some_and(|cells| size.rows * cells < 20 * columns);
+    let cells_per_column = size.rows * size.sparse_cells.unwrap_or(columns) / columns;
+    let has_short_columns = size.is_sparse() && cells_per_column < 20;
     (on(Shortcut::MergedCopies) && has_short_columns && penalty != PenaltyKind::Absent)
         .then_some(Reduction::MergedCopies)
 }
 
-/// The steps of a smooth loss: the first that suit the shape.
+/// The steps of a smooth loss.
 pub(super) fn steps(shape: &Shape, on: impl Fn(Shortcut) -> bool) -> Steps {
-    let Shape { size, penalty, bounded, .. } = *shape;
-    let is_fused = on(Shortcut::FusedHessian) && size.suits_fused_cholesky();
-    let factors = size.suits_cholesky() || !on(Shortcut::ConjugateGradients);
-    // With several scores, a solve takes a column's coefficients as free to move together. And a
-    // Hessian that needs a pass of its own serves coordinate descent as well.
-    let can_project = on(Shortcut::ProjectedSteps) && size.scores == 1 && (is_fused || !factors);
-    if penalty == PenaltyKind::Lasso || (bounded > 0 && !can_project) {
-        Steps::CoordinateDescent
-    } else if is_fused {
+    let Shape { size, penalty, .. } = *shape;
+    let smooth = steps_without_corners(size, &on);
+    let can_project = match smooth {
+        // So many rows keep few coefficients at a corner. Coordinate descent would need their Hessian.
+        Steps::SketchedConjugateGradients { .. } => size.rows >= 200 * size.width,
+        // A Hessian that has a pass of its own serves coordinate descent as well.
+        Steps::Cholesky => false,
+        // A lasso's working set is far smaller than the problem.
+        _ => penalty != PenaltyKind::Lasso && size.scores == 1,
+    };
+    let is_projected = can_project && on(Shortcut::ProjectedSteps);
+    if shape.has_corners() && !is_projected { Steps::CoordinateDescent } else { smooth }
+}
+
+/// The first that suit the size.
+fn steps_without_corners(size: Size, on: impl Fn(Shortcut) -> bool) -> Steps {
+    if on(Shortcut::FusedHessian) && size.suits_fused_cholesky() {
         Steps::FusedCholesky
-    } else if factors {
+    } else if size.suits_cholesky() || !on(Shortcut::ConjugateGradients) {
         Steps::Cholesky
     } else if on(Shortcut::Sketch) && size.scores >= 5 && !size.is_sparse() && !size.is_remote {
         let estimates_gradients = on(Shortcut::SingleGradients) && size.width >= 32;
@@ -201,6 +219,13 @@ pub(super) fn steps(shape: &Shape, on: impl Fn(Shortcut) -> bool) -> Steps {
 /// The most parameters to hold in one matrix, which then takes 50 MB.
 pub(super) const LARGEST_MATRIX: usize = 2500;
 
+impl Shape {
+    /// Whether the penalty has a kink at zero, or a bound.
+    fn has_corners(&self) -> bool {
+        self.penalty == PenaltyKind::Lasso || self.bounded > 0
+    }
+}
+
 impl Size {
     pub fn is_sparse(&self) -> bool {
         self.sparse_cells.is_some()
@@ -210,15 +235,16 @@ impl Size {
         self.scores * self.width
     }
 
-    /// Whether the exact Hessian adds little to a pass, or to a read.
+    /// Whether the exact Hessian adds little to a pass, or to a read. For dense rows in memory and one
+    /// score, that is up to 34 parameters, or a few more if the whole step takes under 0.1 ms.
     fn suits_fused_cholesky(&self) -> bool {
         let passes = self.cholesky_passes(self.parameters(), 1);
         let is_tiny = passes * self.pass_cycles() <= 3e5;
-        let is_light = passes <= 1.0 && self.hessian_thinning(self.parameters()) <= 16;
-        if self.is_remote { passes <= 200.0 } else { is_tiny || is_light }
+        if self.is_remote { passes <= 200.0 } else { is_tiny || passes <= 1.0 }
     }
 
-    /// Whether factoring is quicker than conjugate gradients.
+    /// Whether factoring is quicker than conjugate gradients. For thousands of dense rows and one
+    /// score, that is up to about 130 parameters, or 0.7 times the root of the rows if that is more.
     pub(super) fn suits_cholesky(&self) -> bool {
         let count = self.parameters();
         count <= 64
@@ -275,13 +301,17 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    /// Sweeps of the log loss. The plan's next stage takes over.
-    pub const LOG_SWEEPS: usize = 3;
+    /// Sweeps of the log loss of two classes. The plan's next stage takes over.
+    pub const BINARY_SWEEPS: usize = 3;
+    /// The same for a softmax, whose Newton steps need far more products.
+    pub const SOFTMAX_SWEEPS: usize = 12;
     /// Rounds of a hinge's sweeps, of up to six passes each. [`Steps::Multipliers`] take over.
     pub const HINGE_SWEEPS: usize = 4;
     /// The same for the squared hinge, while [`is_margin_crowded`]. The fit then starts again, with
     /// the plan that it has without [`Shape::may_sweep`].
     pub const CROWDED_SWEEPS: usize = 2;
+    /// Projected steps. Coordinate descent takes over.
+    pub const PROJECTED_STEPS: usize = 3;
     /// Steps on multipliers that only rounding holds back. Nothing is left to take over.
     pub const MULTIPLIERS: usize = 12;
 
@@ -315,7 +345,7 @@ impl fmt::Display for Plan {
             Some(Reduction::RowSpace) => out.write_str("fit in the span of the rows, then "),
             Some(Reduction::Screening) => out.write_str("fit the promising columns, then "),
             Some(Reduction::Subsample(rows)) => write!(out, "fit one row in {rows}, then "),
-            Some(Reduction::MergedCopies) => out.write_str("fit with copied columns merged, then "),
+            Some(Reduction::MergedCopies) => out.write_str("try merging copied columns, then "),
             None => Ok(()),
         }?;
         let method = match self.steps {
@@ -327,7 +357,11 @@ impl fmt::Display for Plan {
             Steps::Multipliers => "the method of multipliers",
         };
         let path = if self.continuation { ", starting at a smaller C," } else { "" };
-        write!(out, "take Newton steps by {method}{path} until a duality gap proves the optimum")
+        let cut = if self.projected { ", cut back to the zeros and bounds," } else { "" };
+        write!(
+            out,
+            "take Newton steps by {method}{cut}{path} until a duality gap proves the optimum"
+        )
     }
 }
 
@@ -340,51 +374,76 @@ mod tests {
     use super::*;
     use crate::solver::Settings;
 
-    /// Rows, columns, scores, and the cells of a sparse row or zero.
-    fn shape(
-        [rows, columns, scores, cells]: [usize; 4],
-        loss: LossKind,
-        penalty: PenaltyKind,
-    ) -> Shape {
-        let (stored_rows, width, sparse_cells) = (rows, columns + 1, (cells > 0).then_some(cells));
-        let size =
-            Size { rows, stored_rows, columns, width, scores, sparse_cells, is_remote: false };
+    fn dense(rows: usize, columns: usize, scores: usize) -> Size {
+        let width = columns + 1;
+        Size {
+            rows,
+            stored_rows: rows,
+            columns,
+            width,
+            scores,
+            sparse_cells: None,
+            is_remote: false,
+        }
+    }
+
+    fn shape(size: Size, loss: LossKind, penalty: PenaltyKind) -> Shape {
         Shape { penalty, ..Settings::plain(1.0, 0.0, 1e-4, 100).shape(size, loss) }
     }
 
     #[test]
     fn each_shape_has_its_route() {
-        let (banana, tall, letter) = ([6400, 7, 1, 0], [1_000_000, 50, 1, 0], [20_000, 16, 26, 0]);
-        let (genes, words) = ([64, 6830, 1, 0], [5574, 50_502, 1, 28]);
+        let (small, tall) = (dense(6400, 7, 1), dense(1_000_000, 50, 1));
+        let (wide, many_classes) = (dense(64, 6830, 1), dense(20_000, 16, 26));
+        let text = Size { sparse_cells: Some(28), ..dense(5574, 50_502, 1) };
+        let tall_text = Size { rows: 100_000, stored_rows: 100_000, ..text };
         let ridge = |size| shape(size, Log, Ridge);
-        let remote = |own: Shape| Shape { size: Size { is_remote: true, ..own.size }, ..own };
-        let sketched = |estimates_gradients| SketchedConjugateGradients { estimates_gradients };
-        let (merged, iterated) = (Some(MergedCopies), ConjugateGradients);
+
+        let by = |steps| Plan {
+            sweeps: false,
+            reduction: None,
+            continuation: false,
+            steps,
+            projected: false,
+        };
+        let after = |reduction, steps| Plan { reduction: Some(reduction), ..by(steps) };
+        let swept = |plan| Plan { sweeps: true, ..plan };
+        let projected = |steps| Plan { projected: true, ..by(steps) };
+        let sketch = |estimates_gradients| SketchedConjugateGradients { estimates_gradients };
         for (shape, expected) in [
-            (ridge(banana), (false, Some(Subsample(10)), FusedCholesky)),
-            (ridge(tall), (false, Some(Subsample(32)), Cholesky)),
-            (ridge(letter), (false, None, sketched(false))),
-            (ridge([5000, 784, 10, 0]), (false, None, sketched(true))),
-            (ridge(genes), (false, Some(RowSpace), iterated)),
-            (ridge(words), (true, merged, iterated)),
-            (ridge([100_000, 50_000, 1, 50]), (false, None, iterated)),
-            (remote(ridge(tall)), (false, None, FusedCholesky)),
-            (remote(ridge(words)), (false, None, iterated)),
-            (Shape { has_near_start: true, ..ridge(tall) }, (false, None, Cholesky)),
-            (Shape { max_iter: 9, ..ridge(words) }, (false, None, iterated)),
-            (Shape { unpenalised: 2, ..ridge(genes) }, (false, Some(RowSpace), iterated)),
-            (Shape { unpenalised: 2, ..ridge(words) }, (false, merged, iterated)),
-            (Shape { bounded: 6830, ..ridge(genes) }, (false, None, iterated)),
-            (Shape { bounded: 1, ..ridge(letter) }, (false, None, CoordinateDescent)),
-            (shape(genes, Log, Lasso), (false, Some(Screening), CoordinateDescent)),
-            (shape(words, Log, Absent), (false, None, iterated)),
-            (shape(words, SquaredHinge, Ridge), (true, None, Multipliers)),
-            (shape(words, SquaredHinge, Lasso), (false, merged, CoordinateDescent)),
-            (shape(tall, SquaredHinge, Ridge), (false, Some(Subsample(32)), Cholesky)),
-            (shape(tall, Hinge, Ridge), (true, None, Multipliers)),
+            (ridge(small), after(Subsample(10), FusedCholesky)),
+            (ridge(tall), after(Subsample(32), Cholesky)),
+            (ridge(dense(2500, 33, 1)), by(FusedCholesky)),
+            (ridge(dense(2500, 120, 1)), by(Cholesky)),
+            (ridge(dense(2500, 140, 1)), by(ConjugateGradients)),
+            (ridge(many_classes), by(sketch(false))),
+            (ridge(dense(5000, 784, 10)), by(sketch(true))),
+            (ridge(wide), after(RowSpace, ConjugateGradients)),
+            (ridge(text), swept(after(MergedCopies, ConjugateGradients))),
+            (ridge(tall_text), by(ConjugateGradients)),
+            (ridge(Size { scores: 20, ..tall_text }), swept(by(ConjugateGradients))),
+            (ridge(Size { is_remote: true, ..tall }), by(FusedCholesky)),
+            (ridge(Size { is_remote: true, ..text }), by(ConjugateGradients)),
+            (Shape { has_near_start: true, ..ridge(tall) }, by(Cholesky)),
+            (Shape { max_iter: 9, ..ridge(text) }, by(ConjugateGradients)),
+            (Shape { unpenalised: 2, ..ridge(wide) }, after(RowSpace, ConjugateGradients)),
+            (Shape { unpenalised: 2, ..ridge(text) }, after(MergedCopies, ConjugateGradients)),
+            (Shape { bounded: 6830, ..ridge(wide) }, projected(ConjugateGradients)),
+            (Shape { bounded: 1, ..ridge(dense(2500, 120, 1)) }, by(CoordinateDescent)),
+            (shape(many_classes, Log, Lasso), projected(sketch(false))),
+            (shape(dense(5000, 784, 10), Log, Lasso), by(CoordinateDescent)),
+            (shape(wide, Log, Lasso), after(Screening, CoordinateDescent)),
+            (shape(text, Log, Absent), by(ConjugateGradients)),
+            (shape(text, SquaredHinge, Ridge), swept(by(Multipliers))),
+            (shape(text, SquaredHinge, Lasso), after(MergedCopies, CoordinateDescent)),
+            (
+                shape(wide, SquaredHinge, Lasso),
+                Plan { continuation: true, ..after(Screening, CoordinateDescent) },
+            ),
+            (shape(tall, SquaredHinge, Ridge), after(Subsample(32), Cholesky)),
+            (shape(tall, Hinge, Ridge), swept(by(Multipliers))),
         ] {
-            let Plan { sweeps, reduction, steps, .. } = plan(&shape, |_| true);
-            assert_eq!((sweeps, reduction, steps), expected, "{shape:?}");
+            assert_eq!(plan(&shape, |_| true), expected, "{shape:?}");
         }
     }
 

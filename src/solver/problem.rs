@@ -205,8 +205,8 @@ impl<'a> Problem<'a> {
         let Self {
             design, context, data, ref null, objective: Objective { rows, loss, .. }, ..
         } = *self;
-        if let Some(Reduction::Subsample(thinning)) = plan.reduction {
-            let mut sample = Objective::new(rows, design, loss, thinning);
+        if let Some(Reduction::Subsample(stride)) = plan.reduction {
+            let mut sample = Objective::new(rows, design, loss, stride);
             // Products with the Hessian would read every row.
             let on = |own: Shortcut| own.is_on() && !matches!(own, Shortcut::ConjugateGradients);
             sample.prepare_for(penalty, steps(&settings.shape(sample.size, loss.kind()), on));

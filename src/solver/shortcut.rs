@@ -21,6 +21,8 @@ shortcuts! {
     Sweeps,
     /// A sweep revisits the rows that keep moving.
     Revisits,
+    /// Rows that move at once and overlap take shorter steps.
+    DampedGroups,
     /// A hinge's sweeps hold the intercept back.
     HeldIntercept,
     /// Newton steps take over a crowded margin.
@@ -59,13 +61,15 @@ shortcuts! {
     SingleGradients,
     /// The line search is looser on those gradients.
     LooseSearch,
-    /// Steps are projected on the bounds.
+    /// Steps ignore zeros and bounds, and are cut back to them.
     ProjectedSteps,
     /// Coordinate descent eliminates the intercept.
     DecoupledIntercept,
+    /// It damps the model of a squared hinge.
+    DampedModel,
     /// It sweeps a matrix for tall sparse rows.
     SparseWorkingMatrix,
-    /// It moves a column's median over the classes to zero.
+    /// A column's coefficients for all classes move together, to their least penalty.
     CommonShift,
     /// When it is slow, the free coordinates move together, as a face.
     Faces,

@@ -17,7 +17,8 @@ SCRIPT = """
         y = np.arange(rows) % classes
         if not cells:
             return np.asarray(rng.normal(size=(rows, columns)) + 0.3 * y[:, None], order=order), y
-        places = np.arange(cells) * (columns // cells) + rng.integers(columns // cells, size=(rows, cells))
+        stride = columns // cells
+        places = np.arange(cells) * stride + rng.integers(stride, size=(rows, cells))
         parts = rng.normal(size=places.size), places.ravel(), cells * np.arange(rows + 1)
         return sparse.csr_array(parts, shape=(rows, columns)), y
 

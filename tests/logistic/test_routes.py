@@ -19,6 +19,7 @@ LADDERS = {
     "tall": ["Subsample", "FusedHessian", "ProjectedSteps"],
     "four": ["Subsample", "FusedHessian"],
     "six": ["Sweeps", "SingleGradients", "Sketch"],
+    "twelve": ["ProjectedSteps", "Sketch"],
 }
 SHORTCUTS = [name for name, _ in _ferrofit.shortcuts()]
 
@@ -48,6 +49,7 @@ def many_classes(seed):
 
 
 TABLES = {"wide": wide, "tall": tall, "four": lambda seed: tall(seed, 4), "six": many_classes}
+TABLES["twelve"] = lambda seed: blobs(2000, 8, 12, seed, spread=0.3)
 
 
 def options(kind, columns):
@@ -75,13 +77,15 @@ def along_every_route(model, table, X, y, capsys):
 
 def logistic_routes(table, l1_ratio, kind):
     """What must have been tried, for the test to mean anything."""
+    if table == "twelve":
+        return ["sketch", *["cut back", "coordinate descent"] * (l1_ratio > 0 or kind == "bounds")]
     if l1_ratio:
-        first = {"wide": ["promising", "merged"], "six": []}.get(table, ["one row in"])
+        first = {"wide": ["promising", "merging"], "six": []}.get(table, ["one row in"])
         return [*first, "coordinate descent"]
     if kind == "bounds":
-        return ["coordinate descent", *["span", "merged", "conjugate"] * (table == "wide")]
+        return ["coordinate descent", *["span", "merging", "conjugate"] * (table == "wide")]
     routes = {
-        "wide": ["span", "merged", "conjugate", *["sweep"] * (kind != "exempt")],
+        "wide": ["span", "merging", "conjugate", *["sweep"] * (kind != "exempt")],
         "six": ["sketch", "conjugate gradients until"],
     }
     return [*routes.get(table, ["one row in", "with each gradient"]), "factoring the Hessian"]
@@ -110,8 +114,8 @@ def test_every_logistic_route_ends_at_the_same_optimum(table, l1_ratio, kind, ca
 @pytest.mark.parametrize(
     ("table", "params", "routes"),
     [
-        ("wide", {}, ["multipliers", "span", "merged", "conjugate", "factoring"]),
-        ("wide", {"penalty": "l1"}, ["promising", "merged", "smaller C", "descent until"]),
+        ("wide", {}, ["multipliers", "span", "merging", "conjugate", "factoring"]),
+        ("wide", {"penalty": "l1"}, ["promising", "merging", "smaller C", "descent until"]),
         ("wide", {"loss": "hinge"}, ["sweep", "plan: take Newton steps by the method"]),
         ("four", {}, ["one row in", "with each gradient", "factoring the Hessian"]),
         ("four", {"penalty": "l1"}, ["one row in", "plan: take Newton steps by coordinate"]),

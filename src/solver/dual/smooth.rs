@@ -16,7 +16,7 @@ use crate::simd::*;
 use crate::solver::loss::{Labels, RowLoss, add_offsets, curvature};
 use crate::solver::plan::Patience;
 use crate::solver::problem::Task;
-use crate::solver::{Intercept, LinearModel};
+use crate::solver::{Intercept, LinearModel, Shortcut};
 
 /// The sweeps end when one gains this share of the tolerance, which leaves the coefficients about
 /// as many digits as Newton steps do.
@@ -26,6 +26,9 @@ const LOST: f64 = 0.01;
 /// A free intercept moves as would the coefficient of a constant that makes up this share of a
 /// row's squared length. On text, three times as much took up to 30 % more sweeps.
 const INTERCEPT_SHARE: f64 = 0.1;
+
+/// Rows of this stiffness overshoot from the first sweep on. Softer ones are damped once they are slow.
+const STIFF: f64 = 30.0;
 
 /// How far the sweeps came.
 pub(crate) enum Swept {
@@ -49,6 +52,8 @@ pub(crate) fn sweep_slopes(task: Task, intercepts: &[f64]) -> Result<Swept> {
     let mut slopes = Slopes::new(task, shuffled, &shared, intercepts)?;
     let mut groups =
         Vec::from_iter((0..slopes.stiffness.len()).map(|index| Visit { index, gain: 0.0 }));
+    let limit =
+        if intercepts.len() > 1 { Patience::SOFTMAX_SWEEPS } else { Patience::BINARY_SWEEPS };
     let (mut patience, mut sweeps) = (Patience::new(), 0);
     loop {
         let (gain, _) = sweep(&mut groups, &mut rng, |groups| slopes.update(groups, context))?;
@@ -56,8 +61,11 @@ pub(crate) fn sweep_slopes(task: Task, intercepts: &[f64]) -> Result<Swept> {
         context.progress(format_args!("sweep {sweeps}: {gain:.1e} gained"));
         if gain <= MARGIN * settings.tol.powi(2) {
             return Ok(Swept::Done(slopes.into_model(sparse, &scales)));
-        } else if patience.slow_turns(1, gain) >= Patience::LOG_SWEEPS {
-            return Ok(Swept::Slow((gain < LOST).then(|| slopes.into_model(sparse, &scales))));
+        }
+        match patience.slow_turns(1, gain) {
+            0 => {}
+            turns if turns < limit => slopes.damp_overlapping_rows(),
+            _ => return Ok(Swept::Slow((gain < LOST).then(|| slopes.into_model(sparse, &scales)))),
         }
     }
 }
@@ -79,6 +87,7 @@ struct Slopes<'a> {
     /// The coefficients of the shared columns, one column after another.
     table: Vec<f64>,
     intercepts: Vec<f64>,
+    is_damped: bool,
 }
 
 /// What is known about a group of eight rows.
@@ -99,14 +108,15 @@ impl<'a> Slopes<'a> {
         intercepts: &[f64],
     ) -> Result<Self> {
         let (c, intercept) = (task.settings.c, task.design.intercept);
-        let mean_square = squares.as_flattened().iter().sum::<f64>() / data.rows() as f64;
+        let mut lengths = Vec::from_iter(squares.iter().map(|[shared, private]| shared + private));
+        let usual_square = *lengths.select_nth_unstable_by(data.rows() / 2, f64::total_cmp).1;
         let constant = match intercept {
             Intercept::Absent => 0.0,
             Intercept::Free => {
                 // Under a heavy ridge, all rows together must still be able to move the intercept.
                 let total_weight: f64 = data.class_totals().iter().sum();
                 let least = (0.5 * data.rows() as f64).min(64.0) / (c * total_weight);
-                (INTERCEPT_SHARE * mean_square).max(least)
+                (INTERCEPT_SHARE * usual_square).max(least)
             }
             Intercept::Penalised(constant) => constant * constant,
         };
@@ -116,19 +126,24 @@ impl<'a> Slopes<'a> {
             stiffness[row / LANES][1].0[row % LANES] = c * private;
         }
         let anchors = Vec::from_iter(intercepts.iter().map(|&x| Lanes([x; LANES])));
-        Ok(Self {
+        let mut slopes = Self {
             shared: SparseRows { x: Matrix::from_sparse(cells)?, sparse: cells, rows: 0..0 },
             anchors: anchors.repeat(stiffness.len()),
             slopes: zeros(stiffness.len() * intercepts.len()),
             table: zeros(cells.columns() * intercepts.len()),
             intercepts: intercepts.to_vec(),
             is_intercept_free: intercept == Intercept::Free,
+            is_damped: false,
             loss: task.loss,
             data,
             c,
             constant,
             stiffness,
-        })
+        };
+        if c * usual_square > STIFF {
+            slopes.damp_overlapping_rows();
+        }
+        Ok(slopes)
     }
 
     /// Updates the `groups` in turn. Returns about what that gained, as a share of the loss.
@@ -156,6 +171,34 @@ impl<'a> Slopes<'a> {
             self.move_free_intercepts();
         }
         Ok(gain / loss)
+    }
+
+    /// A group's rows move at once, so those that share columns overshoot together. That cannot
+    /// happen once each is stiffer by the sum of its cosines with the group.
+    fn damp_overlapping_rows(&mut self) {
+        /// Any overshoot below 2 still gains.
+        const OVERSHOOT: f64 = 1.5;
+        if std::mem::replace(&mut self.is_damped, true) || !Shortcut::DampedGroups.is_on() {
+            return;
+        }
+        let mut sums = vec![0.0; self.shared.x.columns()];
+        let (mut units, mut products) = (Panels::default(), Panels::default());
+        for group in 0..self.stiffness.len() {
+            let rows = self.rows(group);
+            let stiffness = &mut self.stiffness[group][0].0;
+            let inverse_lengths =
+                stiffness.map(|x| if x > 0.0 { (self.c / x).sqrt() } else { 0.0 });
+            units.reshape(rows.rows.len(), 1);
+            units.at_mut(0, 0).0 = inverse_lengths;
+            rows.add_transposed(|x| x, &units, &mut sums);
+            let through_intercept = self.constant * inverse_lengths.iter().sum::<f64>();
+            rows.multiply(&sums, 1, &[through_intercept], &mut products);
+            for (lane, (columns, _)) in rows.iter() {
+                let cosines = inverse_lengths[lane] * products.cell(lane, 0);
+                stiffness[lane] *= (cosines / OVERSHOOT).max(1.0);
+                columns.iter().for_each(|&column| sums[column as usize] = 0.0);
+            }
+        }
     }
 
     /// The method of multipliers: slopes that do not sum to zero keep moving a free intercept.
@@ -197,7 +240,8 @@ impl<'a> Slopes<'a> {
     fn settle<S: Simd>(&mut self, simd: S, group: usize, own: &mut GroupState) -> (f64, f64) {
         /// No curvature changes by more than a few times over a step of this length.
         const LONGEST: f64 = 1.0;
-        const MOST_STEPS: usize = 6;
+        /// An anchor that is left far from its score would throw the other rows' scores about.
+        const MOST_STEPS: usize = 30;
         let count = self.intercepts.len();
         let (shared, private) =
             (self.stiffness[group][0].get(simd), self.stiffness[group][1].get(simd));
@@ -213,18 +257,22 @@ impl<'a> Slopes<'a> {
             if is_settled || steps == MOST_STEPS {
                 break;
             }
-            let (step, mut longest) = (own.step.group_mut(0), splat(simd, 0.0));
+            // A Newton step leaves an error in the scores of about its square, times the stiffness.
+            let (step, mut error) = (own.step.group_mut(0), splat(simd, 0.0));
             for k in 0..count {
                 let slope = own.slopes.at(0, k).get(simd);
                 let fall = shared * (slope - old[k].get(simd)) + private * slope;
                 step[k].set(own.scores.at(0, k).get(simd) - fall - anchors[k].get(simd));
             }
             curvature::solve_shifted(simd, own.curvature.group(0), shared + private, step);
-            for (anchor, step) in anchors.iter_mut().zip(step) {
-                anchor.add(step.get(simd).min(LONGEST).max(-LONGEST));
-                longest = longest.max(step.get(simd).abs());
+            for ((anchor, step), curvature) in
+                anchors.iter_mut().zip(step).zip(own.curvature.group(0))
+            {
+                let step = step.get(simd);
+                anchor.add(step.min(LONGEST).max(-LONGEST));
+                error = error.max(step * step * curvature.get(simd).mul_add(shared + private, 1.0));
             }
-            is_settled = longest.reduce_max() < 0.5 * LONGEST;
+            is_settled = error.reduce_max() < 0.5;
         }
         let mut gain = splat(simd, 0.0);
         for k in 0..count {

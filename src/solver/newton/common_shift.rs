@@ -1,35 +1,44 @@
-//! Moves that leave the loss as it is, and lower a lasso.
+//! Moves that leave the loss as it is, and lower the penalty.
 //!
-//! A softmax ignores what is added to one column's coefficient in every class, so the lasso is
-//! lightest when their median is zero (Friedman, Hastie and Tibshirani 2010). Coordinate descent
-//! crawls along that direction, because each coordinate alone meets the full curvature.
+//! A softmax ignores what is added to one column's coefficient in every class, so a lasso is lightest
+//! when their median is zero, and a ridge when their mean is (Friedman, Hastie and Tibshirani 2010).
+//! Coordinate descent crawls along that direction, because each coordinate alone meets the full curvature.
 
-use crate::solver::penalty::UNBOUNDED;
+use crate::solver::penalty::{Corners, UNBOUNDED};
 use crate::solver::{Penalty, Settings, Shortcut};
 
 /// Adds such moves to the `change` from `point`, which consists of `sets` equal runs of coordinates.
 pub(super) fn add_to(change: &mut [f64], point: &[f64], penalty: &Penalty, sets: usize) {
     let (width, mut targets) = (point.len() / sets, Vec::new());
-    for column in (0..width).filter(|_| sets > 1 && Shortcut::CommonShift.is_on()) {
+    let is_wanted = sets > 1 && Shortcut::CommonShift.is_on();
+    for column in (0..width).filter(|&column| is_wanted && penalty.has_corners(column)) {
         let own = (column..point.len()).step_by(width);
         targets.clear();
         targets.extend(own.clone().map(|i| point[i] + change[i]));
-        let shift = median_nearest_zero(&mut targets);
-        if shift == 0.0 || own.clone().any(|i| penalty.corners(i).is_bounded()) {
-            continue;
-        }
-        let rise = |i: usize| {
-            let target = point[i] + change[i];
-            penalty.corners(i).lasso_change(target, -shift)
-                + penalty.ridge[i] * shift * (0.5 * shift - target)
-        };
-        if penalty.lasso[column] > 0.0 && own.clone().map(rise).sum::<f64>() < 0.0 {
-            for i in own {
-                let is_median = point[i] + change[i] == shift;
-                change[i] = if is_median { -point[i] } else { change[i] - shift };
-            }
+        let shift = best_shift(&mut targets, penalty.corners(column), penalty.ridge[column]);
+        for i in own.filter(|_| shift != 0.0) {
+            let is_median = point[i] + change[i] == shift;
+            change[i] = if is_median { -point[i] } else { change[i] - shift };
         }
     }
+}
+
+/// What to take from all `values` for the least penalty. It is the median of the values and of the
+/// points where the penalty would be flat with none, one, two and so on below (Li and Osher 2009).
+fn best_shift(values: &mut Vec<f64>, Corners { lasso, low, high }: Corners, ridge: f64) -> f64 {
+    let count = values.len();
+    // Most columns of a lasso are empty, and need no more work.
+    if 2 * values.iter().filter(|&&value| value != 0.0).count() <= count {
+        return 0.0;
+    }
+    let least = values.iter().fold(f64::MIN, |least, value| least.max(value - high));
+    let most = values.iter().fold(f64::MAX, |most, value| most.min(value - low));
+    let mean = if ridge > 0.0 { values.iter().sum::<f64>() / count as f64 } else { 0.0 };
+    values.extend((0..=count).map(|below| match lasso * (count as f64 - 2.0 * below as f64) {
+        0.0 => mean,
+        pull => mean + pull / (ridge * count as f64),
+    }));
+    values.select_nth_unstable_by(count, f64::total_cmp).1.max(least).min(most)
 }
 
 /// With an even number of `scores`, either middle coefficient of a column can be its median. This
@@ -45,16 +54,6 @@ pub(crate) fn break_ties(coefficients: &mut [f64], scores: usize, settings: &Set
         let median = own[half - usize::from(is_lower)];
         coefficients[column..].iter_mut().step_by(features).for_each(|x| *x -= median);
     }
-}
-
-fn median_nearest_zero(values: &mut [f64]) -> f64 {
-    let count = values.len();
-    // Most columns of a lasso are empty, and need no sort.
-    if 2 * values.iter().filter(|&&value| value != 0.0).count() <= count {
-        return 0.0;
-    }
-    values.sort_unstable_by(f64::total_cmp);
-    values[(count - 1) / 2].max(0.0) + values[count / 2].min(0.0)
 }
 
 #[cfg(test)]
@@ -81,8 +80,9 @@ mod tests {
     }
 
     #[test]
-    fn a_ridge_or_a_bound_can_forbid_it() {
-        assert_eq!(shifted(&[1.0, -2.0, 1.0], 1.0, &[]), [1.0, -2.0, 1.0]);
-        assert_eq!(shifted(&[3.0, 1.0, 2.0], 0.0, &[(0.0, 9.0)]), [3.0, 1.0, 2.0]);
+    fn a_ridge_or_a_bound_shortens_it() {
+        // The lasso gains 1 for each unit of shift, and this ridge costs 4 times the shift.
+        assert_eq!(shifted(&[1.0, -2.0, 1.0], 4.0 / 3.0, &[]), [0.75, -2.25, 0.75]);
+        assert_eq!(shifted(&[3.0, 1.0, 2.0], 0.0, &[(0.0, 9.0)]), [2.0, 0.0, 1.0]);
     }
 }

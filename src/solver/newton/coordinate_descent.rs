@@ -6,7 +6,7 @@
 
 use super::face::Coordinate;
 use super::quadratic::Decoupled;
-use super::{Care, Position, Quadratic, Smooth, Step, StepKind, common_shift, face};
+use super::{Care, Position, Quadratic, Smooth, Step, StepKind, Structure, common_shift, face};
 use crate::error::Result;
 use crate::runtime::Context;
 use crate::solver::{Penalty, Shortcut};
@@ -20,12 +20,12 @@ pub(super) fn step(
     care: Care,
     context: &Context,
 ) -> Result<Step> {
-    let (working, has_every_violator) = working_set(penalty, here, loss.rank());
+    let Structure { rank, shiftable_sets, has_flat_rows } = loss.structure();
+    let (working, has_every_violator) = working_set(penalty, here, rank);
     let mut change = vec![0.0; here.point.len()];
     if working.is_empty() {
         return Ok(Step::complete(change, StepKind::Direct));
     }
-    let sets = loss.shiftable_sets();
     let mut hessian = loss.quadratic(&here.point, &working, care)?;
     let is_unpenalised = |&index: &usize| {
         !penalty.has_corners(working[index]) && penalty.ridge[working[index]] == 0.0
@@ -40,9 +40,11 @@ pub(super) fn step(
         (anchor, shares) = (working[only], decoupled.shares.clone());
         hessian = Box::new(decoupled);
     }
+    // Extra curvature keeps the model bounded along directions that have none.
+    let is_damped = has_flat_rows && !hessian.is_matrix() && Shortcut::DampedModel.is_on();
+    let damping = 1e-15 + if is_damped { 0.1 * care.accuracy } else { 0.0 };
     let coordinate = |(index, &i): (usize, &usize)| {
-        // The small extra curvature keeps the model bounded along directions that have none.
-        let ridge = penalty.ridge[i] + 1e-15 * hessian.diagonal(index) + 1e-290;
+        let ridge = penalty.ridge[i] + damping * hessian.diagonal(index) + 1e-290;
         Coordinate {
             start: here.point[i],
             gradient: here.gradient[i] - shares[index] * here.gradient[anchor],
@@ -61,7 +63,7 @@ pub(super) fn step(
         change[i] += coordinate.change;
         change[anchor] -= share * coordinate.change;
     }
-    common_shift::add_to(&mut change, &here.point, penalty, sets);
+    common_shift::add_to(&mut change, &here.point, penalty, shiftable_sets);
     let kind = if is_small { StepKind::Direct } else { StepKind::Iterative };
     Ok(Step { change, is_complete: is_solved && has_every_violator, kind })
 }

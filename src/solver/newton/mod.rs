@@ -18,9 +18,10 @@ mod tests;
 
 pub(crate) use quadratic::{Explicit, Quadratic};
 pub(super) use smooth::Position;
-pub(crate) use smooth::{Audit, Care, Equation, Evaluation, Smooth, Step, StepKind};
+pub(crate) use smooth::{Audit, Care, Equation, Evaluation, Smooth, Step, StepKind, Structure};
 
 use super::certificate::certify;
+use super::plan::Patience;
 use super::{Convergence, Penalty, Shortcut};
 use crate::error::{Error, Result};
 use crate::linalg::add_scaled;
@@ -84,7 +85,9 @@ pub(crate) fn minimize(
         let step = if is_smooth {
             let downhill = &Vec::from_iter(here.gradient.iter().map(|slope| -slope));
             loss.newton_step(Equation { point, downhill, ridge, held: &[], care, context })?
-        } else if let Some(step) = projection::step(loss, penalty, &here, care, context)? {
+        } else if pace.may_project
+            && let Some(step) = projection::step(loss, penalty, &here, care, context)?
+        {
             step
         } else {
             coordinate_descent::step(loss, penalty, &here, care, context)?
@@ -178,6 +181,8 @@ struct Pace {
     /// The certificates that have failed since the objective was `doubted_value`.
     doubts: usize,
     doubted_value: f64,
+    may_project: bool,
+    projecting: Patience,
 }
 
 impl Pace {
@@ -190,6 +195,8 @@ impl Pace {
             has_overshot: false,
             doubts: 0,
             doubted_value: 0.0,
+            may_project: true,
+            projecting: Patience::new(),
         }
     }
 
@@ -242,6 +249,8 @@ impl Pace {
             caution => (0.25 * caution).min(at_stake),
         };
         self.care.accuracy = (0.3 * gain.abs().sqrt()).clamp(3e-4, Care::LOOSEST);
+        self.may_project &=
+            self.doubts < 2 && self.projecting.slow_turns(1, gain) < Patience::PROJECTED_STEPS;
         self.has_overshot = length > 1.2;
         self.last_gain = (length >= 0.5).then_some(gain);
         if value < (1.0 - FINEST_PROOF) * self.doubted_value {

@@ -77,6 +77,16 @@ pub(crate) struct Audit {
     pub is_admissible: bool,
 }
 
+/// Where the Hessian is singular.
+pub(crate) struct Structure {
+    /// About the highest that it can have, which is the number of rows.
+    pub rank: usize,
+    /// The equal runs of a point, if adding one vector to each of them leaves the loss as it is.
+    pub shiftable_sets: usize,
+    /// Whether rows can lose all their curvature.
+    pub has_flat_rows: bool,
+}
+
 /// A sum over rows of convex losses that are never negative. Value and gradient are exact.
 ///
 /// The first three methods make a complete loss. The others make a large one fast.
@@ -103,15 +113,8 @@ pub(crate) trait Smooth {
         Ok(None)
     }
 
-    /// About the highest rank that the Hessian can have, which is the number of rows.
-    fn rank(&self) -> usize {
-        usize::MAX
-    }
-
-    /// The equal runs that a point consists of, if there are several and adding one vector to each
-    /// of them leaves the loss as it is.
-    fn shiftable_sets(&self) -> usize {
-        1
+    fn structure(&self) -> Structure {
+        Structure { rank: usize::MAX, shiftable_sets: 1, has_flat_rows: false }
     }
 
     /// For each entry of the gradient, the sum of the sizes of its terms, which sets its rounding.
@@ -135,9 +138,9 @@ pub(crate) trait Smooth {
         Ok(Step::complete(step, StepKind::Direct))
     }
 
-    /// Whether that can hold coordinates, and is then quicker than coordinate descent.
-    fn can_hold(&self) -> bool {
-        false
+    /// The care with which that should hold coordinates, if it can and beats coordinate descent.
+    fn care_when_holding(&self, _care: Care) -> Option<Care> {
+        None
     }
 
     /// The Hessian on some `coordinates`, or a matrix near it, as coordinate descent reads it.

@@ -1,12 +1,16 @@
 //! Newton steps by conjugate gradients, from products with the Hessian.
 
 use super::Objective;
+use super::gauge::Gauge;
 use crate::error::Result;
 use crate::linalg::Precision;
 use crate::solver::newton::conjugate_gradient::MOST_PRODUCTS;
 use crate::solver::newton::{Equation, Step, conjugate_gradient};
 use crate::solver::plan::Steps;
 use crate::solver::sums::{Quantity, Query};
+
+/// A lasso's free coordinates can be collinear. Coordinate descent takes over if so many do not suffice.
+const MOST_PRODUCTS_WITH_CORNERS: usize = 60;
 
 impl Objective<'_> {
     pub(super) fn iterative_step(&mut self, equation: Equation) -> Result<Step> {
@@ -19,10 +23,12 @@ impl Objective<'_> {
             ..Query::new(Quantity::HessianProduct, point)
         };
         self.preconditioner.update(self.rows, query, self.design, ridge, context)?;
+        let has_corners = self.has_corners_in_several_scores();
+        let gauge = Gauge::new(self.design, held, has_corners);
         let precondition = |vector: &mut [f64]| {
-            held.iter().for_each(|&i| vector[i] = 0.0);
+            gauge.balance(vector);
             self.preconditioner.apply(vector, self.design, context)?;
-            held.iter().for_each(|&i| vector[i] = 0.0);
+            gauge.fix(vector);
             Ok(())
         };
         let mut products = 0;
@@ -37,8 +43,11 @@ impl Objective<'_> {
             precondition,
             downhill,
             care.accuracy,
-            MOST_PRODUCTS,
+            if has_corners { MOST_PRODUCTS_WITH_CORNERS } else { MOST_PRODUCTS },
         )?;
+        if has_corners && !step.is_complete {
+            self.steps = Steps::CoordinateDescent;
+        }
         self.products += products;
         self.preconditioner.record(products);
         Ok(step)

@@ -4,11 +4,14 @@
 //! reused at nearby points, until the Newton loop asks for more care.
 
 mod direct;
+mod gauge;
 mod iterative;
 mod preconditioner;
 
 use super::loss::RowLoss;
-use super::newton::{Audit, Care, Equation, Evaluation, Explicit, Quadratic, Smooth, Step};
+use super::newton::{
+    Audit, Care, Equation, Evaluation, Explicit, Quadratic, Smooth, Step, Structure,
+};
 use super::null_model::NullModel;
 use super::plan::{Size, Steps};
 use super::sums::{Quantity, Query, Rows};
@@ -121,6 +124,10 @@ impl<'a> Objective<'a> {
             || (self.steps == Steps::CoordinateDescent && self.size.suits_cholesky())
     }
 
+    fn has_corners_in_several_scores(&self) -> bool {
+        self.is_shiftable.contains(&false)
+    }
+
     fn hessian_thinning(&self, count: usize, care: Care) -> usize {
         let is_sampled = !care.is_exact && Shortcut::SampledHessian.is_on();
         if is_sampled { self.size.hessian_thinning(count) } else { 1 }
@@ -202,12 +209,9 @@ impl Smooth for Objective<'_> {
         Ok(Audit { is_admissible: product.pop() == Some(0.0), product })
     }
 
-    fn rank(&self) -> usize {
-        self.rows.size().rows
-    }
-
-    fn shiftable_sets(&self) -> usize {
-        self.design.scores
+    fn structure(&self) -> Structure {
+        let has_flat_rows = !self.loss.has_endless_tail();
+        Structure { rank: self.rows.size().rows, shiftable_sets: self.design.scores, has_flat_rows }
     }
 
     fn gradient_sizes(&mut self, point: &[f64]) -> Result<Vec<f64>> {
@@ -225,15 +229,24 @@ impl Smooth for Objective<'_> {
     }
 
     fn newton_step(&mut self, equation: Equation) -> Result<Step> {
-        if self.forms_a_matrix() || self.size.is_factoring_due(self.products, equation.care) {
+        let is_due = self.size.is_factoring_due(self.products, equation.care);
+        if self.forms_a_matrix() || (is_due && !self.has_corners_in_several_scores()) {
             self.direct_step(equation)
         } else {
             self.iterative_step(equation)
         }
     }
 
-    fn can_hold(&self) -> bool {
-        self.steps != Steps::CoordinateDescent
+    fn care_when_holding(&self, care: Care) -> Option<Care> {
+        match self.steps {
+            Steps::CoordinateDescent => None,
+            // Which coordinates are held shows only in a close solve. Slow progress comes from those,
+            // and not from the sketch.
+            Steps::SketchedConjugateGradients { .. } => {
+                Some(Care { accuracy: 0.1 * care.accuracy, is_exact: false, ..care })
+            }
+            _ => (!care.is_exact).then_some(care),
+        }
     }
 
     fn quadratic(

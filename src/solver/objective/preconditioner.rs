@@ -5,7 +5,6 @@ use crate::linalg::{Cholesky, Precision, add_scaled, dot};
 use crate::memory::ensure_memory;
 use crate::runtime::{Context, is_worth_threads, thread_limit};
 use crate::solver::Design;
-use crate::solver::design::centre_over_scores;
 use crate::solver::plan::Size;
 use crate::solver::sums::{Quantity, Query, Rows};
 
@@ -131,7 +130,6 @@ impl Preconditioner {
                 Ok(())
             })?;
         }
-        centre_over_scores(vector, width);
         Ok(())
     }
 }
