@@ -19,7 +19,7 @@ LADDERS = {
     "tall": ["Subsample", "FusedHessian", "ProjectedSteps"],
     "four": ["Subsample", "FusedHessian"],
     "six": ["Sweeps", "SingleGradients", "Sketch"],
-    "twelve": ["ProjectedSteps", "Sketch"],
+    "thirty": ["ProjectedSteps"],
 }
 SHORTCUTS = [name for name, _ in _ferrofit.shortcuts()]
 
@@ -49,7 +49,6 @@ def many_classes(seed):
 
 
 TABLES = {"wide": wide, "tall": tall, "four": lambda seed: tall(seed, 4), "six": many_classes}
-TABLES["twelve"] = lambda seed: blobs(2000, 8, 12, seed, spread=0.3)
 
 
 def options(kind, columns):
@@ -77,8 +76,6 @@ def along_every_route(model, table, X, y, capsys):
 
 def logistic_routes(table, l1_ratio, kind):
     """What must have been tried, for the test to mean anything."""
-    if table == "twelve":
-        return ["sketch", *["cut back", "coordinate descent"] * (l1_ratio > 0 or kind == "bounds")]
     if l1_ratio:
         first = {"wide": ["promising", "merging"], "six": []}.get(table, ["one row in"])
         return [*first, "coordinate descent"]
@@ -109,6 +106,29 @@ def test_every_logistic_route_ends_at_the_same_optimum(table, l1_ratio, kind, ca
         assert_allclose(leads - leads[:, :1] * (len(fit) > 1), 0, atol=1e-4)
     if np.finfo(np.longdouble).eps < 1e-18:
         assert Judge(model, X, y, np.ones(len(y)), factors, bounds).verdict() == "optimal"
+
+
+@pytest.mark.parametrize(("l1_ratio", "kind"), [(0, "bounds"), (0.5, "factors"), (1, "plain")])
+def test_so_do_projected_steps_in_many_classes(l1_ratio, kind, capsys):
+    X, y = blobs(2200, 9, 30, spread=0.3)
+    factors, bounds = options(kind, X.shape[1])
+    model = LogisticRegression(l1_ratio=l1_ratio, tol=1e-6, penalty_factor=factors)
+    model.set_params(bounds=list(map(tuple, bounds)))
+    fits, plans = along_every_route(model, "thirty", X, y, capsys)
+    assert re.search("sketch, cut back.*\n.*coordinate descent", plans)
+    assert_allclose(fits[0], fits[-1], atol=2e-5)
+
+
+@pytest.mark.parametrize("C", [1, 100])
+def test_sweeps_finish_on_raw_counts_in_many_classes(C, capsys):
+    """Every document is mostly the same few words, so rows that move at once overshoot."""
+    rng, y = np.random.default_rng(0), np.arange(300) % 10
+    chances = rng.gamma(2, size=(10, 3000)) / np.arange(1, 3001)
+    X = sparse.csr_array(rng.multinomial(100, (chances / chances.sum(axis=1)[:, None])[y]))
+    model = LogisticRegression(C=C, verbose=1).fit(X, y)
+    assert "iteration 3" not in capsys.readouterr().out
+    gradient = C * (model.predict_proba(X) - np.eye(10)[y]).T @ X + model.coef_
+    assert np.linalg.norm(gradient) < 1e-3 * np.linalg.norm(model.coef_)
 
 
 @pytest.mark.parametrize(
