@@ -8,7 +8,7 @@ use super::call::run;
 use super::model::{Kind, Model};
 use crate::matrix::Tidiness;
 use crate::naive_bayes::weighted::{ColumnKind, Tables};
-use crate::{WeightedNb, WeightedNbParams};
+use crate::{Interactions, WeightedNb, WeightedNbParams};
 
 /// About how many knots are read to find one cell's level.
 const SEARCH_STEPS: usize = 10;
@@ -23,6 +23,10 @@ pub struct TableArrays<'py> {
     knots: Floats<'py>,
     shares: Floats<'py>,
     evidence: Floats<'py>,
+    places: Floats<'py>,
+    pairs: Indices<'py>,
+    pair_shares: Floats<'py>,
+    pair_evidence: Floats<'py>,
 }
 
 /// What fitting finds, as a dictionary of flat arrays.
@@ -34,6 +38,17 @@ pub struct WeightedArrays<'py> {
     knots: Array<'py>,
     shares: Array<'py>,
     evidence: Array<'py>,
+    places: Array<'py>,
+    pairs: Array<'py, usize>,
+    pair_shares: Array<'py>,
+    pair_evidence: Array<'py>,
+}
+
+/// A greatest number of pairs, or a list of them.
+#[derive(FromPyObject)]
+pub enum Pairs {
+    AtMost(usize),
+    Listed(Vec<[usize; 2]>),
 }
 
 #[pyfunction]
@@ -42,9 +57,16 @@ pub fn weighted_fit<'py>(
     data: TrainingSet,
     categorical: Vec<usize>,
     adjust: f64,
+    pairs: Option<Pairs>,
 ) -> PyResult<WeightedArrays<'py>> {
     let mut holder = None;
-    let (data, params) = (data.view(&mut holder)?, WeightedNbParams { categorical, adjust });
+    let interactions = match pairs {
+        None => Interactions::Auto,
+        Some(Pairs::AtMost(most)) => Interactions::AtMost(most),
+        Some(Pairs::Listed(pairs)) => Interactions::Listed(pairs),
+    };
+    let (data, params) =
+        (data.view(&mut holder)?, WeightedNbParams { categorical, adjust, interactions });
     let tables = run(py, |context| WeightedNb::fit(&data, &params, context))?.tables;
     Ok(WeightedArrays {
         intercepts: to_array(py, tables.intercepts),
@@ -53,6 +75,10 @@ pub fn weighted_fit<'py>(
         knots: to_array(py, tables.knots),
         shares: to_array(py, tables.shares),
         evidence: to_array(py, tables.evidence),
+        places: to_array(py, tables.places),
+        pairs: to_array(py, tables.pairs.concat()),
+        pair_shares: to_array(py, tables.pair_shares),
+        pair_evidence: to_array(py, tables.pair_evidence),
     })
 }
 
@@ -68,7 +94,13 @@ pub fn weighted_model(tables: TableArrays) -> PyResult<Model> {
         knots: copied(&tables.knots)?.into(),
         shares: copied(&tables.shares)?.into(),
         evidence: copied(&tables.evidence)?.into(),
+        places: copied(&tables.places)?.into(),
+        pairs: copied(&tables.pairs)?.as_chunks().0.to_vec().into(),
+        pair_shares: copied(&tables.pair_shares)?.into(),
+        pair_evidence: copied(&tables.pair_evidence)?.into(),
     })?;
-    let work_per_row = model.weights().len() * (SEARCH_STEPS + model.intercepts().len());
+    let classes = model.intercepts().len();
+    let work_per_row =
+        model.weights().len() * (SEARCH_STEPS + classes) + model.interactions().len() * 4 * classes;
     Ok(Model { kind: Kind::Weighted(model), work_per_row, tidiness: Tidiness::Sorted })
 }

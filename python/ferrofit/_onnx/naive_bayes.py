@@ -11,6 +11,7 @@ from ferrofit._convert.parts import refusal
 from ferrofit._onnx.graph import DOUBLE, Graph, Tensor, last_at_most
 from ferrofit._onnx.inputs import Inputs
 from ferrofit._onnx.kernels import kernel_logs
+from ferrofit._onnx.pairs import pair_evidence
 from ferrofit._validation import Floats, as_floats
 
 
@@ -44,20 +45,32 @@ def mixed_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
 
 
 def weighted_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
-    starts, evidence = model._starts.astype(np.int64), []
-    table = model._evidence * np.repeat(as_floats(model.weights_), np.diff(starts))[:, None]
-    if positions := _positions(model, "kde"):
-        firsts, gaps = starts[positions], starts[1:][positions] - 1
-        cells = inputs.numbers(positions)
-        evidence.append(_interpolate(graph, cells, model._knots, table, firsts, gaps))
+    tables, classes = model._tables(), len(model.classes_)
+    starts, has_pairs, found = tables.starts.astype(np.int64), len(tables.pairs) > 0, []
+    table = tables.evidence * np.repeat(tables.weights, np.diff(starts))[:, None]
+    nothing = np.zeros(classes)
+    if has_pairs:
+        # A level's place among the bins is read with its evidence. A negative one is no place.
+        table = np.c_[table, np.nan_to_num(tables.places, nan=-1)]
+        nothing = np.r_[nothing, -1]
+    if order := _positions(model, "kde"):
+        firsts, gaps = starts[order], starts[1:][order] - 1
+        found.append(_interpolate(graph, inputs.numbers(order), tables.knots, table, firsts, gaps))
     for position, categories in _categorical_columns(model):
         start, gap = starts[position], starts[position + 1] - 1
         # A category's knot is its code. One without a knot adds nothing, like an unknown one.
-        own = np.zeros((len(categories) + 2, len(model.classes_)))
-        own[model._knots[start:gap].astype(np.int64)], own[-1] = table[start:gap], table[gap]
-        evidence.append(graph.op("Gather", own, inputs.codes(position, categories)))
-    total = graph.reduce("Sum", graph.op("Concat", *evidence, axis=1), [1])
-    return graph.op("Add", total, as_floats(model.intercept_))
+        own = np.tile(nothing, (len(categories) + 2, 1))
+        own[tables.knots[start:gap].astype(np.int64)], own[-1] = table[start:gap], table[gap]
+        found.append(graph.op("Gather", own, inputs.codes(position, categories)))
+        order.append(position)
+    evidence = graph.op("Concat", *found, axis=1)
+    if has_pairs:
+        places = graph.op("Slice", evidence, [classes], [classes + 1], [2])
+        pairs = pair_evidence(graph, graph.op("Gather", places, np.argsort(order), axis=1), tables)
+        evidence = graph.op(
+            "Concat", graph.op("Slice", evidence, [0], [classes], [2]), pairs, axis=1
+        )
+    return graph.op("Add", graph.reduce("Sum", evidence, [1]), tables.intercepts)
 
 
 def _positions(model: Any, kind: str) -> list[int]:

@@ -7,7 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import optimize, special, stats
 
+from ferrofit._parity.boosting import Boosting
 from ferrofit._parity.copies import Patterns
+from ferrofit._parity.pairs import Axis, Pair, deal
 from ferrofit._parity.references import split_columns
 from ferrofit._validation import Floats
 
@@ -26,7 +28,7 @@ class _Levels:
             bands = pd.Series(values).groupby(levels)
             self.knots = pd.Index((bands.min() + bands.max()) / 2)
         else:
-            levels, categories = pd.factorize(values)
+            levels, categories = pd.factorize(values, sort=True)
             self.steps, self.knots = np.empty(0, dtype=np.intp), pd.Index(categories)
         self.of_row = np.full(len(column), len(self.knots))
         self.of_row[observed] = levels
@@ -112,6 +114,16 @@ class _Rows(NamedTuple):
         return np.hstack([self.truth - chances, chances * (1 - chances)])
 
 
+class _Learnt(NamedTuple):
+    rows: _Rows
+    intercepts: Floats
+    #: Each column's scores by level and class.
+    effects: list[Floats]
+    #: Each training row's probabilities, with that row left out.
+    chances: Floats
+    slopes: int
+
+
 class ReferenceWeightedNB:
     """Takes each column of floats as numbers, and each other column as categories."""
 
@@ -120,17 +132,22 @@ class ReferenceWeightedNB:
         columns, truth = split_columns(X), np.eye(len(self.classes_))[codes]
         self._levels = [_Levels(column, codes) for column in columns]
         patterns, of_row = Patterns.of(columns, codes), [own.of_row for own in self._levels]
-        if patterns.are_copies(of_row, [own.is_numeric for own in self._levels]):
-            self._learn(truth, patterns.whole_groups()[patterns.of_row, codes])
-            return self
-        self._learn(truth, patterns.common_factors()[codes])
-        logits = sum(effect[own] for effect, own in zip(self._effects, of_row, strict=True))
-        copies = patterns.overdispersed(special.softmax(self._intercepts + logits, axis=1))
-        if copies is not None:
-            self._learn(truth, copies[patterns.of_row, codes])
+        are_copies = patterns.are_copies(of_row, [own.is_numeric for own in self._levels])
+        copies = (
+            patterns.whole_groups()[patterns.of_row, codes]
+            if are_copies
+            else patterns.common_factors()[codes]
+        )
+        learnt = self._learn(truth, copies)
+        logits = sum(effect[own] for effect, own in zip(learnt.effects, of_row, strict=True))
+        chances = special.softmax(learnt.intercepts + logits, axis=1)
+        if not are_copies and (revised := patterns.overdispersed(chances)) is not None:
+            learnt = self._learn(truth, revised[patterns.of_row, codes])
+        self._boost(learnt, patterns.of_row * len(self.classes_) + codes)
+        self._rebase(truth.mean(axis=0))
         return self
 
-    def _learn(self, truth: Floats, copies: Floats) -> None:
+    def _learn(self, truth: Floats, copies: Floats) -> _Learnt:
         rows = _Rows(truth, 1 / copies.mean(), copies)
         terms = [_densities(j, own, rows) for j, own in enumerate(self._levels)]
         lasso = _lasso(terms, rows)
@@ -160,25 +177,72 @@ class ReferenceWeightedNB:
         effects = [np.zeros_like(term.table) for term in terms[: len(self._levels)]]
         for term, slope in zip(terms, slopes, strict=True):
             effects[term.column] += slope * term.table
-        self._rebase(effects, intercepts, truth.mean(axis=0))
+        return _Learnt(rows, intercepts, effects, chances, int(np.sum(slopes > 1e-4)))
 
-    def _rebase(self, effects: list[Floats], intercepts: Floats, shares: Floats) -> None:
-        """Make the intercepts the class shares. The columns take the rest, by their variances."""
-        self._intercepts, self._effects = np.log(shares), []
-        rest, variances = intercepts - self._intercepts, []
-        for effect, own in zip(effects, self._levels, strict=True):
-            rest += (mean := own.shares @ effect)
-            effect -= mean
-            variances.append(own.shares @ (effect - (effect @ shares)[:, np.newaxis]) ** 2)
-        total = np.sum(variances, axis=0).clip(1e-300)
-        for effect, own, variance in zip(effects, self._levels, variances, strict=True):
-            shifted = effect + (rest - rest @ shares) * (variance / total)
-            self._effects.append(np.where(own.shares[:, np.newaxis] > 0, shifted, 0.0))
+    def _boost(self, learnt: _Learnt, groups: NDArray[np.intp]) -> None:
+        rows, levels, effects = learnt.rows, self._levels, learnt.effects
+        size, codes = rows.weight * len(groups), rows.truth.argmax(axis=1)
+        self._pairs: list[Pair] = []
+        self._axes = axes = [Axis.of(own.shares, own.is_numeric, size) for own in levels]
+        bins = [axis.bins[own.of_row] for axis, own in zip(axes, levels, strict=True)]
+        hands, order = deal(groups, codes, rows.copies, [own.of_row for own in levels])
+        boosting = Boosting(axes, bins, hands, rows.weight, rows.truth, learnt.chances)
+        kept = 1.0
+        if rows.truth.shape[1] > 2 and round(size) >= 500:
+            kept = boosting.refine_columns(order, learnt.slopes)
+        self._effects = [kept * effect for effect in effects]
+        self._intercepts = kept * learnt.intercepts + (1 - kept) * np.log(rows.truth.mean(axis=0))
+        strengths = [
+            int(1e3 * np.sqrt(effect.var(axis=1) @ own.shares))
+            for effect, own in zip(self._effects, levels, strict=True)
+        ]
+        boosting.search(sorted(order, key=lambda column: -strengths[column]), size)
+        self._intercepts += boosting.offsets
+        for (first, second), table in sorted(boosting.found.items()):
+            if first == second:
+                self._effects[first] += axes[first].spread(table[:, 0])
+                continue
+            pair, *margins = Pair.purified((first, second), table, axes, bins)
+            self._pairs.append(pair)
+            for column, margin in zip(pair.columns, margins, strict=True):
+                self._effects[column] += axes[column].spread(margin)
+
+    def _rebase(self, shares: Floats) -> None:
+        """Make the intercepts the class shares. The effects take the rest, by their variances."""
+        effects = [
+            (effect, own.shares) for effect, own in zip(self._effects, self._levels, strict=True)
+        ]
+        effects += [
+            (pair.table.reshape(pair.shares.size, -1), pair.shares.ravel()) for pair in self._pairs
+        ]
+        rest, variances = self._intercepts - np.log(shares), []
+        for effect, weights in effects:
+            rest += (mean := weights @ effect)
+            effect[:] -= mean
+            variances.append(weights @ (effect - (effect @ shares)[:, np.newaxis]) ** 2)
+        total, self._intercepts = np.sum(variances, axis=0).clip(1e-300), np.log(shares)
+        for (effect, _), variance in zip(effects, variances, strict=True):
+            effect[:] += (rest - rest @ shares) * (variance / total)
+        for effect, own in zip(self._effects, self._levels, strict=True):
+            effect[own.shares == 0] = 0
 
     def predict_proba(self, X: Any) -> Floats:
-        parts = zip(self._levels, self._effects, split_columns(X), strict=True)
-        logits = sum(levels.read(effect, column) for levels, effect, column in parts)
-        return np.asarray(special.softmax(self._intercepts + logits, axis=1))
+        columns = list(zip(self._levels, split_columns(X), strict=True))
+        logits = self._intercepts + sum(
+            levels.read(effect, column)
+            for (levels, column), effect in zip(columns, self._effects, strict=True)
+        )
+        for pair in self._pairs:
+            first, second = (self._blend(j, columns[j][1]) for j in pair.columns)
+            logits += np.einsum("ra,rb,abc->rc", first, second, pair.table, optimize=True)
+        return np.asarray(special.softmax(logits, axis=1))
+
+    def _blend(self, position: int, column: NDArray[Any]) -> Floats:
+        """What each cell takes from each bin. An unknown one is at place -1, and takes none."""
+        axis = self._axes[position]
+        return axis.blend(
+            self._levels[position].read(axis.places[:, np.newaxis] + 1, column)[:, 0] - 1
+        )
 
     def predict(self, X: Any) -> NDArray[Any]:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])

@@ -1,5 +1,9 @@
 //! The settings, and the course of a fit.
 
+use std::collections::BTreeSet;
+
+use super::axis::Axis;
+use super::boosting::boost;
 use super::kind::ColumnKind;
 use super::learnt::Learnt;
 use super::levels::Levels;
@@ -17,6 +21,34 @@ use crate::runtime::{Context, is_worth_threads};
 /// What sorting a column, and finding identical rows, take for each row.
 const BOOKKEEPING_WORDS: usize = 14;
 
+/// Which pairs of columns a [`WeightedNb`] learns.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interactions {
+    /// Those that pay on left-out rows.
+    #[default]
+    Auto,
+    /// At most so many of those. With none, the model is additive.
+    AtMost(usize),
+    /// These, by the columns' positions.
+    Listed(Vec<[usize; 2]>),
+}
+
+impl Interactions {
+    /// The same, with any listed pairs checked, and each once in the order of the columns.
+    fn tidied(&self, columns: usize) -> Result<Self> {
+        let Self::Listed(listed) = self else { return Ok(self.clone()) };
+        let mut pairs = Vec::from_iter(listed.iter().map(|&[a, b]| [a.min(b), a.max(b)]));
+        for &[first, second] in &pairs {
+            let holds = first < second && second < columns;
+            ensure_parameter("a pair's column", "another column of X", second as f64, holds)?;
+        }
+        let mut seen = BTreeSet::new();
+        pairs.retain(|&pair| seen.insert(pair));
+        Ok(Self::Listed(pairs))
+    }
+}
+
 /// The settings of [`WeightedNb`].
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -25,11 +57,13 @@ pub struct WeightedNbParams {
     pub categorical: Vec<usize>,
     /// A multiplier for the bandwidth.
     pub adjust: f64,
+    /// The pairs of columns to learn.
+    pub interactions: Interactions,
 }
 
 impl Default for WeightedNbParams {
     fn default() -> Self {
-        Self { categorical: Vec::new(), adjust: 1.0 }
+        Self { categorical: Vec::new(), adjust: 1.0, interactions: Interactions::Auto }
     }
 }
 
@@ -37,6 +71,7 @@ impl WeightedNb<'static> {
     /// Fits the model. A NaN cell is a gap, which is evidence like any other value.
     pub fn fit(data: &Dataset, params: &WeightedNbParams, context: &Context) -> Result<Self> {
         ensure_positive("adjust", params.adjust)?;
+        let interactions = params.interactions.tidied(data.n_features())?;
         let mut kinds = vec![ColumnKind::Number; data.n_features()];
         for &column in &params.categorical {
             let exists = column < data.n_features();
@@ -66,13 +101,19 @@ impl WeightedNb<'static> {
             let smoother = &Smoother::new(rows.size, params.adjust);
             let columns =
                 Vec::from_iter(levels.iter().map(|levels| Column { levels, rows, smoother }));
-            let learnt = match rows.n_classes() {
+            let mut learnt = match rows.n_classes() {
                 1 => Learnt::nothing(columns.len()),
                 _ => Learnt::fit(&columns, rows, threaded, context)?,
             };
-            if !observations.revise(&rows.present, |row, out| learnt.chances(&columns, row, out)) {
-                return Self::new(tables(learnt, &columns, rows, data.n_classes()));
+            // Pairs come after this check, since they could learn the copies and so hide them.
+            if observations.revise(&rows.present, |row, out| learnt.chances(&columns, row, out)) {
+                continue;
             }
+            let resolution = Axis::resolution(rows.size);
+            let axes = Vec::from_iter(levels.iter().map(|own| Axis::new(own, resolution)));
+            let groups = observations.group_of_row();
+            let pairs = boost(&mut learnt, (&columns, &axes), groups, &interactions, context)?;
+            return Self::new(tables(learnt, pairs, &columns, &axes, data.n_classes()));
         }
     }
 }

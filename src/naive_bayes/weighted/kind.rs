@@ -10,10 +10,31 @@ pub(crate) enum ColumnKind {
 }
 
 /// The levels either side of a cell, and how far it is from the first to the second.
+#[derive(Clone, Copy)]
 pub(super) struct Between {
     pub below: usize,
     pub above: usize,
     pub fraction: f64,
+}
+
+impl Between {
+    /// The bins either side of a place, or `None` for NaN.
+    #[inline]
+    pub fn bins(place: f64) -> Option<Self> {
+        let below = place as usize;
+        let fraction = place - below as f64;
+        (!place.is_nan()).then_some(Self {
+            below,
+            above: below + usize::from(fraction > 0.0),
+            fraction,
+        })
+    }
+
+    /// The point this far from `low` to `high`.
+    #[inline]
+    pub fn blend(self, low: f64, high: f64) -> f64 {
+        low + self.fraction * (high - low)
+    }
 }
 
 impl ColumnKind {

@@ -20,6 +20,8 @@ const TREND_STRENGTH: f64 = 2.0;
 const MOST_LATE_ROUNDS: usize = 3;
 /// A late round costs a whole regression, so it must promise this share of the errors.
 const LEAST_GAIN: f64 = 0.1;
+/// A smaller slope is within the regression's tolerance of zero.
+const LEAST_SLOPE: f64 = 1e-4;
 
 /// The model in log odds against the first class.
 pub(super) struct Learnt {
@@ -28,12 +30,10 @@ pub(super) struct Learnt {
     pub effects: Vec<Vec<f64>>,
     /// The strength of each column's densities, which is what a weight of 1 means.
     pub plain_strengths: Vec<f64>,
-}
-
-/// A column's scores by class and level, before they are weighed.
-struct Table {
-    column: usize,
-    scores: Vec<f64>,
+    /// How many terms have a slope.
+    pub slopes: usize,
+    /// The [`LabelledRows::derivatives`] of the last round, with each row left out.
+    pub derivatives: Vec<f64>,
 }
 
 impl Learnt {
@@ -44,8 +44,10 @@ impl Learnt {
         context: &Context,
     ) -> Result<Self> {
         let (count, len) = (columns.len(), rows.len() * rows.n_scores());
-        let mut kinds = vec![Term::Densities; count];
-        kinds.extend(columns.iter().flat_map(|column| column.later_terms()));
+        let mut kinds = Vec::from_iter((0..count).map(|j| (j, Term::Densities)));
+        for (j, column) in columns.iter().enumerate() {
+            kinds.extend(column.later_terms().iter().map(|&kind| (j, kind)));
+        }
         ensure_room(kinds.len(), rows)?;
         let mut terms = zeros(kinds.len() * len);
         let (first_terms, mut later_terms) = terms.split_at_mut(count * len);
@@ -56,7 +58,7 @@ impl Learnt {
             .map(threaded, items, move |(out, column)| Ok(column.densities(&indicators, out)))?;
         let strengths: Vec<f64> = (0..count).map(|j| columns[j].strength(&densities[j])).collect();
         let lasso = sparsity::lasso(first_terms, rows, regression::RIDGE);
-        let weigh = |terms: &[f64], kinds: &[Term], start: &[f64]| -> Result<_> {
+        let weigh = |terms: &[f64], kinds: &[(usize, Term)], start: &[f64]| -> Result<_> {
             let mut loss = SharedSlopes { terms, rows, context };
             let point = regression::fit(&mut loss, kinds, lasso, start)?;
             let derivatives = rows.derivatives(&loss.probabilities(&point)?);
@@ -74,10 +76,8 @@ impl Learnt {
         let corrections = context.map(threaded, items, move |(out, column)| {
             Ok(column.corrections(&derivatives, strength, out))
         })?;
-        let later = corrections.into_iter().enumerate();
-        let later = later.flat_map(|(column, own)| own.into_iter().map(move |own| (column, own)));
-        let tables = densities.into_iter().enumerate().chain(later);
-        let mut tables = Vec::from_iter(tables.map(|(column, scores)| Table { column, scores }));
+        let mut tables =
+            Vec::from_iter(densities.into_iter().chain(corrections.into_iter().flatten()));
         (point, derivatives) = weigh(&terms, &kinds, &point)?;
 
         for _ in 0..MOST_LATE_ROUNDS {
@@ -92,24 +92,32 @@ impl Learnt {
             terms.reserve_exact(len);
             terms.resize(terms.len() + len, 0.0);
             let out = &mut terms[kinds.len() * len..];
-            let scores = columns[best].by_level(&derivatives, scope, out);
-            tables.push(Table { column: best, scores });
-            kinds.push(Term::ByLevel);
+            tables.push(columns[best].by_level(&derivatives, scope, out));
+            kinds.push((best, Term::ByLevel));
             (point, derivatives) = weigh(&terms, &kinds, &point)?;
         }
 
         let empty = |column: &Column| vec![0.0; column.levels.len() * rows.n_scores()];
         let mut effects = Vec::from_iter(columns.iter().map(empty));
-        for (table, &slope) in tables.iter().zip(&point) {
-            add_scaled(&mut effects[table.column], slope, &table.scores);
+        for ((table, &(column, _)), &slope) in tables.iter().zip(&kinds).zip(&point) {
+            add_scaled(&mut effects[column], slope, table);
         }
-        Ok(Self { intercepts: point.split_off(kinds.len()), effects, plain_strengths: strengths })
+        let intercepts = point.split_off(kinds.len());
+        let slopes = point.iter().filter(|slope| slope.abs() > LEAST_SLOPE).count();
+        Ok(Self { intercepts, effects, plain_strengths: strengths, slopes, derivatives })
     }
 
     /// The model of a single class.
     pub fn nothing(columns: usize) -> Self {
         let (effects, plain_strengths) = (vec![vec![]; columns], vec![0.0; columns]);
-        Self { intercepts: vec![], effects, plain_strengths }
+        Self { intercepts: vec![], effects, plain_strengths, slopes: 0, derivatives: vec![] }
+    }
+
+    /// Keeps only this share of the way from the class shares to the model's scores.
+    pub fn weaken(&mut self, share: f64, rows: &LabelledRows) {
+        let scores = self.effects.iter_mut().flatten().chain(&mut self.intercepts);
+        scores.for_each(|score| *score *= share);
+        add_scaled(&mut self.intercepts, 1.0 - share, &rows.log_odds());
     }
 
     /// Writes a training row's probability of each class that has any weight.

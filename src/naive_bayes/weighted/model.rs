@@ -28,6 +28,22 @@ pub(crate) struct Tables<'a> {
     pub shares: Cow<'a, [f64]>,
     /// Each level's evidence for each class.
     pub evidence: Cow<'a, [f64]>,
+    /// Where each level lies among its column's bins, of which the greatest place is the last.
+    /// A level whose place is NaN has no part in pairs.
+    pub places: Cow<'a, [f64]>,
+    pub pairs: Cow<'a, [[usize; 2]]>,
+    /// For one pair after another, each cell's share of the training weight. A cell's second bin
+    /// changes fastest.
+    pub pair_shares: Cow<'a, [f64]>,
+    /// Each of those cells' evidence for each class.
+    pub pair_evidence: Cow<'a, [f64]>,
+}
+
+/// Where a pair's table starts among the cells, and how many bins its second column has.
+#[derive(Debug, Clone)]
+struct PairLayout {
+    start: usize,
+    width: usize,
 }
 
 /// Kernel naive Bayes with a learnt weight for each column, whose probabilities can be trusted.
@@ -49,12 +65,13 @@ pub(crate) struct Tables<'a> {
 #[derive(Debug, Clone)]
 pub struct WeightedNb<'a> {
     pub(crate) tables: Tables<'a>,
+    layouts: Vec<PairLayout>,
 }
 
 impl<'a> WeightedNb<'a> {
     /// Checks the shapes. The tables may be long, so their values are checked as they are used.
     pub(crate) fn new(tables: Tables<'a>) -> Result<Self> {
-        let Tables { intercepts, weights, kinds, starts, knots, shares, evidence } = &tables;
+        let Tables { intercepts, weights, kinds, starts, knots, shares, evidence, .. } = &tables;
         ensure_size("the list of column kinds", kinds.len(), weights.len())?;
         ensure_size("the list of table starts", starts.len(), weights.len() + 1)?;
         ensure_size("the list of knots", knots.len(), starts[weights.len()])?;
@@ -70,7 +87,7 @@ impl<'a> WeightedNb<'a> {
         if possible.peek().is_none() || !possible.all(|value| value.is_finite()) {
             return Err(NOT_FINITE);
         }
-        Ok(Self { tables })
+        Ok(Self { layouts: lay_out_pairs(&tables)?, tables })
     }
 
     /// How strongly each column counts, where 1 is as strongly as in plain naive Bayes.
@@ -83,23 +100,30 @@ impl<'a> WeightedNb<'a> {
         &self.tables.intercepts
     }
 
-    /// What each cell adds to each class's score, shaped (rows, classes, columns).
+    /// The pairs of columns that the model has learnt, in the order of the columns.
+    pub fn interactions(&self) -> &[[usize; 2]] {
+        &self.tables.pairs
+    }
+
+    /// What each column, and then each pair, adds to each class's score, shaped (rows, classes, terms).
     pub fn feature_evidence(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {
-        let (classes, columns) = (self.intercepts().len(), x.columns());
-        ensure_memory("a table of rows by classes by columns", &[x.rows(), classes, columns])?;
-        let mut out = vec![0.0; x.rows() * classes * columns];
-        self.workload(x, classes * columns)?.run(&mut out, context, |rows, out, scratch| {
-            x.ensure_finite(rows.clone(), true)?;
-            let cells = x.read_rows(rows, scratch).chunks_exact(columns);
-            for (cells, out) in cells.zip(out.chunks_exact_mut(classes * columns)) {
-                for (column, &cell) in cells.iter().enumerate() {
-                    for (class, effect) in self.effects(column, cell).enumerate() {
-                        out[class * columns + column] = effect;
-                    }
+        let (classes, terms) = (self.intercepts().len(), x.columns() + self.layouts.len());
+        ensure_memory("a table of rows by classes by columns", &[x.rows(), classes, terms])?;
+        let mut out = vec![0.0; x.rows() * classes * terms];
+        self.workload(x, classes * terms)?.run(
+            &mut out,
+            context,
+            |rows, out, (scratch, spots)| {
+                x.ensure_finite(rows.clone(), true)?;
+                let cells = x.read_rows(rows, scratch).chunks_exact(x.columns());
+                for (cells, out) in cells.zip(out.chunks_exact_mut(classes * terms)) {
+                    self.for_each_effect(cells, spots, |term, class, effect| {
+                        out[class * terms + term] = effect
+                    });
                 }
-            }
-            if out.iter().all(|effect| effect.is_finite()) { Ok(()) } else { Err(NOT_FINITE) }
-        })?;
+                if out.iter().all(|effect| effect.is_finite()) { Ok(()) } else { Err(NOT_FINITE) }
+            },
+        )?;
         Ok(out)
     }
 
@@ -110,23 +134,87 @@ impl<'a> WeightedNb<'a> {
             rows: x.rows(),
             width,
             tile_rows: tile_rows(x.columns() + classes),
-            cycles_per_row: x.columns() * (SEARCH_CYCLES + 2 * classes),
+            cycles_per_row: x.columns() * (SEARCH_CYCLES + 2 * classes)
+                + self.layouts.len() * (10 + 4 * classes),
         })
     }
 
-    /// A cell's weighted evidence for each class, or none at all for a value that has no level.
+    /// Gives `take` each term, class and evidence of one row. A value that has no level gives none,
+    /// and nor do its pairs. `spots` is room for where the cells lie among their bins.
     #[inline]
-    fn effects(&self, column: usize, cell: f64) -> impl Iterator<Item = f64> {
-        let Tables { kinds, starts, knots, evidence, weights, .. } = &self.tables;
-        let (classes, weight) = (self.intercepts().len(), weights[column]);
-        let at = |level: usize| &evidence[(starts[column] + level) * classes..][..classes];
-        let knots = &knots[starts[column]..starts[column + 1] - 1];
-        let (lows, highs, fraction) = match kinds[column].locate(knots, cell) {
-            Some(Between { below, above, fraction }) => (at(below), at(above), fraction),
-            None => Default::default(),
-        };
-        lows.iter().zip(highs).map(move |(low, high)| weight * (low + fraction * (high - low)))
+    fn for_each_effect(
+        &self,
+        cells: &[f64],
+        spots: &mut Vec<Option<Between>>,
+        mut take: impl FnMut(usize, usize, f64),
+    ) {
+        let Tables {
+            kinds, starts, knots, evidence, weights, places, pairs, pair_evidence, ..
+        } = &self.tables;
+        let classes = self.intercepts().len();
+        spots.clear();
+        for (column, &cell) in cells.iter().enumerate() {
+            let start = starts[column];
+            let found = kinds[column].locate(&knots[start..starts[column + 1] - 1], cell);
+            if !pairs.is_empty() {
+                let place =
+                    |own: Between| own.blend(places[start + own.below], places[start + own.above]);
+                spots.push(found.map(place).and_then(Between::bins));
+            }
+            let Some(found) = found else { continue };
+            let at = |level: usize| &evidence[(start + level) * classes..][..classes];
+            for (class, (&low, &high)) in at(found.below).iter().zip(at(found.above)).enumerate() {
+                take(column, class, weights[column] * found.blend(low, high));
+            }
+        }
+        for ((term, &[first, second]), layout) in
+            (cells.len()..).zip(pairs.iter()).zip(&self.layouts)
+        {
+            let (Some(first), Some(second)) = (spots[first], spots[second]) else { continue };
+            let at = |a: usize, b: usize| {
+                &pair_evidence[(layout.start + a * layout.width + b) * classes..][..classes]
+            };
+            let line = |a| {
+                at(a, second.below)
+                    .iter()
+                    .zip(at(a, second.above))
+                    .map(|(&low, &high)| second.blend(low, high))
+            };
+            for (class, (low, high)) in line(first.below).zip(line(first.above)).enumerate() {
+                take(term, class, first.blend(low, high));
+            }
+        }
     }
+}
+
+/// Checks that every place of a paired column lies within its pairs' tables.
+fn lay_out_pairs(tables: &Tables) -> Result<Vec<PairLayout>> {
+    let Tables { intercepts, starts, knots, places, pairs, pair_shares, pair_evidence, .. } =
+        tables;
+    ensure_size("the list of places", places.len(), knots.len())?;
+    let bins = |column: usize| {
+        let own = &places[*starts.get(column)?..*starts.get(column.checked_add(1)?)?];
+        let mut known = own.iter().filter(|place| !place.is_nan());
+        let last = known.try_fold(0.0, |last: f64, &place| {
+            (0.0..256.0).contains(&place).then_some(last.max(place))
+        })?;
+        (last.fract() == 0.0).then_some(last as usize + 1)
+    };
+    let (mut layouts, mut start) = (Vec::new(), 0);
+    for &[first, second] in pairs.iter() {
+        let (Some(height), Some(width)) = (bins(first), bins(second)) else {
+            return Err(Error::CorruptModel("a pair's column has no place in its table"));
+        };
+        layouts.push(PairLayout { start, width });
+        start += height * width;
+    }
+    ensure_size("the list of the pairs' shares", pair_shares.len(), start)?;
+    ensure_size(
+        "the table of the pairs' evidence",
+        pair_evidence.len(),
+        start.saturating_mul(intercepts.len()),
+    )?;
+    Ok(layouts)
 }
 
 impl Respond for WeightedNb<'_> {
@@ -142,16 +230,14 @@ impl Respond for WeightedNb<'_> {
         context: &Context,
     ) -> Result<()> {
         let workload = self.workload(x, self.width(response))?;
-        workload.run(out, context, |rows, out, (cells, scores): &mut (Vec<f64>, Panels)| {
+        workload.run(out, context, |rows, out, (cells, spots, scores): &mut (_, _, Panels)| {
             x.ensure_finite(rows.clone(), true)?;
             scores.reshape(rows.len(), self.intercepts().len());
             scores.fill(0.0);
             for (row, cells) in x.read_rows(rows, cells).chunks_exact(x.columns()).enumerate() {
-                for (column, &cell) in cells.iter().enumerate() {
-                    for (class, effect) in self.effects(column, cell).enumerate() {
-                        *scores.cell_mut(row, class) += effect;
-                    }
-                }
+                self.for_each_effect(cells, spots, |_, class, effect| {
+                    *scores.cell_mut(row, class) += effect
+                });
             }
             if !scores.is_finite() {
                 return Err(NOT_FINITE);

@@ -85,6 +85,11 @@ impl Observations {
         rows.map(|(row, &group)| self.units[group].max(least(row))).collect()
     }
 
+    /// A number for each row, which identical rows of one class share.
+    pub fn group_of_row(&self) -> &[usize] {
+        &self.group_of_row
+    }
+
     fn patterns(&self) -> impl Iterator<Item = &[Group]> {
         self.groups.chunk_by(|a, b| a.pattern == b.pattern)
     }

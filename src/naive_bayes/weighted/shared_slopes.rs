@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::rows::LabelledRows;
 use crate::error::Result;
-use crate::linalg::{Precision, add_gram, add_scaled, dot, mirror_lower};
+use crate::linalg::{Precision, add_gram, add_scaled, dot, dot_with, mirror_lower};
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::memory::{ensure_memory, zeros};
 use crate::response::{Response, Workload};
@@ -19,6 +19,8 @@ use crate::solver::newton::{Audit, Care, Evaluation, Explicit, Quadratic, Smooth
 const TILE_ROWS: usize = 1024;
 /// A Hessian from this many rows a parameter finds steps nearly as good as the exact one's.
 const SAMPLED_ROWS: usize = 500;
+/// With more observations, the rounding of a Hessian could outweigh the ridge.
+const MOST_FOR_SINGLE_PRECISION: f64 = 2e4;
 
 pub(super) struct SharedSlopes<'a> {
     /// Shaped (terms, scores, rows).
@@ -51,6 +53,43 @@ impl SharedSlopes<'_> {
             Ok(())
         })?;
         Ok(out)
+    }
+
+    /// The Hessian among the coordinates of each of some `blocks`, one square after another.
+    pub fn diagonal_blocks(&self, point: &[f64], blocks: &[Vec<usize>]) -> Result<Vec<f64>> {
+        let len = blocks.iter().map(|block| block.len().pow(2)).sum();
+        self.sum(point, len, 1, |tile, mut sums| {
+            let masses = Vec::from_iter((1..self.rows.n_classes()).map(|class| column(&tile.curvature, class)));
+            let factor = |weight: &f64| -weight.max(f64::MIN_POSITIVE).recip();
+            let factors = Vec::from_iter(self.rows.weights[tile.rows.clone()].iter().map(factor));
+            let (rows, mut means) = (factors.len(), Vec::new());
+            let (zeros, ones, mut scratch) = (vec![0.0; rows], vec![1.0; rows], vec![0.0; rows]);
+            // An intercept is a term that is 1 in its own class.
+            let cells = |coordinate: usize, score: usize| match coordinate.checked_sub(self.count()) {
+                None => self.term(coordinate, score, &tile.rows),
+                Some(own) => if own == score { &ones[..] } else { &zeros[..] },
+            };
+            for block in blocks {
+                let square = sums.split_off_mut(..block.len().pow(2)).unwrap_or_default();
+                means.clear();
+                means.resize(block.len() * rows, 0.0);
+                vectorized!(simd => for (a, out) in square.chunks_exact_mut(block.len()).enumerate() {
+                    for (score, masses) in masses.iter().enumerate() {
+                        multiply(cells(block[a], score), masses, &mut scratch);
+                        add_scaled(&mut means[a * rows..], 1.0, &scratch);
+                        for b in 0..=a {
+                            out[b] += dot_with(simd, &scratch, cells(block[b], score));
+                        }
+                    }
+                    multiply(&means[a * rows..], &factors, &mut scratch);
+                    for b in 0..=a {
+                        out[b] += dot_with(simd, &scratch, &means[b * rows..]);
+                    }
+                });
+                mirror_lower(square, block.len());
+            }
+            Ok(())
+        })
     }
 
     fn count(&self) -> usize {
@@ -128,7 +167,7 @@ impl SharedSlopes<'_> {
         &self,
         point: &[f64],
         coordinates: &[usize],
-        thinning: usize,
+        (thinning, precision): (usize, Precision),
     ) -> Result<Vec<f64>> {
         let (terms, intercepts) =
             coordinates.split_at(coordinates.partition_point(|&i| i < self.count()));
@@ -138,7 +177,7 @@ impl SharedSlopes<'_> {
         let mut hessian =
             self.sum(point, size * size + terms.len().pow(2), thinning, |tile, sums| {
                 let (rest, squares) = sums.split_at_mut(size * size);
-                self.add_covariance(tile, (terms, &scores), (squares, rest))
+                self.add_covariance(tile, (terms, &scores), precision, (squares, rest))
             })?;
         let squares = hessian.split_off(size * size);
         for (row, own) in hessian.chunks_mut(size).zip(squares.chunks(terms.len().max(1))) {
@@ -155,6 +194,7 @@ impl SharedSlopes<'_> {
         &self,
         tile: &TileLoss,
         (terms, scores): (&[usize], &[usize]),
+        precision: Precision,
         (squares, rest): (&mut [f64], &mut [f64]),
     ) -> Result<()> {
         let (len, size) = (tile.rows.len(), terms.len() + scores.len());
@@ -183,19 +223,13 @@ impl SharedSlopes<'_> {
             }
             if !terms.is_empty() {
                 load_columns(&cells, len, &mut panels)?;
-                add_gram(
-                    &panels,
-                    &lanes(masses.into_iter()),
-                    Precision::Double,
-                    &mut scratch,
-                    squares,
-                );
+                add_gram(&panels, &lanes(masses.into_iter()), precision, &mut scratch, squares);
             }
         }
         // The means still carry their row's weight, which squaring them would count twice.
         let factors = weights.iter().map(|weight| -weight.max(f64::MIN_POSITIVE).recip());
         load_columns(&means, len, &mut panels)?;
-        add_gram(&panels, &lanes(factors), Precision::Double, &mut scratch, rest);
+        add_gram(&panels, &lanes(factors), precision, &mut scratch, rest);
         Ok(())
     }
 }
@@ -217,7 +251,7 @@ impl Smooth for SharedSlopes<'_> {
         ridge: &[f64],
         _is_exact: bool,
     ) -> Result<Vec<f64>> {
-        let mut hessian = self.thinned_hessian(point, coordinates, 1)?;
+        let mut hessian = self.thinned_hessian(point, coordinates, (1, Precision::Double))?;
         let size = coordinates.len();
         coordinates.iter().enumerate().for_each(|(a, &i)| hessian[a * (size + 1)] += ridge[i]);
         Ok(hessian)
@@ -231,7 +265,13 @@ impl Smooth for SharedSlopes<'_> {
     ) -> Result<Box<dyn Quadratic + '_>> {
         let thinning = (self.rows.len() / (SAMPLED_ROWS * coordinates.len())).clamp(1, 32);
         let thinning = if care.is_exact { 1 } else { thinning };
-        Ok(Box::new(Explicit::new(self.thinned_hessian(point, coordinates, thinning)?)))
+        let is_single = !care.is_exact && self.rows.size <= MOST_FOR_SINGLE_PRECISION;
+        let precision = if is_single { Precision::Single } else { Precision::Double };
+        Ok(Box::new(Explicit::new(self.thinned_hessian(
+            point,
+            coordinates,
+            (thinning, precision),
+        )?)))
     }
 
     fn audit(&mut self, point: &[f64], direction: &[f64]) -> Result<Audit> {
@@ -251,6 +291,11 @@ impl Smooth for SharedSlopes<'_> {
         })?;
         Ok(Audit { is_admissible: product.pop() == Some(0.0), product })
     }
+}
+
+#[inline(always)]
+fn multiply(left: &[f64], right: &[f64], out: &mut [f64]) {
+    out.iter_mut().zip(left.iter().zip(right)).for_each(|(out, (a, b))| *out = a * b);
 }
 
 fn load_columns(columns: &[f64], rows: usize, out: &mut Panels) -> Result<()> {

@@ -3,11 +3,12 @@
 //! Any constant can move between a column's effects and the intercepts without changing a
 //! prediction for known cells. But an unknown category, or a gap where training had none, adds
 //! nothing, and so does depend on that constant. The intercepts are therefore made the class
-//! shares, and the columns take up the difference.
+//! shares, and the columns and pairs take up the difference.
 
+use super::axis::Axis;
 use super::learnt::Learnt;
-use super::levels::Levels;
 use super::model::Tables;
+use super::pairs::Pair;
 use super::rows::LabelledRows;
 use super::terms::Column;
 use crate::linalg::{add_scaled, dot};
@@ -18,11 +19,17 @@ const LEAST_STRENGTH: f64 = 0.01;
 /// The tables, for all the caller's `classes`.
 pub(super) fn tables(
     mut learnt: Learnt,
+    mut pairs: Vec<Pair>,
     columns: &[Column],
-    rows: &LabelledRows,
+    axes: &[Axis],
     classes: usize,
 ) -> Tables<'static> {
-    rebase(&mut learnt, columns, rows);
+    let rows = columns[0].rows;
+    let of_columns =
+        learnt.effects.iter_mut().zip(columns).map(|(own, column)| (own, &column.levels.shares));
+    let of_pairs = pairs.iter_mut().map(|pair| (&mut pair.scores, &pair.shares));
+    let terms = of_columns.chain(of_pairs).map(|(scores, shares)| Effect { scores, shares });
+    rebase(&mut learnt.intercepts, &mut Vec::from_iter(terms), rows);
     let mut intercepts = vec![f64::NEG_INFINITY; classes];
     write_centred(learnt.intercepts.iter().copied(), rows, &mut intercepts);
     let (mut weights, mut evidence, mut starts) = (Vec::new(), Vec::new(), vec![0]);
@@ -31,12 +38,20 @@ pub(super) fn tables(
         let (weight, len) =
             (column.strength(effect) / plain.max(LEAST_STRENGTH), column.levels.len());
         let mut table = vec![0.0; len * classes];
-        for (level, out) in table.chunks_mut(classes).enumerate().filter(|_| weight > 0.0) {
+        // Gaps that training never saw get no evidence.
+        let held = if weight > 0.0 { column.levels.held() } else { 0 };
+        for (level, out) in table.chunks_mut(classes).enumerate().take(held) {
             write_centred(effect[level..].iter().step_by(len).map(|x| x / weight), rows, out);
         }
         weights.push(weight);
         evidence.extend(table);
         starts.push(evidence.len() / classes);
+    }
+    let pair_shares = Vec::from_iter(pairs.iter().flat_map(|pair| &pair.shares).copied());
+    let mut pair_evidence = vec![0.0; pair_shares.len() * classes];
+    let cells = pairs.iter().flat_map(|pair| (0..pair.shares.len()).map(move |cell| (pair, cell)));
+    for ((pair, cell), out) in cells.zip(pair_evidence.chunks_mut(classes)) {
+        write_centred(pair.scores.iter().skip(cell).step_by(pair.shares.len()).copied(), rows, out);
     }
     let levels = || columns.iter().map(|column| column.levels);
     Tables {
@@ -47,6 +62,10 @@ pub(super) fn tables(
         knots: levels().flat_map(|levels| &levels.knots).copied().collect(),
         shares: levels().flat_map(|levels| &levels.shares).copied().collect(),
         evidence: evidence.into(),
+        places: axes.iter().flat_map(|axis| &axis.places).copied().collect(),
+        pairs: pairs.iter().map(|pair| pair.columns).collect(),
+        pair_shares: pair_shares.into(),
+        pair_evidence: pair_evidence.into(),
     }
 }
 
@@ -58,54 +77,57 @@ fn write_centred(scores: impl Iterator<Item = f64> + Clone, rows: &LabelledRows,
     }
 }
 
+/// A column's or a pair's scores by class and cell, and each cell's share of the weight.
+struct Effect<'a> {
+    scores: &'a mut [f64],
+    shares: &'a [f64],
+}
+
 /// Moves the intercepts to the log odds of the class shares.
 ///
-/// Each column is first given a mean of zero. What then remains of an intercept is there because
-/// the scores vary, so the columns share it in proportion to their variances.
-fn rebase(learnt: &mut Learnt, columns: &[Column], rows: &LabelledRows) {
+/// Each effect is first given a mean of zero. What then remains of an intercept is there because
+/// the scores vary, so the effects share it in proportion to their variances.
+fn rebase(intercepts: &mut [f64], effects: &mut [Effect], rows: &LabelledRows) {
     let (classes, prior) = (rows.n_classes(), rows.log_odds());
-    let mut rest = [&[0.0], &learnt.intercepts[..]].concat();
-    add_scaled(&mut rest[1..], -1.0, &prior);
     let mut variances = Vec::new();
-    for (Column { levels, .. }, effect) in columns.iter().zip(&mut learnt.effects) {
-        for (scores, rest) in effect.chunks_mut(levels.len()).zip(&mut rest[1..]) {
-            let mean = dot(scores, &levels.shares);
-            shift(scores, levels, -mean);
-            *rest += mean;
+    for effect in effects.iter_mut() {
+        for (scores, intercept) in
+            effect.scores.chunks_mut(effect.shares.len()).zip(&mut *intercepts)
+        {
+            let mean = dot(scores, effect.shares);
+            scores.iter_mut().for_each(|score| *score -= mean);
+            *intercept += mean;
         }
-        variances.push(class_variances(effect, levels, &rows.shares));
+        variances.push(class_variances(effect, &rows.shares));
     }
+    let mut rest = [&[0.0], &*intercepts].concat();
+    add_scaled(&mut rest[1..], -1.0, &prior);
     let typical = dot(&rest, &rows.shares);
     let totals = Vec::from_iter((0..classes).map(|c| variances.iter().map(|own| own[c]).sum()));
     if !totals.iter().copied().all(f64::is_normal) {
         return;
     }
-    for ((column, effect), own) in columns.iter().zip(&mut learnt.effects).zip(&variances) {
+    for (effect, own) in effects.iter_mut().zip(&variances) {
         let part = |class: usize| (rest[class] - typical) * (own[class] / totals[class]);
-        for (class, scores) in (1..).zip(effect.chunks_mut(column.levels.len())) {
-            shift(scores, column.levels, part(class) - part(0));
+        for (class, scores) in (1..).zip(effect.scores.chunks_mut(effect.shares.len())) {
+            let change = part(class) - part(0);
+            scores.iter_mut().for_each(|score| *score += change);
         }
     }
-    learnt.intercepts = prior;
-}
-
-/// Adds to the levels that hold any rows. The others get no evidence.
-fn shift(scores: &mut [f64], levels: &Levels, change: f64) {
-    for (score, &share) in scores.iter_mut().zip(&levels.shares) {
-        *score = if share > 0.0 { *score + change } else { 0.0 };
-    }
+    intercepts.copy_from_slice(&prior);
 }
 
 /// The mean square of each class's score, less that of the average class.
-fn class_variances(effect: &[f64], levels: &Levels, shares: &[f64]) -> Vec<f64> {
-    let mut average = vec![0.0; levels.len()];
-    for (scores, &share) in effect.chunks(levels.len()).zip(&shares[1..]) {
+fn class_variances(effect: &Effect, class_shares: &[f64]) -> Vec<f64> {
+    let len = effect.shares.len();
+    let mut average = vec![0.0; len];
+    for (scores, &share) in effect.scores.chunks(len).zip(&class_shares[1..]) {
         add_scaled(&mut average, share, scores);
     }
-    let first = vec![0.0; levels.len()];
+    let first = vec![0.0; len];
     let variance = |scores: &[f64]| -> f64 {
-        let cells = scores.iter().zip(&average).zip(&levels.shares);
+        let cells = scores.iter().zip(&average).zip(effect.shares);
         cells.map(|((score, average), share)| share * (score - average).powi(2)).sum()
     };
-    first.chunks(levels.len()).chain(effect.chunks(levels.len())).map(variance).collect()
+    first.chunks(len).chain(effect.scores.chunks(len)).map(variance).collect()
 }

@@ -17,7 +17,7 @@ const PRIOR_COUNT: f64 = 1.0;
 /// No class's density counts as less than this share of the classes' mean, which bounds evidence.
 const DENSITY_FLOOR: f64 = 0.02;
 /// Added to the curvature behind a correction: as much as eight rows at even odds have.
-const PRIOR_CURVATURE: f64 = 2.0;
+pub(super) const PRIOR_CURVATURE: f64 = 2.0;
 /// The bandwidth of [`Term::Detail`], as a share of the others'.
 const DETAIL_BANDWIDTH: f64 = 0.25;
 /// Chance seldom takes a column's gain this many standard deviations above zero.
