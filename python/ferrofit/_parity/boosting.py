@@ -16,6 +16,9 @@ Columns: TypeAlias = tuple[int, int]
 class Boosting:
     """Four models, each of which learns without one fold, and is judged on it."""
 
+    found: dict[Columns, Floats]
+    _loss: float
+
     def __init__(
         self,
         axes: list[Axis],
@@ -87,7 +90,7 @@ class Boosting:
         logits = share * self._first_logits + (1 - share) * self._prior
         #: By row, fold and class.
         self._logits = logits[:, np.newaxis].repeat(FOLDS, axis=1)
-        self.found: dict[Columns, Floats] = {}
+        self.found = {}
         self._loss = self._left_out_loss()
 
     def _left_out_loss(self) -> float:
@@ -98,7 +101,7 @@ class Boosting:
         """Each row's left-out residuals, and then their variances."""
         chances = special.softmax(self._logits[self._is_left_out], axis=1)
         parts = self._truth - chances, self._units * chances * (1 - chances)
-        return self._weights * np.hstack([own[:, self._scored] for own in parts])
+        return np.hstack([self._weights * own[:, self._scored] for own in parts])
 
     def _candidates(self, columns: list[int], coarse: list[Integers]) -> list[Columns]:
         """All pairs; or those of the strongest columns, and each other's best two on a sample."""

@@ -104,17 +104,19 @@ def effects(
     columns = [
         (panel, own) for panel, own in zip(axes, chosen, strict=True) if type(own) is _Effect
     ]
-    reach = np.concatenate([[-0.1, 0.1], *(effect.log_odds.ravel() for _, effect in columns)])
+    pairs = [
+        (panel, own) for panel, own in zip(axes, chosen, strict=True) if type(own) is PairEffect
+    ]
+    farthest = max([0.1, *(np.abs(pair.log_odds[pair.shares > 0]).max() for _, pair in pairs)])
+    reach = np.concatenate(
+        [[-farthest, farthest], *(effect.log_odds.ravel() for _, effect in columns)]
+    )
     limits = reach.min() - 1.6 * _STRIP * np.ptp(reach), reach.max() + 0.06 * np.ptp(reach)
     for panel, effect in columns:
         panel.set_ylim(limits)
         handles = _draw_column(panel, model, effect, cells)
         if panel is columns[0][0] and len(model.classes_) > 2:
             add_legend(panel, handles, list(model.classes_), fontsize="small")
-    pairs = [
-        (panel, own) for panel, own in zip(axes, chosen, strict=True) if type(own) is PairEffect
-    ]
-    farthest = max([0.1, *(np.abs(pair.log_odds[pair.shares > 0]).max() for _, pair in pairs)])
     for panel, pair in pairs:
         draw_pair(panel, model, tables, pair, farthest)
     return axes

@@ -73,10 +73,8 @@ class _Strips(NamedTuple):
 
 def draw_pair(ax: Axes, model: WeightedNB, tables: Tables, pair: PairEffect, reach: float) -> None:
     """The colours span the log odds within `reach` of zero."""
-    across, up = (
-        _lay_out(ax, side, model, tables, position)
-        for side, position in zip(("x", "y"), pair.positions, strict=True)
-    )
+    across = _lay_out(ax, "x", model, tables, pair.positions[0])
+    up = _lay_out(ax, "y", model, tables, pair.positions[1])
     is_seen = (pair.shares > 0).astype(float)
     for number, own in enumerate((across, up)):
         neighbours = np.moveaxis(is_seen, number, 0)[: own.ordered]
