@@ -45,7 +45,7 @@ pub use matrix::{Dataset, Matrix, Order, Sparse};
 pub use naive_bayes::counting::{CountFamily, CountNb, CountNbParams};
 pub use naive_bayes::gaussian::{GaussianNb, GaussianNbParams};
 pub use naive_bayes::kde::{Bandwidth, DensityKernel, KernelNb, KernelNbParams};
-pub use naive_bayes::weighted::{WeightedNb, WeightedNbParams};
+pub use naive_bayes::weighted::{Interactions, WeightedNb, WeightedNbParams};
 pub use response::Classifier;
 pub use runtime::{Context, Observer, set_thread_limit, thread_limit};
 pub use simd::vector_level;

@@ -89,6 +89,8 @@ def evidence(
         terms = _Terms(*linear_terms(model, row))
     else:
         terms = (_count_terms if isinstance(model, CountNB) else _table_terms)(model, row)
+    pairs = getattr(model, "_pairs", ())
+    names = [*names, *(" × ".join(shortened(names[j], 28) for j in pair) for pair in pairs)]
     best, second = np.argsort(-logs[0], kind="stable")[:2]
     with np.errstate(invalid="ignore"):
         leads = terms.by_feature[best] - terms.by_feature[second]
@@ -105,7 +107,7 @@ def evidence(
     lengths = np.array([length for _, length, _ in bars], dtype=np.float64)
     # A zero density is infinite evidence, which is drawn a little longer than the longest bar.
     limit = 1.2 * np.abs(lengths[np.isfinite(lengths)]).max(initial=1.0)
-    ax = one_axes(ax, 1.5 + 0.3 * len(bars))
+    ax = one_axes(ax, 1.5 + 0.3 * len(bars), max(6.4, 3.6 + 0.08 * max(len(b[0]) for b in bars)))
     colours = [f"C{best if length >= 0 else second}" for length in lengths]
     drawn = ax.barh(range(len(bars)), lengths.clip(-limit, limit), color=colours)
     texts = ["no evidence" if is_gap and not size else f"{size:z.2f}" for _, size, is_gap in bars]
@@ -145,7 +147,13 @@ def _table_terms(model: Any, row: Any) -> _Terms:
             bases = {"(prior)": np.log(model.class_prior_)}
         terms = model.feature_log_likelihood(row)[0]
     columns = read_columns(model, row, reset=False)
-    return _Terms(terms, np.arange(len(columns)), lambda j: _cell(model, j, columns[j]), bases)
+    positions = [[j] for j in range(len(columns))] + list(getattr(model, "_pairs", ()))
+
+    def describe(term: int) -> tuple[str, bool]:
+        texts, gaps = zip(*(_cell(model, j, columns[j]) for j in positions[term]), strict=True)
+        return ", ".join(texts), any(gaps)
+
+    return _Terms(terms, np.arange(len(positions)), describe, bases)
 
 
 def _cell(model: Any, position: int, column: Column) -> tuple[str, bool]:
