@@ -58,19 +58,23 @@ def derived(estimator: Any, state: State, build: Callable[[Any], Derived]) -> De
     if entry is not None and entry.sources.are_in(state):
         return entry.derived
     kind: type = type(estimator)
+    plain: list[Any] = []
+    others: list[Any] = []
     for own in _watched_attributes(kind):
-        settle(state, own.name)
-    compared = [
-        state[own.name]
-        for own in _watched_attributes(kind)
-        if own.name in state and not (own.is_lent and _is_lendable(state[own.name]))
-    ]
-    parts = list(_editable_parts(compared))
-    if not all(map(_is_comparable, parts)):
+        if own.name not in state:
+            settle(state, own.name)
+        value = state.get(own.name)
+        if value is None or (own.is_lent and _is_lendable(value)):
+            continue
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            plain.append(value)
+        else:
+            others += _editable_parts([value])
+    if not all(map(_is_comparable, others)):
         return build(with_state(estimator, state))
-    held = [part.copy() for part in parts if isinstance(part, np.ndarray) and part.dtype.hasobject]
+    held = [part.copy() for part in others if isinstance(part, np.ndarray) and part.dtype.hasobject]
     # The copies come first, so that an edit during the build is seen by the next call.
-    sources = _ferrofit.Sources(state, _source_names(kind), parts)
+    sources = _ferrofit.Sources(state, _source_names(kind), plain + others)
     entry = _Entry(sources, build(with_state(estimator, state)), held)
     _keep(estimator, entry)
     return entry.derived
