@@ -55,6 +55,8 @@ shortcuts! {
     ConjugateGradients,
     /// Their preconditioner has a block for each score.
     BlockPreconditioner,
+    /// It is used again at nearby points.
+    ReusedPreconditioner,
     /// Their products come from a sketch of the curvature.
     Sketch,
     /// Early gradients are summed in single precision.

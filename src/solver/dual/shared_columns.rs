@@ -11,8 +11,9 @@ pub(super) struct SharedColumns {
 }
 
 impl SharedColumns {
-    /// Copies the rows of `x`, whose storage is `sparse`, in the order in which it shows them.
-    pub fn of(x: &Matrix, sparse: &Sparse) -> Self {
+    /// Copies the rows of `x`, whose storage is `sparse`, in the order in which it shows them, and
+    /// multiplies the columns by any `scales`.
+    pub fn of(x: &Matrix, sparse: &Sparse, scales: &[f64]) -> Self {
         let rows = || (0..x.rows()).map(|row| sparse.row(x.stored_row(row)));
         let mut counts = vec![0u8; x.columns()];
         for &column in rows().flat_map(|(columns, _)| columns) {
@@ -37,6 +38,7 @@ impl SharedColumns {
             // Writing every cell, and keeping some, has no branch to mispredict.
             for (&column, &cell) in columns.iter().zip(cells) {
                 let place = places[column as usize];
+                let cell = scales.get(column as usize).map_or(cell, |scale| cell * scale);
                 (indices[len], values[len]) = (place, cell);
                 len += usize::from(place < width);
                 let shared = f64::from(place < width) * cell * cell;

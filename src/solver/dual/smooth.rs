@@ -41,14 +41,13 @@ pub(crate) enum Swept {
 pub(crate) fn sweep_slopes(task: Task, intercepts: &[f64]) -> Result<Swept> {
     let Task { data, settings, context, .. } = task;
     let Some(sparse) = data.x.sparse() else { return Ok(Swept::Slow(None)) };
-    // A factor on a column's ridge is the same as dividing the column by its root.
-    let scales = Vec::from_iter(settings.factors.iter().map(|factor| factor.sqrt().recip()));
-    let scaled = (!scales.is_empty()).then(|| sparse.map(|column, cell| cell * scales[column]));
-    let (sparse, mut rng) = (scaled.as_ref().unwrap_or(sparse), fastrand::Rng::with_seed(0));
+    let mut rng = fastrand::Rng::with_seed(0);
     let mut rows = Vec::from_iter((0..data.rows()).map(|row| data.x.stored_row(row)));
     rng.shuffle(&mut rows);
     let shuffled = data.select(&rows);
-    let shared = SharedColumns::of(&shuffled.x, sparse);
+    // A factor on a column's ridge is the same as dividing the column by its root.
+    let scales = Vec::from_iter(settings.factors.iter().map(|factor| factor.sqrt().recip()));
+    let shared = SharedColumns::of(&shuffled.x, sparse, &scales);
     let mut slopes = Slopes::new(task, shuffled, &shared, intercepts)?;
     let mut groups =
         Vec::from_iter((0..slopes.stiffness.len()).map(|index| Visit { index, gain: 0.0 }));
@@ -230,7 +229,10 @@ impl<'a> Slopes<'a> {
         }
         let mut coefficients =
             if count == 1 { table } else { transposed(&table, sparse.columns()) };
-        coefficients.iter_mut().zip(scales.iter().cycle()).for_each(|(x, scale)| *x *= scale);
+        coefficients
+            .iter_mut()
+            .zip(scales.iter().cycle())
+            .for_each(|(x, scale)| *x *= scale * scale);
         LinearModel { coefficients: coefficients.into(), intercepts: self.intercepts.into() }
     }
 

@@ -4,6 +4,7 @@ use super::Objective;
 use super::gauge::Gauge;
 use crate::error::Result;
 use crate::linalg::Precision;
+use crate::solver::Shortcut;
 use crate::solver::newton::conjugate_gradient::MOST_PRODUCTS;
 use crate::solver::newton::{Equation, Step, conjugate_gradient};
 use crate::solver::plan::Steps;
@@ -22,7 +23,14 @@ impl Objective<'_> {
             caution: self.caution(care),
             ..Query::new(Quantity::HessianProduct, point)
         };
-        self.preconditioner.update(self.rows, query, self.design, ridge, context)?;
+        let here = self.evaluated(point)?.clone();
+        let may_reuse = !care.is_exact && Shortcut::ReusedPreconditioner.is_on();
+        let is_near =
+            self.preconditioned.as_ref().is_some_and(|there| here.distance(there) <= 2e-2);
+        if !(may_reuse && is_near) || self.preconditioner.is_due(self.size) {
+            self.preconditioner.update(self.rows, query, self.design, ridge, context)?;
+            self.preconditioned = Some(here);
+        }
         let has_corners = self.has_corners_in_several_scores();
         let gauge = Gauge::new(self.design, held, has_corners);
         let precondition = |vector: &mut [f64]| {

@@ -39,6 +39,8 @@ pub(crate) struct Objective<'a> {
     is_near_the_end: bool,
     audit_thinning: usize,
     preconditioner: Preconditioner,
+    /// Where that was last brought up to date.
+    preconditioned: Option<Evaluated>,
     /// The Hessian products so far.
     products: usize,
 }
@@ -88,6 +90,7 @@ impl<'a> Objective<'a> {
             is_near_the_end: false,
             audit_thinning: 1,
             preconditioner: Preconditioner::default(),
+            preconditioned: None,
             products: 0,
         }
     }
@@ -95,7 +98,7 @@ impl<'a> Objective<'a> {
     pub fn prepare_for(&mut self, penalty: &Penalty, steps: Steps) {
         let columns = 0..if self.design.scores > 1 { self.design.width() } else { 0 };
         self.is_shiftable = columns.map(|column| !penalty.has_corners(column)).collect();
-        (self.steps, self.products) = (steps, 0);
+        (self.steps, self.products, self.preconditioned) = (steps, 0, None);
     }
 
     /// The loss and the penalty.

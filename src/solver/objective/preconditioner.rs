@@ -79,7 +79,7 @@ impl Preconditioner {
 
     /// Blocks are due once slow steps have cost a fair part of them, so neither choice goes far wrong.
     /// Stale blocks can also make steps quick but poor, so they expire in any case.
-    fn is_due(&self, size: Size) -> bool {
+    pub fn is_due(&self, size: Size) -> bool {
         let times = match self.products_in_step {
             5.. => 0.5,
             _ if !self.blocks.is_empty() => 2.0,

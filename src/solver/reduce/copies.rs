@@ -13,7 +13,7 @@ use crate::solver::{Fit, Settings};
 pub(crate) struct Copies {
     /// Each column's first copy, which may be itself. The empty columns are copies too.
     firsts: Vec<u32>,
-    /// Whether a column's first cell that is not zero is negative.
+    /// It differs between a column and its negated copy.
     is_negated: Vec<bool>,
     merged: OnceCell<Option<Merged>>,
 }
@@ -29,9 +29,9 @@ struct Merged {
 }
 
 impl Copies {
-    /// Tells columns apart by a 64-bit hash of their cells.
+    /// Tells columns apart by a 64-bit hash of their cells, which changes its sign with theirs.
     pub fn find(x: &Matrix, context: &Context) -> Result<Self> {
-        let (mut hashes, mut is_negated) = (vec![0; x.columns()], vec![false; x.columns()]);
+        let mut hashes = vec![0_i64; x.columns()];
         let (mut alike, mut done) = (Vec::from_iter(0..x.columns()), 0);
         let (mut rng, sparse) = (fastrand::Rng::with_seed(0), x.thinly_filled());
         loop {
@@ -41,12 +41,9 @@ impl Copies {
                 context.check()?;
                 for (row, key) in rows.map(|row| (row, rng.u64(..))) {
                     let mut add = |(column, cell): (usize, f64)| {
-                        if cell != 0.0 {
-                            is_negated[column] |= hashes[column] == 0 && cell < 0.0;
-                            let bits = if is_negated[column] { -cell } else { cell }.to_bits();
-                            hashes[column] =
-                                fastrand::Rng::with_seed(hashes[column] ^ key ^ bits).u64(..);
-                        }
+                        let term = fastrand::Rng::with_seed(key ^ cell.abs().to_bits()).i64(..);
+                        let sign = i64::from(cell > 0.0) - i64::from(cell < 0.0);
+                        hashes[column] = hashes[column].wrapping_add(term.wrapping_mul(sign));
                     };
                     match sparse {
                         Some(sparse) => sparse.entries(x.stored_row(row)).for_each(add),
@@ -55,9 +52,11 @@ impl Copies {
                 }
             }
             let mut known = FxHashMap::default();
-            let first = |(&hash, column)| *known.entry(hash).or_insert(column);
+            let first =
+                |(hash, column): (&i64, u32)| *known.entry(hash.unsigned_abs()).or_insert(column);
             let firsts = Vec::from_iter(hashes.iter().zip(0u32..).map(first));
             if end == x.rows() || known.len() == x.columns() {
+                let is_negated = hashes.iter().map(|&hash| hash < 0).collect();
                 return Ok(Self { firsts, is_negated, merged: OnceCell::new() });
             }
             let mut sizes = vec![0; x.columns()];
