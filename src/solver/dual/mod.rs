@@ -38,7 +38,7 @@ fn sweep(
         rng.shuffle(&mut moving);
         update(&mut moving)?;
         revisits += moving.len();
-        moving.retain(|visit| visit.gain > floor);
+        moving.retain(|visit| visit.gain > 0.5 * floor);
     }
     Ok((gap, all.len() + revisits))
 }
