@@ -5,7 +5,7 @@ import sklearn
 from ferrofit import LogisticRegression, LogisticRegressionCV
 from helpers import blobs, column
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn import linear_model
 from sklearn.metrics import get_scorer, log_loss, make_scorer, recall_score
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
@@ -232,3 +232,27 @@ def test_class_weights_do_not_weigh_the_scores():
     model = LogisticRegressionCV(Cs=[1], cv=[fold], class_weight=weights).fit(X, y)
     fit = LogisticRegression(class_weight=weights).fit(X[:100], y[:100])
     assert model.scores_.item() == pytest.approx(-log_loss(y[100:], fit.predict_proba(X[100:])))
+
+
+@pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.parametrize("ratios", [[1], [0, 1]])
+def test_one_standard_error_takes_the_strongest_penalty_that_is_as_good(ratios, refit):
+    X, y = blobs(200, 20, 2, spread=0.3)
+    Cs = np.random.default_rng(0).permutation(np.logspace(-3, 2, 25))
+    settings = {"Cs": Cs, "l1_ratios": ratios, "refit": refit, "tol": 1e-8}
+    model = LogisticRegressionCV(selection="one_standard_error", **settings).fit(X, y)
+    best = LogisticRegressionCV(**settings | {"refit": True}).fit(X, y)
+    scores = best.scores_[:, ratios.index(best.l1_ratio_)]
+    at_best = scores[:, Cs.tolist().index(best.C_)]
+    expected = Cs[scores.mean(axis=0) >= at_best.mean() - stats.sem(at_best)].min()
+    assert (model.C_, model.l1_ratio_) == (expected, best.l1_ratio_)
+    assert expected < best.C_
+    paths = best.coefs_paths_[:, ratios.index(best.l1_ratio_), Cs.tolist().index(expected)]
+    plain = LogisticRegression(C=expected, l1_ratio=best.l1_ratio_, tol=1e-8).fit(X, y)
+    assert_allclose(model.coef_, plain.coef_ if refit else paths.mean(axis=0)[:, :-1], atol=1e-6)
+
+
+def test_one_fold_has_no_standard_error():
+    model = LogisticRegressionCV(selection="one_standard_error", cv=[(range(99), range(99, 200))])
+    with pytest.raises(ValueError, match="at least two folds"):
+        model.fit(*blobs())

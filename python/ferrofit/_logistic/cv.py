@@ -4,22 +4,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import get_config
-from sklearn.metrics import get_scorer
-from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, Table, atomic
 from ferrofit._input.matrix import check_features
 from ferrofit._linear import Fitted, Weights, score_count
-from ferrofit._logistic.folds import (
-    SPLITTER,
-    Fold,
-    absent_classes,
-    check_absences,
-    deciding_scores,
-    make_folds,
-)
+from ferrofit._logistic.folds import absent_classes, check_absences, choose, deciding_scores
 from ferrofit._logistic.offset import in_class_order, predicting_with
 from ferrofit._logistic.penalty import (
     LEFT_OUT,
@@ -29,14 +19,10 @@ from ferrofit._logistic.penalty import (
     resolve_l1_ratio,
     warn_of_ignored_ratio,
 )
-from ferrofit._logistic.regression import (
-    SOLVER_RULES,
-    LogisticBase,
-    LogisticRegression,
-)
+from ferrofit._logistic.regression import SOLVER_RULES, LogisticBase, LogisticRegression
 from ferrofit._logistic.scoring import (
     LOG_LOSS,
-    SCORER_NAME,
+    SCORING,
     choosing_scoring,
     reported_scoring,
     scorer_for,
@@ -44,21 +30,19 @@ from ferrofit._logistic.scoring import (
 from ferrofit._parameters import (
     ARRAY,
     BOOLEAN,
-    CALLABLE,
     FRACTION,
     NON_NEGATIVE,
     NONE,
     POSITIVE_OR_INFINITE,
     Rule,
-    check_parameter,
-    integer,
     one_of,
 )
+from ferrofit._searching import CV, GRID, Fold, SearchMixin, check_each, for_rows, make_folds
 from ferrofit._targets import TrainingSet, check_weights, training_set
 from ferrofit._validation import Compressed, Floats, as_floats
 
 
-class LogisticRegressionCV(LogisticBase):
+class LogisticRegressionCV(SearchMixin, LogisticBase):
     """Logistic regression with `C` and `l1_ratio` chosen by cross-validation.
 
     Each fold follows a warm-started path, and folds run in parallel without copying `X`. The
@@ -79,8 +63,12 @@ class LogisticRegressionCV(LogisticBase):
         What to maximise on the held-out rows, and what `score` gives. With "auto", the log loss
         chooses and `score` is the accuracy. None is accuracy for both. Of two classes, the
         second is the positive one, unless the scorer names another.
+    selection : {"best", "one_standard_error"}, default="best"
+        The latter takes, at the best ratio, the strongest penalty whose mean score is within one
+        standard error of the best, as glmnet's ``lambda.1se``.
     refit : bool, default=True
-        Whether to fit the best setting on all rows. Otherwise each fold's best are averaged.
+        Whether to fit the chosen setting on all rows. Otherwise the folds' fits are averaged:
+        with "best", each at its own best setting.
     verbose : int, default=0
         Whether to print each point of each path.
     use_legacy_attributes : bool, default=False
@@ -114,15 +102,14 @@ class LogisticRegressionCV(LogisticBase):
     (10.0, (5, 1, 3))
     """
 
-    # The weights given to `score` belong to the scorer, which asks for them itself.
-    __metadata_request__score: ClassVar[dict[str, str]] = {"sample_weight": UNUSED}
     _rules: ClassVar[dict[str, Rule]] = {
-        "alphas": integer(1, 2**20) | ARRAY,
-        "Cs": integer(1, 2**20) | ARRAY | one_of(LEFT_OUT),
+        "alphas": GRID,
+        "Cs": GRID | one_of(LEFT_OUT),
         "l1_ratios": ARRAY | NONE | one_of("warn"),
-        "cv": NONE | integer(2) | SPLITTER,
+        "cv": CV,
         "penalty": one_of("l1", "l2", "elasticnet", "deprecated"),
-        "scoring": NONE | CALLABLE | SCORER_NAME,
+        "scoring": SCORING,
+        "selection": one_of("best", "one_standard_error"),
         "refit": BOOLEAN,
         "use_legacy_attributes": BOOLEAN | one_of("warn", LEFT_OUT),
         **SOLVER_RULES,
@@ -151,6 +138,7 @@ class LogisticRegressionCV(LogisticBase):
         use_legacy_attributes: bool | str = False,
         penalty_factor: Any = None,
         bounds: Any = None,
+        selection: str = "best",
     ) -> None:
         self.alphas = alphas
         self.Cs = Cs
@@ -172,6 +160,7 @@ class LogisticRegressionCV(LogisticBase):
         self.use_legacy_attributes = use_legacy_attributes
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.selection = selection
 
     @atomic
     def fit(
@@ -190,7 +179,7 @@ class LogisticRegressionCV(LogisticBase):
         offset : float or array-like, default=None
             As in `LogisticRegression.fit`. The held-out rows are scored with theirs.
         **params
-            Metadata for the splitter and the scorer, when metadata routing is enabled.
+            `groups` for the splitter. With metadata routing, any metadata for it and the scorer.
 
         Returns
         -------
@@ -242,7 +231,7 @@ class LogisticRegressionCV(LogisticBase):
             self.Cs_ = _grid("Cs", self.Cs if is_set(self.Cs, 10) else 10, POSITIVE_OR_INFINITE, -4)
             self.alphas_ = inverse(self.Cs_)
         ratios = self.l1_ratios if ARRAY.accepts(self.l1_ratios) else [None]
-        _check_each("l1_ratios", ratios, FRACTION | NONE)
+        check_each("LogisticRegressionCV", "l1_ratios", ratios, FRACTION | NONE)
         warn_of_ignored_ratio(self.penalty, "l1_ratios", ratios)
         self.l1_ratios_ = np.array([resolve_l1_ratio(self.penalty, ratio) for ratio in ratios])
 
@@ -285,10 +274,7 @@ class LogisticRegressionCV(LogisticBase):
         model.classes_, model.n_features_in_ = self.classes_, self.n_features_in_
         scorer = scorer_for(choosing_scoring(self.scoring), self.classes_, is_fold=True)
         for fold, (_, test) in enumerate(folds):
-            own = {
-                name: np.asarray(value)[test] if np.shape(value)[:1] == y.shape else value
-                for name, value in params.items()
-            }
+            own = for_rows(params, test, len(y))
             X_test, y_test, own_offset = X[test], y[test], None if offset is None else offset[test]
             for r, c in np.ndindex(scores.shape[1:]):
                 model.set_params(C=self.Cs_[c], l1_ratio=self.l1_ratios_[r])
@@ -306,14 +292,10 @@ class LogisticRegressionCV(LogisticBase):
         scores: Floats,
         folds: NDArray[np.intp],
     ) -> None:
-        scores = scores[folds]
-        # Ties go to the first C, and then to the first ratio.
-        deciding = np.broadcast_to(scores.sum(axis=0), scores.shape) if self.refit else scores
-        best = deciding.transpose(0, 2, 1).reshape(len(scores), -1).argmax(axis=1)
-        cs, ratios = np.unravel_index(best, scores.shape[:0:-1])
+        cs, ratios = choose(scores[folds], self.Cs_, self.selection, is_pooled=bool(self.refit))
         mean = paths[folds, ratios, cs].mean(axis=0)
         weights = Weights(as_floats(mean[:, :-1]), as_floats(mean[:, -1]))
-        voters = slice(1 if self.refit else None)
+        voters = slice(1 if self.refit or self.selection != "best" else None)
         C, alpha = self.Cs_[cs[voters]].mean(), self.alphas_[cs[voters]].mean()
         # The mean is taken in the spelling that was used, as in scikit-learn.
         self.C_: Any = float(inverse(alpha) if is_set(self.alphas, 10) else C)
@@ -343,20 +325,8 @@ class LogisticRegressionCV(LogisticBase):
             np.full(len(keys), value) for value in (self.alpha_, self.C_, self.l1_ratio_)
         )
 
-    def _route(
-        self, method: str, sample_weight: Any, params: dict[str, Any]
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The metadata for the splitter and for the scorer."""
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, method, **weights, **params)
-            return routed.splitter.split if method == "fit" else {}, routed.scorer.score
-        if params:
-            raise ValueError(
-                f"Passing {sorted(params)} to {method} is only supported if "
-                "enable_metadata_routing=True; set that with sklearn.set_config."
-            )
-        return {}, weights
+    def _choosing_scoring(self) -> Any:
+        return choosing_scoring(self.scoring)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
@@ -386,24 +356,6 @@ class LogisticRegressionCV(LogisticBase):
         scorer = scorer_for(reported_scoring(self.scoring), self.classes_, is_fold=False)
         return float(scorer(predicting_with(self, offset), X, y, **score_params))
 
-    def get_metadata_routing(self) -> Any:
-        """Describe how metadata reaches the splitter and the scorer.
-
-        Returns
-        -------
-        sklearn.utils.metadata_routing.MetadataRouter
-        """
-        to_scorer = MethodMapping().add(caller="fit", callee="score")
-        return (
-            MetadataRouter(owner=type(self).__name__)
-            .add_self_request(self)
-            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
-            .add(
-                scorer=get_scorer(choosing_scoring(self.scoring)),
-                method_mapping=to_scorer.add(caller="score", callee="score"),
-            )
-        )
-
     def _migrate(self, version: int) -> None:
         super()._migrate(version)
         if version < 2:
@@ -431,10 +383,5 @@ class LogisticRegressionCV(LogisticBase):
 
 def _grid(name: str, given: Any, rule: Rule, first_power: int) -> Floats:
     values = given if ARRAY.accepts(given) else np.logspace(first_power, -first_power, given)
-    _check_each(name, values, rule)
+    check_each("LogisticRegressionCV", name, values, rule)
     return np.array(values, dtype=np.float64)
-
-
-def _check_each(name: str, values: Any, rule: Rule) -> None:
-    for value in values if len(values) else [values]:
-        check_parameter("LogisticRegressionCV", name, value, rule)

@@ -1,40 +1,14 @@
-"""The folds of a cross-validation, and which of them can be trusted."""
+"""Which folds of a logistic search can be trusted, and the setting that they choose."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import check_cv
 
-from ferrofit._parameters import Rule
+from ferrofit._searching import Fold
 from ferrofit._targets import TrainingSet
-from ferrofit._validation import Floats, as_indices
+from ferrofit._validation import Floats
 from ferrofit._warn import warn
-
-SPLITTER = Rule(
-    "a splitter or an iterable of splits",
-    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
-)
-
-
-class Fold(NamedTuple):
-    train: NDArray[np.uintp]
-    test: NDArray[np.uintp]
-
-
-def make_folds(
-    cv: Any, X: Any, classes: NDArray[Any], codes: NDArray[Any], params: dict[str, Any]
-) -> list[Fold]:
-    # The default splitter only tells classes apart, which is quickest by their numbers.
-    y = codes if cv is None or isinstance(cv, int) else classes[codes]
-    splits, everything = (
-        check_cv(cv, codes, classifier=True).split(X, y, **params),
-        np.arange(len(y)),
-    )
-    folds = [Fold(*(as_indices(everything[rows]) for rows in split)) for split in splits]
-    if not folds:
-        raise ValueError("cv yields no splits; if it is a generator, make it a list.")
-    return folds
 
 
 def absent_classes(folds: list[Fold], data: TrainingSet) -> NDArray[np.bool_]:
@@ -80,3 +54,33 @@ def deciding_scores(
         "stratified folds, so that each tests every class, or another scoring."
     )
     return (scores, voters & is_defined) if can_vote else (log_scores, voters)
+
+
+def choose(
+    scores: Floats, Cs: Floats, selection: str, *, is_pooled: bool
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each fold's choice of C and of ratio, from `scores` by fold, ratio and C.
+
+    Ties go to the first C, and then to the first ratio.
+    """
+    is_pooled |= selection != "best"
+    deciding = np.broadcast_to(scores.sum(axis=0), scores.shape) if is_pooled else scores
+    best = deciding.transpose(0, 2, 1).reshape(len(scores), -1).argmax(axis=1)
+    cs, ratios = np.unravel_index(best, scores.shape[:0:-1])
+    if selection == "one_standard_error":
+        cs = np.full_like(cs, _strongest_near(scores[:, ratios[0]], cs[0], Cs))
+    return cs, ratios
+
+
+def _strongest_near(scores: Floats, best: int, Cs: Floats) -> int:
+    """The least C whose mean score is within one standard error of that of the `best`."""
+    if len(scores) < 2:
+        raise ValueError(
+            "selection='one_standard_error' needs the scores of at least two folds, to tell how "
+            "much they vary. Use more folds, or selection='best'."
+        )
+    if not np.isfinite(scores[:, best]).all():
+        return best
+    means, error = scores.mean(axis=0), scores[:, best].std(ddof=1) / len(scores) ** 0.5
+    near = np.flatnonzero(means >= means[best] - error)
+    return int(near[Cs[near].argmin()])

@@ -7,15 +7,13 @@ from typing import Any
 from numpy.typing import NDArray
 from sklearn import metrics
 
-from ferrofit._parameters import Rule
+from ferrofit._parameters import CALLABLE, NONE, one_of
+from ferrofit._searching import SCORER_NAME
 
 LOG_LOSS = "neg_log_loss"
 #: Our default, and how scikit-learn 1.9 and 1.10 spell theirs.
 _UNSET = ("auto", "warn")
-SCORER_NAME = Rule(
-    "'auto' or a name from sklearn.metrics.get_scorer_names()",
-    lambda name: isinstance(name, str) and name in (*_UNSET, *metrics.get_scorer_names()),
-)
+SCORING = NONE | CALLABLE | one_of(*_UNSET) | SCORER_NAME
 
 
 def choosing_scoring(scoring: Any) -> Any:
