@@ -7,7 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 from glmnet import Glmnet
+from rows import OWN_SEARCH
 from scipy import special, stats
+from sklearn.model_selection import GridSearchCV
 
 #: A first fit may spend this many seconds on loading data or compiling code.
 WARM_UP = {"skglm": 60.0, "glmnet": 3.0}
@@ -21,6 +23,10 @@ def make(model: str, name: str, rows: int, tol: float | None, **params: Any) -> 
     match name:
         case "ferrofit":
             return getattr(import_module("ferrofit"), model)(**params)
+        case _ if model == "SVCCV":
+            machine = make("SVC", "ferrofit" if name == OWN_SEARCH else name, rows, tol)
+            grid = {"C": params["Cs"], "gamma": params["gammas"]}
+            return GridSearchCV(machine, grid, n_jobs=threads)
         case "glmnet":
             return Glmnet(tol, **params)
         case "KDEpy" | "SciPy":
@@ -52,7 +58,7 @@ def make(model: str, name: str, rows: int, tol: float | None, **params: Any) -> 
 def _sklearn(model: str, name: str, tol: float | None, params: dict[str, Any]) -> Any:
     """scikit-learn's estimator or Intel's, where a logistic peer's `name` is that of its solver."""
     package = "sklearnex" if name == "intelex" else "sklearn"
-    module = "linear_model" if "Logistic" in model else "svm" if "SVC" in model else "naive_bayes"
+    module = "linear_model" if "Logistic" in model else "svm" if "SV" in model else "naive_bayes"
     own: dict[str, Any] = {} if tol is None else {"tol": tol, "max_iter": 10_000}
     if "Logistic" in model:
         own["solver"] = "newton-cg" if name == "intelex" else name

@@ -4,7 +4,7 @@ from typing import Any
 
 import ferrofit
 import numpy as np
-from rows import LOGISTIC, Row
+from rows import KERNEL_MACHINES, LOGISTIC, Row
 from scipy import sparse, special
 from workloads import Workload
 
@@ -39,8 +39,10 @@ def tightest(row: Row, data: Workload) -> float:
 
 def agreement(row: Row, data: Workload, ours: Any, theirs: Any) -> str:
     """For models without an objective, how the evidence of two contenders compares."""
-    if row.model == "SVC":
+    if row.model in KERNEL_MACHINES:
         return f"{np.mean(ours == theirs):.2%} equal predictions"
+    if row.model == "SVCCV":
+        return f"mean scores differ by {np.abs(ours - theirs).max():.0e}"
     if row.model == "WeightedNB":
         return "another model"
     if row.model == "KernelNB":

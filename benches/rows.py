@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 BOTH, LOGISTIC = "fit + predict_proba", "LogisticRegression"
 #: A peer whose name ends in this runs on the newest scikit-learn, in another Python.
 NEWEST = ", newest"
+OWN_SEARCH = "GridSearchCV"
+KERNEL_MACHINES = ("SVC", "NuSVC", "OneClassSVM")
 
 
 class Row(NamedTuple):
@@ -38,6 +40,11 @@ TEXT = [*_and_newest("newton-cg", "lbfgs"), "newton-cd" + NEWEST]
 LASSO = ["liblinear", "glmnet", "liblinear" + NEWEST, "newton-cd" + NEWEST]
 LIBLINEAR, LINEAR = _and_newest("liblinear"), {"kernel": "linear"}
 PATH = {"Cs": 50, "cv": 10, "l1_ratios": (1.0,)}
+#: Four costs, and four gammas round each table's `gamma="scale"`.
+GRIDS = {
+    data: {"Cs": [0.1, 1, 10, 100], "gammas": [scale * factor for factor in (0.1, 0.3, 1, 3)]}
+    for data, scale in [("banana", 0.033), ("digits", 0.00043)]
+}
 
 REAL = [
     Row(LOGISTIC, "letter", "fit", [*DENSE, "newton-cholesky", "newton-cd-gram" + NEWEST], 4, 10),
@@ -55,6 +62,24 @@ REAL = [
     Row("LinearSVC", "letter", "fit", LIBLINEAR, 8, 25),
     Row("SVC", "words", "fit", ["LinearSVC"], 1, 3, LINEAR, "linear"),
     Row("SVC", "overlap", "fit", SKLEARN, 2, 10, LINEAR | {"C": 100}, "linear, C=100"),
+    Row(
+        "SVC",
+        "mnist's kernel",
+        "fit",
+        ["scikit-learn"],
+        1.5,
+        4,
+        {"kernel": "precomputed"},
+        "precomputed",
+    ),
+    *(Row("SVCCV", data, "fit", SVMS, 8, 30, grid, "80 fits") for data, grid in GRIDS.items()),
+    *(
+        Row("SVCCV", data, "fit", [OWN_SEARCH], 2, 5, grid, "against a search round our SVC")
+        for data, grid in GRIDS.items()
+    ),
+    *(Row("NuSVC", data, "fit", SVMS, 2, 6) for data in ("banana", "mnist")),
+    # Intel's library has no one-class machine.
+    *(Row("OneClassSVM", data, "fit", ["scikit-learn"], 2, 6) for data in ("banana", "mnist")),
     Row("MultinomialNB", "chars", "fit", SKLEARN, 4, 10),
     Row("MultinomialNB", "chars", "predict_proba", SKLEARN, 4, 8),
     Row("BernoulliNB", "chars", "fit", SKLEARN, 4, 10),

@@ -17,7 +17,7 @@ from typing import Any
 import contenders
 import numpy as np
 import workloads
-from rows import Row
+from rows import KERNEL_MACHINES, Row
 from timing import median_seconds
 
 _THREADED = ("OMP", "OPENBLAS", "MKL", "NUMBA")
@@ -68,7 +68,11 @@ class Runner:
             return np.reshape(scores, (-1, self.row.params.get("Cs", 10))).mean(axis=0)
         if model in ("LogisticRegression", "LinearSVC") and self.row.work == "fit":
             return np.atleast_2d(fitted.coef_), np.ravel(fitted.intercept_)
-        if model == "SVC":
+        if model == "SVCCV":
+            if hasattr(fitted, "cv_results_"):
+                return fitted.cv_results_["mean_test_score"]
+            return fitted.scores_.mean(axis=0).T.ravel()
+        if model in KERNEL_MACHINES:
             return fitted.predict(queries)
         return fitted.predict_proba(queries[:10_000])
 

@@ -19,6 +19,7 @@ from sklearn.feature_extraction.text import (
     TfidfTransformer,
     TfidfVectorizer,
 )
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import OneHotEncoder, scale
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -58,6 +59,10 @@ def _mnist() -> tuple[Any, Any]:
 
     X, y = mnist_data()
     return np.ascontiguousarray(X / 255), y
+
+
+def _kernel_of(X: Any, y: Any) -> tuple[Any, Any]:
+    return rbf_kernel(X, gamma=1 / (X.shape[1] * X.var())), y
 
 
 def _text(rows: int = 100_000, words: int = 50_000, draws: int = 60) -> tuple[Any, Any]:
@@ -218,6 +223,7 @@ _MAKERS: dict[str, Any] = {
     "cancer": lambda: datasets.load_breast_cancer(return_X_y=True),
     "digits": lambda: datasets.load_digits(return_X_y=True),
     "mnist": _mnist,
+    "mnist's kernel": lambda: _kernel_of(*_mnist()),
     "text": _text,
     "letter": _letter,
     "letter's integers": _letter_integers,

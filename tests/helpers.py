@@ -3,7 +3,7 @@
 import ferrofit
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
 
 X4, Y4 = np.array([[0.0], [1], [4], [5]]), np.array([0, 0, 1, 1])
@@ -12,9 +12,19 @@ X8, Y8 = np.array([[0.0]] * 4 + [[1.0]] * 4), np.array([0, 0, 0, 1, 0, 1, 1, 1])
 #: Settings that make a fit quick or repeatable, or that turn on more of it. None is required.
 _SETTINGS = {
     "LogisticRegressionCV": {"Cs": 3, "cv": 2},
+    # The classes of a test overlap so much that a smaller nu may leave no margin.
+    "NuSVC": {
+        "nu": 0.95,
+        "tol": 1e-10,
+        "class_weight": "balanced",
+        "probability": True,
+        "random_state": 0,
+    },
+    "OneClassSVM": {"tol": 1e-10},
     "OneVsRestClassifier": {"estimator": ferrofit.LogisticRegression(tol=1e-9)},
     "SGDLogisticRegression": {"epochs": 20, "learning_rate": 1e-3, "random_state": 0},
     "SVC": {"probability": True, "random_state": 0},
+    "SVCCV": {"Cs": [1, 10], "gammas": 2, "cv": 2, "tol": 1e-10},
 }
 #: Every public estimator, so that a new one is tested without being listed.
 NAMED = {
@@ -23,6 +33,7 @@ NAMED = {
     if isinstance(kind := getattr(ferrofit, name), type) and issubclass(kind, BaseEstimator)
 }
 ESTIMATORS = list(NAMED.values())
+CLASSIFIERS = list(filter(is_classifier, ESTIMATORS))
 
 
 def takes(model, tag):

@@ -35,17 +35,26 @@ class Table(NamedTuple):
 Layout: TypeAlias = dict[str, Table | list[Table] | type | tuple[type, ...]]
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class Predictor(BaseEstimator):
+    """An estimator that answers through a Rust model, which it builds from its attributes."""
+
     _rules: ClassVar[dict[str, Rule]]
     #: What `_model` and `_reader` depend on, besides the attributes that are `Watched`.
-    _sources: ClassVar[tuple[str, ...]] = ("classes_", "n_features_in_")
-    classes_: NDArray[Any]
+    _sources: ClassVar[tuple[str, ...]] = ("n_features_in_",)
+    #: An attribute that every fit sets, and nothing else does.
+    _mark_of_fit: ClassVar[str]
     n_features_in_: int
     feature_names_in_ = Watched()
 
     def _layout(self) -> Layout:
         """The fitted attributes to store, besides the classes and the columns."""
         raise NotImplementedError
+
+    def _shared_layout(self) -> Layout:
+        """The classes and the columns, as far as the model has them."""
+        names = Table((self.n_features_in_,), "O")
+        has_names = "feature_names_in_" in vars(self)
+        return {"n_features_in_": int, **({"feature_names_in_": names} if has_names else {})}
 
     def _model(self) -> _ferrofit.Model:
         """Build the Rust model from the fitted attributes."""
@@ -77,19 +86,65 @@ class Classifier(ClassifierMixin, BaseEstimator):
         cells = read_small_frame(reader, X)
         return with_state(self, state)._checked(X) if cells is None else cells
 
-    def _ask(self, X: Any, response: Response) -> NDArray[Any]:
-        """A table with a row for each of `X`, or for "class" a vector of labels."""
-        # A fit replaces this dictionary whole, so all that is read from it belongs to one model.
-        state = self.__dict__
+    def _respond(self, state: State, X: Any, response: Response) -> NDArray[Any]:
+        """A fit replaces the `state` whole, so all that is read from it belongs to one model."""
         try:
             kept = derived(self, state, _build)
             cells: Matrix | None = kept.reader.read(X)
             if cells is None:
                 cells = self._converted(X, state, kept.reader)
-            answer = kept.model.respond(cells, response)
+            return kept.model.respond(cells, response)
         except ValueError as error:
             name_column(error, state.get("feature_names_in_"))
             raise
+
+    def _check_parameters(self) -> None:
+        for name, rule in self._rules.items():
+            check_parameter(type(self).__name__, name, getattr(self, name), rule)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._mark_of_fit in vars(self)
+
+    def _check_fitted(self) -> None:
+        if self._mark_of_fit not in self.__dict__:
+            check_is_fitted(self)
+
+    def _table(self, name: str, shape: tuple[int, ...]) -> Floats:
+        """A fitted attribute as Rust reads it. Users may have replaced it with anything."""
+        return as_table(name, getattr(self, name), shape)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        check_format(version := state.pop("_format", FORMAT))
+        super().__setstate__(state)
+        # A parameter that came after the model was stored has its default.
+        for name in self._rules.keys() - vars(self).keys():
+            owner = next(kind for kind in type(self).__mro__ if "_rules" in vars(kind))
+            setattr(self, name, inspect.signature(owner).parameters[name].default)
+        if version < FORMAT and self.__sklearn_is_fitted__():
+            self._migrate(version)
+
+
+def _build(estimator: Predictor) -> Derived:
+    estimator._check_fitted()
+    return Derived(estimator._model(), estimator._reader())
+
+
+class Classifier(ClassifierMixin, Predictor):
+    _sources: ClassVar[tuple[str, ...]] = ("classes_", *Predictor._sources)
+    _mark_of_fit = "classes_"
+    classes_: NDArray[Any]
+
+    def _shared_layout(self) -> Layout:
+        return {"classes_": Table((None,), "biufSUMmO"), **super()._shared_layout()}
+
+    def _ask(self, X: Any, response: Response) -> NDArray[Any]:
+        """A table with a row for each of `X`, or for "class" a vector of labels."""
+        state = self.__dict__
+        answer = self._respond(state, X, response)
         if response != "class":
             return answer
         # Indexing starts sooner, and `take` copies text faster.
@@ -110,21 +165,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise
         return terms.reshape(-1, len(state["classes_"]), state["n_features_in_"])
 
-    def _check_parameters(self) -> None:
-        for name, rule in self._rules.items():
-            check_parameter(type(self).__name__, name, getattr(self, name), rule)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "classes_" in vars(self)
-
-    def _check_fitted(self) -> None:
-        if "classes_" not in self.__dict__:
-            check_is_fitted(self)
-
-    def _table(self, name: str, shape: tuple[int, ...]) -> Floats:
-        """A fitted attribute as Rust reads it. Users may have replaced it with anything."""
-        return as_table(name, getattr(self, name), shape)
-
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict the class of each row.
 
@@ -139,25 +179,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
             Labels from `classes_`.
         """
         return self._ask(X, "class")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_format": FORMAT}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        check_format(version := state.pop("_format", FORMAT))
-        super().__setstate__(state)
-        # A parameter that came after the model was stored has its default.
-        for name in self._rules.keys() - vars(self).keys():
-            owner = next(kind for kind in type(self).__mro__ if "_rules" in vars(kind))
-            setattr(self, name, inspect.signature(owner).parameters[name].default)
-        if version < FORMAT and self.__sklearn_is_fitted__():
-            self._migrate(version)
-
-
-def _build(estimator: Classifier) -> Derived:
-    estimator._check_fitted()
-    return Derived(estimator._model(), estimator._reader())
 
 
 class ProbabilisticClassifier(Classifier):
@@ -200,7 +221,7 @@ def check_format(version: Any) -> None:
         )
 
 
-Estimator = TypeVar("Estimator", bound=Classifier)
+Estimator = TypeVar("Estimator", bound=Predictor)
 Arguments = ParamSpec("Arguments")
 
 

@@ -8,6 +8,7 @@ from ferrofit._plots.coefficients import coefficients
 from ferrofit._plots.densities import densities
 from ferrofit._plots.effects import effects
 from ferrofit._plots.evidence import evidence
+from ferrofit._plots.grid import search_grid
 from ferrofit._plots.linear import loss_curve, regularization_path, weights_image
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "evidence",
     "loss_curve",
     "regularization_path",
+    "search_grid",
     "weights_image",
 ]

@@ -10,6 +10,7 @@ use super::model::{Kind, Model};
 use crate::matrix::Tidiness;
 use crate::memory::collected;
 use crate::svm::model::{Machines, Voting};
+use crate::svm::one_class;
 use crate::svm::training::{self, Training};
 use crate::{Calibration, Kernel, Sparse, Svc, SvcParams};
 
@@ -23,7 +24,7 @@ pub struct KernelSpec {
 }
 
 impl KernelSpec {
-    fn kernel(&self) -> PyResult<Kernel> {
+    pub(super) fn kernel(&self) -> PyResult<Kernel> {
         let &Self { ref name, gamma, coef0, degree } = self;
         let kernels = [
             ("rbf", Kernel::Rbf { gamma }),
@@ -45,10 +46,11 @@ fn calibration(name: &str) -> PyResult<Option<Calibration>> {
     choice("calibration", name, &options)
 }
 
-/// Python's `_Settings`.
+/// Python's `Settings`.
 #[derive(FromPyObject)]
 pub struct SvcSettings {
     c: f64,
+    nu: Option<f64>,
     class_weights: Vec<f64>,
     tol: f64,
     shrinking: bool,
@@ -56,6 +58,30 @@ pub struct SvcSettings {
     max_iter: Option<usize>,
     calibration: String,
     seed: u64,
+}
+
+impl SvcSettings {
+    pub(super) fn params(self, kernel: Kernel) -> PyResult<SvcParams> {
+        let Self { c, nu, tol, shrinking, cache_size, max_iter, seed, .. } = self;
+        let (kernel, class_weights) = (Some(kernel), Some(self.class_weights));
+        let calibration = calibration(&self.calibration)?;
+        Ok(SvcParams {
+            c,
+            nu,
+            kernel,
+            class_weights,
+            tol,
+            shrinking,
+            cache_size,
+            max_iter,
+            calibration,
+            seed,
+        })
+    }
+}
+
+pub(super) fn tidiness(kernel: Kernel) -> Tidiness {
+    if kernel == Kernel::Linear { Tidiness::Distinct } else { Tidiness::Sorted }
 }
 
 #[derive(IntoPyObject)]
@@ -71,7 +97,7 @@ pub struct FittedArrays<'py> {
     planes: Option<(Array<'py>, Array<'py, u32>, Array<'py, usize>)>,
 }
 
-/// Python's `_Machines`.
+/// Python's `Machines`.
 #[derive(FromPyObject)]
 pub struct MachineArrays<'py> {
     kernel: KernelSpec,
@@ -91,6 +117,7 @@ pub fn scaled_gamma(py: Python, data: TrainingSet) -> PyResult<f64> {
     run(py, |context| training::scaled_gamma(&data, context))
 }
 
+/// Data of one class gets the one-class machine.
 #[pyfunction]
 pub fn svc_fit<'py>(
     py: Python<'py>,
@@ -99,26 +126,13 @@ pub fn svc_fit<'py>(
     settings: SvcSettings,
     verbose: bool,
 ) -> PyResult<FittedArrays<'py>> {
-    let SvcSettings { c, tol, shrinking, cache_size, max_iter, seed, .. } = settings;
-    let (kernel, calibration, class_weights) =
-        (Some(kernel.kernel()?), calibration(&settings.calibration)?, Some(settings.class_weights));
-    let params = SvcParams {
-        c,
-        kernel,
-        class_weights,
-        tol,
-        shrinking,
-        cache_size,
-        max_iter,
-        calibration,
-        seed,
-    };
-    let mut holder = None;
-    let is_linear = kernel == Some(Kernel::Linear);
-    let tidiness = if is_linear { Tidiness::Distinct } else { Tidiness::Sorted };
-    let data = data.view_as(&mut holder, tidiness)?;
+    let (kernel, mut holder) = (kernel.kernel()?, None);
+    let (params, data) = (settings.params(kernel)?, data.view_as(&mut holder, tidiness(kernel))?);
     let Training { machines, steps, violation } =
-        run_reporting(py, verbose, |context, _| training::train(&data, &params, context))?;
+        run_reporting(py, verbose, |context, _| match params.nu {
+            Some(nu) if data.n_classes() == 1 => one_class::train(&data, nu, &params, context),
+            _ => training::train(&data, &params, context),
+        })?;
     Ok(FittedArrays {
         support: to_array(py, machines.support),
         counts: to_array(py, machines.counts),

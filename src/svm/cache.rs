@@ -170,6 +170,42 @@ pub(super) fn kernel_sums(
     Ok(sums)
 }
 
+/// As [`kernel_sums`], for several lists of `weights` on the same `sources`.
+pub(super) fn kernel_sums_of_many(
+    points: &Points,
+    sources: &[usize],
+    weights: &[Vec<f64>],
+    targets: &[usize],
+    context: &Context,
+) -> Result<Vec<Vec<f64>>> {
+    let sum_block = |rows: &[usize]| {
+        let targets = points.targets(rows)?;
+        let [mut kernels, mut sums, mut totals] = std::array::from_fn(|_| Panels::default());
+        totals.reshape(rows.len(), weights.len());
+        totals.fill(0.0);
+        for (run, sources) in sources.chunks(SOURCES).enumerate() {
+            context.check()?;
+            points.evaluate(sources, &targets, &mut kernels);
+            let own: Vec<&[f64]> = weights.iter().map(|own| &own[run * SOURCES..]).collect();
+            products(&kernels, &own, &mut sums);
+            vectorized!(simd => {
+                for (totals, sums) in totals.padded_groups_mut().zip(sums.padded_groups()) {
+                    totals.iter_mut().zip(sums).for_each(|(total, sum)| total.add(sum.get(simd)));
+                }
+            });
+        }
+        Ok(totals)
+    };
+    let mut sums = vec![Vec::new(); weights.len()];
+    let is_threaded = is_worth_threads(sources.len() * targets.len() * points.cycles());
+    context.map_fold(is_threaded, targets.chunks(points.block_len()), sum_block, |totals| {
+        for (column, sums) in sums.iter_mut().enumerate() {
+            sums.extend((0..totals.rows()).map(|row| totals.cell(row, column)));
+        }
+    })?;
+    Ok(sums)
+}
+
 type Miss = (KernelTerm, Option<usize>);
 
 impl Block {

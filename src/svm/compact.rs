@@ -34,6 +34,10 @@ impl Compact {
         Ok(compact)
     }
 
+    pub fn values_per_row(&self) -> usize {
+        self.rows.values().len() / self.rows.rows()
+    }
+
     fn centre(&self, column: usize) -> f64 {
         let place = self.origin.binary_search_by_key(&column, |entry| entry.0);
         place.map_or(0.0, |place| self.origin[place].1)

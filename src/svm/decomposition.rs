@@ -4,13 +4,17 @@
 //! When that is nearly solved, the slopes of the rest catch up with all its changes at once.
 
 use super::cache::{KernelRows, KernelTerm, kernel_sums};
+use super::optimality::Extremes;
 use super::points::Points;
-use super::smo::{Variable, WorkingSet};
-use crate::error::{Error, Result};
+use super::smo::{Balance, Variable};
+use super::working_set::WorkingSet;
+use crate::error::Result;
 use crate::runtime::Context;
 
 /// The largest problem that may become a single working set.
 const LARGEST_WHOLE: usize = 1024;
+/// If fresh slopes disagree so many times, the cause is their own rounding.
+pub(super) const MOST_RESTARTS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(super) struct Controls {
@@ -35,19 +39,9 @@ pub(super) struct Solution {
 impl Solution {
     /// What `variables` amount to, if their slopes can be trusted.
     pub fn of(variables: &[Variable], steps: usize) -> Result<Self> {
-        let (top, bottom) = extreme_slopes(variables)?;
-        let free = variables.iter().filter(|variable| variable.is_free());
-        let (count, sum) = free.fold((0.0, 0.0), |(count, sum), v| (count + 1.0, sum + v.slope));
-        let intercept = match (top.is_finite(), bottom.is_finite()) {
-            _ if count > 0.0 => sum / count,
-            (true, true) => top.midpoint(bottom),
-            // One class has no rows, or both.
-            (true, false) => top,
-            (false, true) => bottom,
-            (false, false) => 0.0,
-        };
-        let support = support_of(variables);
-        Ok(Self { support, intercept, steps, violation: (top - bottom).max(0.0), plane: None })
+        let extremes = Extremes::of(variables, Balance::Whole)?;
+        let (support, intercept) = (support_of(variables), extremes.threshold(variables, 0));
+        Ok(Self { support, intercept, steps, violation: extremes.gap(), plane: None })
     }
 }
 
@@ -56,29 +50,36 @@ pub(super) fn support_of(variables: &[Variable]) -> Vec<(usize, f64)> {
 }
 
 /// Starts from `variables`, whose values sum to zero.
-///
-/// Steps keep the slopes up by increments. Unless the rounding in those is bound to be negligible,
-/// the solution is judged by slopes that are computed afresh.
 pub(super) fn solve(
     points: &Points,
     mut variables: Vec<Variable>,
     settings: Controls,
     context: &Context,
 ) -> Result<Solution> {
-    /// If fresh slopes disagree so many times, the cause is their own rounding.
-    const MOST_RESTARTS: usize = 3;
-    let mut solver = Solver::new(points, settings, context);
+    let steps = settle(points, &mut variables, settings, context)?;
+    Solution::of(&variables, steps)
+}
+
+/// Moves `variables` to the optimum, and returns the number of steps.
+///
+/// Steps keep the slopes up by increments. Unless the rounding in those is bound to be negligible,
+/// the slopes that are left were computed afresh.
+pub(super) fn settle(
+    points: &Points,
+    variables: &mut [Variable],
+    settings: Controls,
+    context: &Context,
+) -> Result<usize> {
+    let mut solver = Solver::new(points, Balance::Whole, settings, context);
     for _ in 0..=MOST_RESTARTS {
         let steps_before = solver.steps;
-        solver.solve(&mut variables, settings.tolerance, context)?;
-        if solver.steps == steps_before || solver.drift(&variables) < 0.01 * settings.tolerance {
+        solver.solve(variables, settings.tolerance, context)?;
+        if solver.steps == steps_before || !solver.may_have_drifted(variables) {
             break;
         }
-        let rows: Vec<usize> = variables.iter().map(|variable| variable.row).collect();
-        let sums = kernel_sums(points, &support_of(&variables), &rows, context)?;
-        variables.iter_mut().zip(sums).for_each(|(variable, sum)| variable.set_score(sum));
+        refresh(points, variables, context)?;
     }
-    Solution::of(&variables, solver.steps)
+    Ok(solver.steps)
 }
 
 /// Takes the steps of [`solve`], for a caller that checks the result itself. Returns their number.
@@ -88,51 +89,66 @@ pub(super) fn advance(
     settings: Controls,
     context: &Context,
 ) -> Result<usize> {
-    let mut solver = Solver::new(points, settings, context);
+    let mut solver = Solver::new(points, Balance::Whole, settings, context);
     solver.solve(variables, settings.tolerance, context)?;
     Ok(solver.steps)
 }
 
-/// The largest slope that can rise and the least that can fall. At the optimum they do not cross.
-fn extreme_slopes(variables: &[Variable]) -> Result<(f64, f64)> {
-    let (mut top, mut bottom, mut is_finite) = (f64::NEG_INFINITY, f64::INFINITY, true);
-    for variable in variables {
-        let slope = variable.slope;
-        top = if variable.can_rise() & (slope > top) { slope } else { top };
-        bottom = if variable.can_fall() & (slope < bottom) { slope } else { bottom };
-        is_finite &= slope.is_finite();
-    }
-    if is_finite { Ok((top, bottom)) } else { Err(Error::Overflow { what: "a kernel sum" }) }
+/// Computes every slope afresh.
+pub(super) fn refresh(
+    points: &Points,
+    variables: &mut [Variable],
+    context: &Context,
+) -> Result<()> {
+    let rows: Vec<usize> = variables.iter().map(|variable| variable.row).collect();
+    let sums = kernel_sums(points, &support_of(variables), &rows, context)?;
+    variables.iter_mut().zip(sums).for_each(|(variable, sum)| variable.set_score(sum));
+    Ok(())
 }
 
-struct Solver<'a> {
+pub(super) struct Solver<'a> {
     points: &'a Points<'a>,
-    settings: Controls,
+    balance: Balance,
+    pub settings: Controls,
     context: &'a Context<'a>,
-    steps: usize,
+    pub steps: usize,
     /// The largest kernel value of a row in a working set with itself.
-    largest_kernel: f64,
+    pub largest_kernel: f64,
+}
+
+/// The rounding in a slope that is computed afresh, if no kernel value is above `largest_kernel`.
+pub(super) fn rounding(variables: &[Variable], largest_kernel: f64) -> f64 {
+    let total: f64 = variables.iter().map(|variable| variable.value.abs()).sum();
+    f64::EPSILON * (1.0 + largest_kernel * total)
 }
 
 impl<'a> Solver<'a> {
-    fn new(points: &'a Points<'a>, settings: Controls, context: &'a Context<'a>) -> Self {
-        Self { points, settings, context, steps: 0, largest_kernel: 0.0 }
+    pub fn new(
+        points: &'a Points<'a>,
+        balance: Balance,
+        settings: Controls,
+        context: &'a Context<'a>,
+    ) -> Self {
+        Self { points, balance, settings, context, steps: 0, largest_kernel: 0.0 }
     }
 
-    /// A generous estimate of the rounding that the steps have left in a slope.
-    fn drift(&self, variables: &[Variable]) -> f64 {
-        let total: f64 = variables.iter().map(|variable| variable.value.abs()).sum();
-        f64::EPSILON * (1.0 + self.largest_kernel * total) * (self.steps as f64).sqrt()
+    /// Whether the steps may have left rounding in the slopes that matters beside the tolerance.
+    pub fn may_have_drifted(&self, variables: &[Variable]) -> bool {
+        let rounding = rounding(variables, self.largest_kernel);
+        rounding * (self.steps as f64).sqrt() >= 0.01 * self.settings.tolerance
     }
 
-    fn working_set(&mut self, variables: Vec<Variable>) -> Result<WorkingSet> {
+    /// Takes up to `most` steps among `variables`, with their whole kernel matrix in memory.
+    fn optimise(&mut self, variables: &mut [Variable], tolerance: f64, most: usize) -> Result<()> {
         let set = WorkingSet::new(variables, self.points, self.context)?;
         self.largest_kernel = self.largest_kernel.max(set.largest_diagonal());
-        Ok(set)
+        let limits = (tolerance, most.min(self.settings.max_steps - self.steps));
+        self.steps += set.optimise(variables, self.balance, limits, self.context)?;
+        Ok(())
     }
 
     /// Progress goes to `reporter`, which is quiet for the shrunken problems.
-    fn solve(
+    pub fn solve(
         &mut self,
         variables: &mut [Variable],
         tolerance: f64,
@@ -144,15 +160,12 @@ impl<'a> Solver<'a> {
             len <= size || (len <= LARGEST_WHOLE && 8 * len * len <= self.settings.budget);
         let (mut cache, mut working, mut rows_used) = (None, Vec::new(), 0);
         loop {
-            let (top, bottom) = extreme_slopes(variables)?;
-            let (gap, steps_before) = (top - bottom, self.steps);
+            let extremes = Extremes::of(variables, self.balance)?;
+            let (gap, steps_before) = (extremes.gap(), self.steps);
             if gap < tolerance || self.steps >= self.settings.max_steps {
                 return Ok(());
             }
-            let is_in_play = |variable: &Variable| {
-                (variable.can_rise() && variable.slope >= bottom)
-                    || (variable.can_fall() && variable.slope <= top)
-            };
+            let is_in_play = |variable: &Variable| extremes.is_in_play(variable);
             let in_play = if self.settings.shrinking {
                 variables.iter().filter(|v| is_in_play(v)).count()
             } else {
@@ -168,11 +181,7 @@ impl<'a> Solver<'a> {
             } else if fits_whole && (len <= 2 * size || rows_used >= len) {
                 // Working sets have cost as much as the whole kernel matrix would.
                 cache = None;
-                let mut set = self.working_set(variables.to_vec())?;
-                let limit =
-                    self.steps_between_shrinkings(len).min(self.settings.max_steps - self.steps);
-                self.steps += set.optimise(tolerance, limit, self.context)?;
-                variables.copy_from_slice(&set.variables);
+                self.optimise(variables, tolerance, self.steps_between_shrinkings(len))?;
             } else {
                 let cache = match &mut cache {
                     Some(cache) => cache,
@@ -183,7 +192,7 @@ impl<'a> Solver<'a> {
                         none.insert(KernelRows::new(self.points, &rows, budget, self.context)?)
                     }
                 };
-                working = choose_working_set(variables, working, size, (top, bottom));
+                working = choose_working_set(variables, working, size, &extremes);
                 rows_used += self.improve(variables, &working, tolerance.max(0.1 * gap), cache)?;
                 if self.steps / 10_000 > steps_before / 10_000 {
                     reporter.progress(format_args!("step {}: gap {gap:.2e}", self.steps));
@@ -208,10 +217,9 @@ impl<'a> Solver<'a> {
         tolerance: f64,
         cache: &mut KernelRows,
     ) -> Result<usize> {
-        let mut set = self.working_set(working.iter().map(|&index| variables[index]).collect())?;
-        let limit = (self.settings.max_steps - self.steps).min(20 * working.len());
-        self.steps += set.optimise(tolerance, limit, self.context)?;
-        let terms = adopt_values(variables, working, &set.variables);
+        let mut set: Vec<Variable> = working.iter().map(|&index| variables[index]).collect();
+        self.optimise(&mut set, tolerance, 20 * working.len())?;
+        let terms = adopt_values(variables, working, &set);
         let mut slopes: Vec<f64> = variables.iter().map(|variable| variable.slope).collect();
         cache.add(&terms, &mut slopes, self.context)?;
         variables.iter_mut().zip(slopes).for_each(|(variable, slope)| variable.slope = slope);
@@ -265,7 +273,7 @@ fn choose_working_set(
     variables: &[Variable],
     mut working: Vec<usize>,
     size: usize,
-    (top, bottom): (f64, f64),
+    extremes: &Extremes,
 ) -> Vec<usize> {
     working.retain(|&index| variables[index].is_free());
     working.drain(..working.len().saturating_sub(size * 2 / 3));
@@ -274,12 +282,9 @@ fn choose_working_set(
     let quota = (size - working.len()) / 2;
     for rising in [true, false] {
         let violation = |(index, variable): (usize, &Variable)| {
-            let (can_move, excess) = match rising {
-                true => (variable.can_rise(), variable.slope - bottom),
-                false => (variable.can_fall(), top - variable.slope),
-            };
+            let excess = extremes.excess(variable, rising);
             // Positive floats sort as their bits do.
-            (can_move && excess > 0.0 && !is_taken[index]).then_some((!excess.to_bits(), index))
+            (excess > 0.0 && !is_taken[index]).then_some((!excess.to_bits(), index))
         };
         let mut violators: Vec<(u64, usize)> =
             variables.iter().enumerate().filter_map(violation).collect();

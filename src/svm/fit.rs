@@ -92,7 +92,7 @@ impl Svc {
     }
 }
 
-fn copy_rows(sparse: &Sparse, rows: &[usize]) -> Result<Sparse<'static>> {
+pub(super) fn copy_rows(sparse: &Sparse, rows: &[usize]) -> Result<Sparse<'static>> {
     let len = rows.iter().map(|&row| sparse.row(row).0.len()).sum();
     ensure_memory("a copy of the support vectors", &[Sparse::words(2 * rows.len(), len)])?;
     let (mut offsets, mut indices, mut values) =

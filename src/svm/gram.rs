@@ -1,4 +1,4 @@
-//! A symmetric kernel matrix, computed once for all the pairs of classes and folds that share it.
+//! A symmetric matrix over some rows, computed once for all the problems that share it.
 
 use std::ops::Range;
 
@@ -11,7 +11,11 @@ use crate::simd::*;
 const BAND: usize = 8 * LANES;
 
 /// The lower triangle: each group of eight rows, against every row up to its own last.
-pub(super) struct Gram(Vec<f64>);
+pub(super) struct Gram {
+    entries: Vec<f64>,
+    /// The place in the triangle of each row that has one.
+    places: Vec<u32>,
+}
 
 /// Where a row's entry for row zero lies. Its next entries follow eight apart.
 fn start(row: usize) -> usize {
@@ -43,14 +47,15 @@ impl Gram {
         4.0 * (rows as f64 + 2.0 * LANES as f64).powi(2)
     }
 
-    /// Filling a band takes `words_of(its rows)`.
+    /// Bands count rows by their places in `listed`. Filling one takes `words_of(its rows)`.
     pub fn new(
-        rows: usize,
+        listed: &[usize],
         words_of: impl Fn(usize) -> usize,
         context: &Context,
         fill: impl Fn(Band) -> Result<()> + Sync,
     ) -> Result<Self> {
-        let scratch = rows.div_ceil(BAND).min(thread_limit()) * words_of(rows.min(BAND));
+        let (rows, end) = (listed.len(), listed.iter().max().map_or(0, |last| last + 1));
+        let scratch = end + rows.div_ceil(BAND).min(thread_limit()) * words_of(rows.min(BAND));
         ensure_memory("the kernel matrix", &[Self::bytes(rows) as usize / 8 + scratch])?;
         let mut entries = zeros(start(rows.next_multiple_of(LANES)));
         let mut rest = &mut entries[..];
@@ -59,11 +64,37 @@ impl Gram {
             Band { rows, entries: rest.split_off_mut(..len).unwrap_or_default() }
         });
         context.for_each(true, bands, fill)?;
-        Ok(Self(entries))
+        let mut places = vec![0; end];
+        listed.iter().zip(0..).for_each(|(&row, place)| places[row] = place);
+        Ok(Self { entries, places })
     }
 
-    #[inline(always)]
-    pub fn get(&self, a: usize, b: usize) -> f64 {
-        self.0[start(a.max(b)) + LANES * a.min(b)]
+    pub fn place(&self, row: usize) -> usize {
+        self.places[row] as usize
+    }
+
+    /// Sets column `k` of `out` to the entries of the row `sources[k]` at the `places`.
+    pub fn look_up(&self, sources: &[usize], places: &[usize], out: &mut Panels) {
+        out.reshape(places.len(), sources.len());
+        let sources: Vec<(usize, usize)> =
+            sources.iter().map(|&row| (self.place(row), start(self.place(row)))).collect();
+        for (group, places) in places.chunks(LANES).enumerate() {
+            let places: [usize; LANES] = std::array::from_fn(|k| places[k.min(places.len() - 1)]);
+            let starts = places.map(start);
+            let (least, most) =
+                places.iter().fold((usize::MAX, 0), |(a, b), &x| (x.min(a), x.max(b)));
+            for (out, &(source, own)) in out.group_mut(group).iter_mut().zip(&sources) {
+                if source <= least {
+                    let entries = &self.entries[LANES * source..];
+                    (0..LANES).for_each(|lane| out.0[lane] = entries[starts[lane]]);
+                } else if source >= most {
+                    let entries = &self.entries[own..];
+                    (0..LANES).for_each(|lane| out.0[lane] = entries[LANES * places[lane]]);
+                } else {
+                    let at = |place: usize| start(place.max(source)) + LANES * place.min(source);
+                    (0..LANES).for_each(|lane| out.0[lane] = self.entries[at(places[lane])]);
+                }
+            }
+        }
     }
 }

@@ -24,6 +24,9 @@ pub enum Kernel {
 }
 
 impl Kernel {
+    /// The dot product, without the linear kernel's short cuts, which need weights that sum to zero.
+    pub(super) const PRODUCT: Self = Self::Polynomial { gamma: 1.0, coef0: 0.0, degree: 1 };
+
     /// scikit-learn's `gamma="scale"`: one over the number of columns times the variance of all cells.
     pub fn scaled_gamma(x: &Matrix, context: &Context) -> Result<f64> {
         let (mut all, mut scratch) = (Moment::default(), Vec::new());
@@ -54,6 +57,16 @@ impl Kernel {
             Self::Rbf { gamma } => ensure_non_negative("gamma", gamma),
             Self::Linear | Self::Precomputed => Ok(()),
         }
+    }
+
+    /// The same kernel with another `gamma`, if it has one.
+    pub(super) fn with_gamma(mut self, new: f64) -> Self {
+        if let Self::Polynomial { gamma, .. } | Self::Rbf { gamma } | Self::Sigmoid { gamma, .. } =
+            &mut self
+        {
+            *gamma = new;
+        }
+        self
     }
 
     pub(super) fn needs_distances(self) -> bool {

@@ -42,10 +42,10 @@ pub(crate) struct Voting {
 }
 
 #[derive(Default)]
-struct DecisionScratch {
+pub(super) struct DecisionScratch {
     kernels: Panels,
     sums: Panels,
-    decisions: Panels,
+    pub decisions: Panels,
 }
 
 impl Machines {
@@ -155,21 +155,31 @@ impl Machines {
             } else {
                 self.expand(points, &sources, &points.targets_from(x, rows), scratch, context)?;
             }
-            let mut decisions = vec![0.0; pairs];
-            for (row, out) in out.chunks_exact_mut(width).enumerate() {
-                for (pair, (decision, intercept)) in
-                    decisions.iter_mut().zip(&*self.intercepts).enumerate()
-                {
-                    *decision = orientation(self.classes())
-                        * (scratch.decisions.cell(row, pair) + intercept);
-                }
-                if !decisions.iter().all(|decision| decision.is_finite()) {
-                    return Err(Error::Overflow { what: "a decision value" });
-                }
-                self.answer(&decisions, (response, voting), out, context)?;
-            }
-            Ok(())
+            self.answer_all(&scratch.decisions, (response, voting), out, context)
         })
+    }
+
+    /// Answers for each row of `sums`, which are its pairs' decisions without their intercepts.
+    pub(super) fn answer_all(
+        &self,
+        sums: &Panels,
+        (response, voting): (Response, Voting),
+        out: &mut [f64],
+        context: &Context,
+    ) -> Result<()> {
+        let mut decisions = vec![0.0; self.intercepts.len()];
+        for (row, out) in out.chunks_exact_mut(self.width(response, voting)).enumerate() {
+            for (pair, (decision, intercept)) in
+                decisions.iter_mut().zip(&*self.intercepts).enumerate()
+            {
+                *decision = orientation(self.classes()) * (sums.cell(row, pair) + intercept);
+            }
+            if !decisions.iter().all(|decision| decision.is_finite()) {
+                return Err(Error::Overflow { what: "a decision value" });
+            }
+            self.answer(&decisions, (response, voting), out, context)?;
+        }
+        Ok(())
     }
 
     fn class_ranges(&self) -> Vec<Range<usize>> {
@@ -205,7 +215,8 @@ impl Machines {
         Ok(planes)
     }
 
-    fn expand(
+    /// Sets the decisions of `scratch`, which must have their shape, without the intercepts.
+    pub(super) fn expand(
         &self,
         points: &Points,
         sources: &[usize],

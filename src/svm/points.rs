@@ -3,8 +3,10 @@
 //! The solver and the kernel cache see only [`Points`], whether data is dense, sparse or precomputed.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::compact::{Compact, intersect, mend_distances, squared_norm};
+use super::given;
 use super::gram::Gram;
 use super::kernel::Kernel;
 use crate::error::Result;
@@ -24,14 +26,14 @@ pub(super) struct Points<'a> {
     /// What was taken from every dense row, if anything.
     origin: Vec<f64>,
     /// Dense rows again without their zeros, if skipping those pays.
-    thinned: Option<Sparse<'static>>,
+    thinned: Option<Arc<Sparse<'static>>>,
 }
 
 enum Store<'a> {
     Dense(Cow<'a, [f64]>),
-    Sparse(Compact),
+    Sparse(Arc<Compact>),
     Given(Matrix<'a>),
-    Gram(Gram),
+    Gram(&'a Gram),
 }
 
 pub(super) enum Targets {
@@ -39,6 +41,7 @@ pub(super) enum Targets {
     Dense(Panels, Panels),
     /// The rows as an inverted index, and their squared norms.
     Sparse(Sparse<'static>, Panels),
+    /// The rows of given kernel values, or the places in a Gram matrix.
     Rows(Vec<usize>),
 }
 
@@ -64,7 +67,7 @@ impl<'a> Points<'a> {
         } else if let Some(sparse) = x.thinly_filled() {
             // Distances ignore a shift, and with Σ β = 0 it moves only a linear kernel's intercept.
             let allows_shifts = kernel.needs_distances() || kernel == Kernel::Linear;
-            Store::Sparse(Compact::new(sparse, allows_shifts)?)
+            Store::Sparse(Compact::new(sparse, allows_shifts)?.into())
         } else {
             if origin.is_some() || !x.lies_by_rows() {
                 ensure_memory("a copy of the rows", &[x.rows(), x.columns()])?;
@@ -127,31 +130,57 @@ impl<'a> Points<'a> {
         {
             let words = Sparse::words(values.len() / self.columns, values.len() / 3);
             ensure_memory("a copy of the rows without their zeros", &[words])?;
-            self.thinned = Some(Sparse::from_dense(values, self.columns));
+            self.thinned = Some(Sparse::from_dense(values, self.columns).into());
         }
         Ok(self)
     }
 
-    /// The same points with every kernel value among the first `rows` computed in advance.
-    pub fn with_gram(&self, rows: usize, context: &Context) -> Result<Points<'static>> {
-        let all: Vec<usize> = (0..rows).collect();
+    /// The same points under a kernel that differs only in its coefficients.
+    pub fn with_kernel(&self, kernel: Kernel) -> Points<'_> {
+        let store = match &self.store {
+            Store::Dense(values) => Store::Dense(Cow::Borrowed(values)),
+            Store::Sparse(compact) => Store::Sparse(Arc::clone(compact)),
+            Store::Given(x) => Store::Given(*x),
+            Store::Gram(gram) => Store::Gram(gram),
+        };
+        Points {
+            kernel,
+            store,
+            origin: self.origin.clone(),
+            thinned: self.thinned.clone(),
+            ..*self
+        }
+    }
+
+    /// What `kernel` makes of the products or distances among `rows`. With [`Kernel::Precomputed`],
+    /// those are kept as they are.
+    pub fn gram(&self, rows: &[usize], kernel: Kernel, context: &Context) -> Result<Gram> {
         let words_of = |targets| self.target_words(targets);
-        let store = Store::Gram(Gram::new(rows, words_of, context, |mut band| {
-            let (targets, mut values) = (self.targets(&all[band.rows.clone()])?, Panels::default());
+        Gram::new(rows, words_of, context, |mut band| {
+            let (targets, mut values) =
+                (self.targets(&rows[band.rows.clone()])?, Panels::default());
             for sources in spans(0..band.rows.end, SOURCES) {
                 context.check()?;
-                self.evaluate(&all[sources.clone()], &targets, &mut values);
+                self.measure(&rows[sources.clone()], &targets, &mut values);
+                kernel.apply(&mut values);
                 band.fill(sources.start, &values);
             }
             Ok(())
-        })?);
-        Ok(Points {
-            kernel: Kernel::Precomputed,
-            store,
-            columns: rows,
-            origin: Vec::new(),
-            thinned: None,
         })
+    }
+
+    /// Points whose kernel values are what `kernel` makes of the entries of `gram`.
+    pub fn of_gram(gram: &'a Gram, kernel: Kernel) -> Self {
+        Self { kernel, store: Store::Gram(gram), columns: 0, origin: Vec::new(), thinned: None }
+    }
+
+    pub fn kernel(&self) -> Kernel {
+        self.kernel
+    }
+
+    /// Whether looking values up in a Gram matrix would be much quicker than computing them.
+    pub fn is_worth_a_gram(&self) -> bool {
+        self.is_worth_caching() && self.kernel != Kernel::Linear && self.cycles() >= 10
     }
 
     /// Roughly what one kernel value costs.
@@ -163,7 +192,7 @@ impl<'a> Points<'a> {
                     .as_ref()
                     .map_or(self.columns / 6, |rows| rows.values().len() / rows.rows() / 3)
             }
-            Store::Sparse(Compact { rows, .. }) => 8 + rows.values().len() / rows.rows() / 2,
+            Store::Sparse(compact) => 8 + compact.values_per_row() / 2,
             Store::Given(_) | Store::Gram(_) => 4,
         }
     }
@@ -172,9 +201,9 @@ impl<'a> Points<'a> {
     pub fn target_words(&self, targets: usize) -> usize {
         match &self.store {
             Store::Dense(_) => (targets + LANES) * (self.columns + 2),
-            Store::Sparse(Compact { rows, .. }) => {
-                let slots = targets.div_ceil(self.block_len()) * rows.columns();
-                Sparse::words(targets + slots, targets * (1 + rows.values().len() / rows.rows()))
+            Store::Sparse(compact) => {
+                let slots = targets.div_ceil(self.block_len()) * compact.rows.columns();
+                Sparse::words(targets + slots, targets * (1 + compact.values_per_row()))
             }
             Store::Given(_) | Store::Gram(_) => targets,
         }
@@ -184,14 +213,14 @@ impl<'a> Points<'a> {
     pub fn words_per_row_of(&self, x: &Matrix) -> usize {
         match &self.store {
             Store::Dense(_) => self.columns + self.columns / 4,
-            Store::Sparse(Compact { rows, .. }) => 5 * x.values_per_row() + rows.columns() / LANES,
+            Store::Sparse(compact) => 5 * x.values_per_row() + compact.rows.columns() / LANES,
             Store::Given(_) | Store::Gram(_) => 1,
         }
     }
 
     /// Whether keeping a row of kernel values would save anything.
     pub fn is_worth_caching(&self) -> bool {
-        self.kernel != Kernel::Precomputed && !self.is_dense_linear()
+        !matches!(self.store, Store::Given(_) | Store::Gram(_)) && !self.is_dense_linear()
     }
 
     pub fn is_dense_linear(&self) -> bool {
@@ -203,10 +232,11 @@ impl<'a> Points<'a> {
     pub fn block_len(&self) -> usize {
         match &self.store {
             Store::Dense(_) => tile_rows(self.columns / 4),
-            Store::Sparse(Compact { rows, .. }) => {
-                (rows.columns() / (1 + rows.values().len() / rows.rows())).max(512)
+            Store::Sparse(compact) => {
+                (compact.rows.columns() / (1 + compact.values_per_row())).max(512)
             }
-            Store::Given(_) | Store::Gram(_) => 256,
+            Store::Given(_) => 1024,
+            Store::Gram(_) => 256,
         }
         .next_multiple_of(LANES)
     }
@@ -272,11 +302,14 @@ impl<'a> Points<'a> {
             Store::Dense(values) => {
                 Matrix::new(values, values.len() / self.columns, self.columns, Order::RowMajor)?
             }
-            Store::Sparse(Compact { rows: all, .. }) => {
-                let norms = rows.iter().map(|&row| squared_norm(all, row));
-                return Ok(Targets::indexing(all, rows.iter().copied(), norms));
+            Store::Sparse(compact) => {
+                let norms = rows.iter().map(|&row| squared_norm(&compact.rows, row));
+                return Ok(Targets::indexing(&compact.rows, rows.iter().copied(), norms));
             }
-            Store::Given(_) | Store::Gram(_) => return Ok(Targets::Rows(rows.to_vec())),
+            Store::Given(_) => return Ok(Targets::Rows(rows.to_vec())),
+            Store::Gram(gram) => {
+                return Ok(Targets::Rows(rows.iter().map(|&row| gram.place(row)).collect()));
+            }
         };
         Ok(self.targets_from(&x.select(rows), 0..rows.len()))
     }
@@ -304,6 +337,12 @@ impl<'a> Points<'a> {
 
     /// Sets column `k` of `out` to the kernel between `sources[k]` and each target.
     pub fn evaluate(&self, sources: &[usize], targets: &Targets, out: &mut Panels) {
+        self.measure(sources, targets, out);
+        self.kernel.apply(out);
+    }
+
+    /// As [`Self::evaluate`], for the products or squared distances that the kernel is a function of.
+    pub fn measure(&self, sources: &[usize], targets: &Targets, out: &mut Panels) {
         match (targets, &self.store) {
             (Targets::Dense(tile, norms), _) => match &self.thinned {
                 Some(sparse) => {
@@ -318,22 +357,18 @@ impl<'a> Points<'a> {
                     pair_up(tile, &rows, out);
                 }
             },
-            (Targets::Sparse(index, norms), Store::Sparse(Compact { rows, .. })) => {
+            (Targets::Sparse(index, norms), Store::Sparse(compact)) => {
+                let rows = &compact.rows;
                 intersect(rows, sources, index, out);
                 self.products_to_distances(rows, sources, norms, out);
                 if let Kernel::Rbf { gamma } = self.kernel {
                     mend_distances(rows, sources, index, gamma, out);
                 }
             }
-            (Targets::Rows(rows), Store::Given(x)) => {
-                look_up(sources, rows, out, |source, target| x.get(target, source))
-            }
-            (Targets::Rows(rows), Store::Gram(gram)) => {
-                look_up(sources, rows, out, |a, b| gram.get(a, b))
-            }
+            (Targets::Rows(rows), Store::Given(x)) => given::look_up(x, sources, rows, out),
+            (Targets::Rows(places), Store::Gram(gram)) => gram.look_up(sources, places, out),
             _ => unreachable!("targets come from the points that evaluate them"),
         }
-        self.kernel.apply(out);
     }
 
     fn products_to_distances(
@@ -352,25 +387,6 @@ impl<'a> Points<'a> {
                     let (value, norms) = (out.at_mut(group, column), norms.at(group, 0).get(simd));
                     value.set(value.get(simd).mul_add(-2.0, norms + own).abs());
                 }
-            });
-        }
-    }
-}
-
-fn look_up(
-    sources: &[usize],
-    targets: &[usize],
-    out: &mut Panels,
-    value: impl Fn(usize, usize) -> f64,
-) {
-    out.reshape(targets.len(), sources.len());
-    for (column, &source) in sources.iter().enumerate() {
-        for (group, targets) in targets.chunks(LANES).enumerate() {
-            *out.at_mut(group, column) = Lanes(match <[usize; LANES]>::try_from(targets) {
-                Ok(targets) => std::array::from_fn(|lane| value(source, targets[lane])),
-                _ => std::array::from_fn(|lane| {
-                    targets.get(lane).map_or(0.0, |&row| value(source, row))
-                }),
             });
         }
     }

@@ -3,9 +3,10 @@
 //! Each step raises the variable with the largest slope, and lowers the partner that promises the
 //! most by second-order information (Fan, Chen and Lin 2005).
 
-use super::points::{Points, SOURCES};
-use crate::error::{Error, Result};
-use crate::runtime::{Context, is_worth_threads};
+use super::face::newton_values;
+use super::working_set::{WorkingSet, cell, cell_mut};
+use crate::error::Result;
+use crate::runtime::Context;
 use crate::simd::*;
 
 /// Stands in for a curvature that is not positive, as with equal rows or a sigmoid kernel.
@@ -26,13 +27,10 @@ pub(super) struct Variable {
 impl Variable {
     /// The variable of a row while all are zero. Its `bound` is signed by its label.
     pub fn at_zero(row: usize, bound: f64) -> Self {
-        Self {
-            row,
-            value: 0.0,
-            lower: bound.min(0.0),
-            upper: bound.max(0.0),
-            slope: bound.signum(),
-        }
+        // A zero keeps its sign, so that a row with no room to move still has its label.
+        let zero = 0f64.copysign(bound);
+        let (lower, upper) = if bound < 0.0 { (bound, zero) } else { (zero, bound) };
+        Self { row, value: 0.0, lower, upper, slope: bound.signum() }
     }
 
     /// Its bound, signed by its label.
@@ -43,6 +41,18 @@ impl Variable {
     /// Sets the slope from the row's decision value without its intercept.
     pub fn set_score(&mut self, score: f64) {
         self.slope = self.bound().signum() - score;
+    }
+
+    /// The row's decision value without its intercept.
+    pub fn score(&self) -> f64 {
+        self.bound().signum() - self.slope
+    }
+
+    /// Multiplies the bound by one factor, and the value and the score by another.
+    pub fn rescale(&mut self, of_bound: f64, of_value: f64) {
+        self.set_score(of_value * self.score());
+        (self.lower, self.upper) = (of_bound * self.lower, of_bound * self.upper);
+        self.value *= of_value;
     }
 
     pub fn can_rise(&self) -> bool {
@@ -58,13 +68,36 @@ impl Variable {
     }
 }
 
-pub(super) struct WorkingSet {
-    pub variables: Vec<Variable>,
-    /// The kernel matrix, row after row.
-    matrix: Vec<Lanes>,
-    diagonal: Vec<Lanes>,
+/// The sums that every step preserves. A step moves two variables of one sum.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Balance {
+    /// The sum of all variables.
+    Whole,
+    /// The sum of each label's variables.
+    ByLabel,
+}
+
+impl Balance {
+    pub fn sums(self) -> usize {
+        1 + usize::from(self == Self::ByLabel)
+    }
+
+    /// The sum that a variable is part of.
+    #[inline(always)]
+    pub fn sum_of(self, variable: &Variable) -> usize {
+        usize::from((self == Self::ByLabel) & (variable.lower < 0.0))
+    }
+}
+
+/// The variables of a working set, while they take steps.
+struct Steps<'a> {
+    matrix: &'a [Lanes],
+    diagonal: &'a [Lanes],
+    variables: &'a mut [Variable],
+    balance: Balance,
     slopes: Vec<Lanes>,
-    /// Zero where a variable can rise, and otherwise infinity, so that searches need no branches.
+    /// For each sum in turn, zero where one of its variables can rise, and otherwise infinity, so
+    /// that searches need no branches.
     cannot_rise: Vec<Lanes>,
     cannot_fall: Vec<Lanes>,
 }
@@ -101,121 +134,170 @@ impl<S: Simd> Best<S> {
 }
 
 impl WorkingSet {
-    pub fn new(variables: Vec<Variable>, points: &Points, context: &Context) -> Result<Self> {
-        let (len, groups) = (variables.len(), variables.len().div_ceil(LANES));
-        let rows: Vec<usize> = variables.iter().map(|variable| variable.row).collect();
-        let targets = points.targets(&rows)?;
-        let mut matrix = vec![Lanes::default(); len * groups];
-        let bands = rows.chunks(SOURCES).zip(matrix.chunks_mut(SOURCES * groups));
-        context.for_each(
-            is_worth_threads(len * len * points.cycles()),
-            bands,
-            |(sources, out)| {
-                let mut values = Panels::default();
-                points.evaluate(sources, &targets, &mut values);
-                for (source, out) in out.chunks_exact_mut(groups).enumerate() {
-                    out.iter_mut()
-                        .enumerate()
-                        .for_each(|(group, out)| *out = *values.at(group, source));
-                }
-                if values.is_finite() {
-                    Ok(())
-                } else {
-                    Err(Error::Overflow { what: "a kernel value" })
-                }
-            },
-        )?;
-        let (zeros, blocked) =
-            (vec![Lanes::default(); groups], vec![Lanes([f64::INFINITY; LANES]); groups]);
-        let (diagonal, slopes) = (zeros.clone(), zeros);
-        let mut set = Self {
-            variables,
+    /// Steps until no pair's slopes differ by `tolerance`, or `limit` times. Returns the steps taken.
+    ///
+    /// The `variables` must be those of the set's rows, in order.
+    pub fn optimise(
+        &self,
+        variables: &mut [Variable],
+        balance: Balance,
+        (tolerance, limit): (f64, usize),
+        context: &Context,
+    ) -> Result<usize> {
+        let len = variables.len();
+        let (mut state, mut steps) = (Steps::new(self, variables, balance), 0);
+        let mut since_newton = 0;
+        loop {
+            context.check()?;
+            let allowed = (limit - steps).min((len / 2).clamp(32, 2048));
+            let taken = vectorized!(simd => state.take(simd, tolerance, allowed));
+            (steps, since_newton) = (steps + taken, since_newton + taken);
+            if taken < allowed || steps == limit {
+                break;
+            }
+            let free = state.variables.iter().filter(|variable| variable.is_free()).count();
+            if free > 2 && since_newton >= steps_worth_newton(len, free) {
+                state.take_newton_step(context)?;
+                (steps, since_newton) = (steps + 1, 0);
+            }
+        }
+        for (index, variable) in state.variables.iter_mut().enumerate() {
+            variable.slope = cell(&state.slopes, index);
+        }
+        Ok(steps)
+    }
+}
+
+/// The steps on pairs, among `len` variables, that cost as much as Newton's among the `free` ones.
+fn steps_worth_newton(len: usize, free: usize) -> usize {
+    free / 2 + free.pow(3) / (48 * len)
+}
+
+impl<'a> Steps<'a> {
+    fn new(set: &'a WorkingSet, variables: &'a mut [Variable], balance: Balance) -> Self {
+        let WorkingSet { matrix, diagonal } = set;
+        let blocked = vec![Lanes([f64::INFINITY; LANES]); balance.sums() * diagonal.len()];
+        let mut state = Self {
             matrix,
             diagonal,
-            slopes,
+            variables,
+            balance,
+            slopes: vec![Lanes::default(); diagonal.len()],
             cannot_rise: blocked.clone(),
             cannot_fall: blocked,
         };
-        for index in 0..len {
-            *cell_mut(&mut set.diagonal, index) = cell(&set.matrix[index * groups..], index);
-            *cell_mut(&mut set.slopes, index) = set.variables[index].slope;
-            set.assign(index, set.variables[index].value);
+        for index in 0..state.variables.len() {
+            *cell_mut(&mut state.slopes, index) = state.variables[index].slope;
+            state.assign(index, state.variables[index].value);
         }
-        Ok(set)
-    }
-
-    pub fn largest_diagonal(&self) -> f64 {
-        self.diagonal.iter().flat_map(|lanes| lanes.0).fold(0.0, |most, x| x.abs().max(most))
+        state
     }
 
     #[inline(always)]
     fn assign(&mut self, index: usize, value: f64) {
         let variable = &mut self.variables[index];
         variable.value = value;
-        *cell_mut(&mut self.cannot_rise, index) =
+        let place = index + self.balance.sum_of(variable) * self.slopes.len() * LANES;
+        *cell_mut(&mut self.cannot_rise, place) =
             if variable.can_rise() { 0.0 } else { f64::INFINITY };
-        *cell_mut(&mut self.cannot_fall, index) =
+        *cell_mut(&mut self.cannot_fall, place) =
             if variable.can_fall() { 0.0 } else { f64::INFINITY };
     }
 
-    /// Steps until no pair's slopes differ by `tolerance`, or `limit` times. Returns the steps taken.
-    pub fn optimise(&mut self, tolerance: f64, limit: usize, context: &Context) -> Result<usize> {
-        let mut steps = 0;
+    fn take_newton_step(&mut self, context: &Context) -> Result<()> {
+        let groups = self.slopes.len();
+        let row = |index: usize| &self.matrix[index * groups..][..groups];
+        let indices =
+            Vec::from_iter((0..self.variables.len()).filter(|&i| self.variables[i].is_free()));
+        let with_slope =
+            |&i: &usize| Variable { slope: cell(&self.slopes, i), ..self.variables[i] };
+        let free: Vec<Variable> = indices.iter().map(with_slope).collect();
+        let mut matrix = Vec::with_capacity(free.len().pow(2));
+        indices.iter().for_each(|&i| matrix.extend(indices.iter().map(|&j| cell(row(i), j))));
+        let values = newton_values(&free, matrix, self.balance, context)?;
+
+        let (mut slopes, moves) = (self.slopes.clone(), indices.iter().zip(&free).zip(&values));
+        vectorized!(simd => {
+            for ((&index, old), new) in moves.clone() {
+                for (slope, kernel) in slopes.iter_mut().zip(row(index)) {
+                    slope.set(kernel.get(simd).mul_add(old.value - new, slope.get(simd)));
+                }
+            }
+        });
+        let gain = |((&i, old), new): ((&usize, &Variable), &f64)| {
+            (new - old.value) * (old.slope + cell(&slopes, i))
+        };
+        if moves.map(gain).sum::<f64>() > 0.0 {
+            self.slopes = slopes;
+            indices.into_iter().zip(values).for_each(|(index, value)| self.assign(index, value));
+        }
+        Ok(())
+    }
+
+    /// The sums take turns, until none of them has a step to take.
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, simd: S, tolerance: f64, limit: usize) -> usize {
+        let (sums, mut sum, mut idle, mut steps) = (self.balance.sums(), 0, 0, 0);
+        let mut last = (0, 0, 0.0);
         loop {
-            context.check()?;
-            let allowed = (limit - steps).min(2048);
-            let taken = vectorized!(simd => self.take_steps(simd, tolerance, allowed));
-            steps += taken;
-            if taken < allowed || steps == limit {
-                break;
+            let rising = self.shift_slopes(simd, last, sum);
+            if steps == limit {
+                return steps;
             }
+            match self.step(simd, rising, sum, tolerance) {
+                Some(step) => (last, idle, steps) = (step, 0, steps + 1),
+                None if idle + 1 == sums => return steps,
+                None => (last, idle) = ((0, 0, 0.0), idle + 1),
+            }
+            sum = sums - 1 - sum;
         }
-        for (index, variable) in self.variables.iter_mut().enumerate() {
-            variable.slope = cell(&self.slopes, index);
-        }
-        Ok(steps)
     }
 
+    /// Raises variable `i`, whose slope is `top`. Returns it, its partner, and how far they moved.
     #[inline(always)]
-    fn take_steps<S: Simd>(&mut self, simd: S, tolerance: f64, limit: usize) -> usize {
-        let mut rising = self.shift_slopes(simd, 0, 0, 0.0);
-        for step in 0..limit {
-            let (i, top) = rising;
-            let (j, bottom) = self.choose_partner(simd, i, top);
-            let (Some(&up), Some(&down)) = (self.variables.get(i), self.variables.get(j)) else {
-                return step;
-            };
-            let groups = self.slopes.len();
-            let curvature = cell(&self.diagonal, i) + cell(&self.diagonal, j)
-                - 2.0 * cell(&self.matrix[i * groups..], j);
-            let (headroom, legroom) = (up.upper - up.value, down.value - down.lower);
-            let amount = ((top - cell(&self.slopes, j)) / curvature.max(LEAST_CURVATURE))
-                .min(headroom)
-                .min(legroom);
-            if !(top - bottom >= tolerance && amount > 0.0) {
-                return step;
-            }
-            self.assign(
-                i,
-                if amount == headroom { up.upper } else { (up.value + amount).min(up.upper) },
-            );
-            self.assign(
-                j,
-                if amount == legroom { down.lower } else { (down.value - amount).max(down.lower) },
-            );
-            rising = self.shift_slopes(simd, i, j, amount);
+    fn step<S: Simd>(
+        &mut self,
+        simd: S,
+        (i, top): (usize, f64),
+        sum: usize,
+        tolerance: f64,
+    ) -> Option<(usize, usize, f64)> {
+        let (j, bottom) = self.choose_partner(simd, i, top, sum);
+        let (up, down) = (*self.variables.get(i)?, *self.variables.get(j)?);
+        let groups = self.slopes.len();
+        let curvature = cell(self.diagonal, i) + cell(self.diagonal, j)
+            - 2.0 * cell(&self.matrix[i * groups..], j);
+        let (headroom, legroom) = (up.upper - up.value, down.value - down.lower);
+        let amount = ((top - cell(&self.slopes, j)) / curvature.max(LEAST_CURVATURE))
+            .min(headroom)
+            .min(legroom);
+        if !(top - bottom >= tolerance && amount > 0.0) {
+            return None;
         }
-        limit
+        self.assign(
+            i,
+            if amount == headroom { up.upper } else { (up.value + amount).min(up.upper) },
+        );
+        self.assign(
+            j,
+            if amount == legroom { down.lower } else { (down.value - amount).max(down.lower) },
+        );
+        Some((i, j, amount))
     }
 
-    /// Applies a step to the slopes, and finds the steepest variable that can rise.
+    /// Applies a step to the slopes, and finds the steepest variable of a `sum` that can rise.
     #[inline(always)]
-    fn shift_slopes<S: Simd>(&mut self, simd: S, i: usize, j: usize, amount: f64) -> (usize, f64) {
+    fn shift_slopes<S: Simd>(
+        &mut self,
+        simd: S,
+        (i, j, amount): (usize, usize, f64),
+        sum: usize,
+    ) -> (usize, f64) {
         let groups = self.slopes.len();
         let rows = self.matrix[i * groups..].iter().zip(&self.matrix[j * groups..]);
         let (mut best, mut group) = (Best::new(simd), splat(simd, 0.0));
         for ((slope, blocked), (up, down)) in
-            self.slopes.iter_mut().zip(&self.cannot_rise).zip(rows)
+            self.slopes.iter_mut().zip(&self.cannot_rise[sum * groups..]).zip(rows)
         {
             let shifted = (down.get(simd) - up.get(simd)).mul_add(amount, slope.get(simd));
             slope.set(shifted);
@@ -228,12 +310,16 @@ impl WorkingSet {
 
     /// The best variable to lower while `i` rises, and the least slope among those that can fall.
     #[inline(always)]
-    fn choose_partner<S: Simd>(&self, simd: S, i: usize, top: f64) -> (usize, f64) {
-        let (own, row) = (cell(&self.diagonal, i), &self.matrix[i * self.slopes.len()..]);
+    fn choose_partner<S: Simd>(&self, simd: S, i: usize, top: f64, sum: usize) -> (usize, f64) {
+        let groups = self.slopes.len();
+        let (own, row) = (cell(self.diagonal, i), &self.matrix[i * groups..]);
         let (mut best, mut group, mut bottom) =
             (Best::new(simd), splat(simd, 0.0), splat(simd, f64::INFINITY));
-        for ((slope, blocked), (diagonal, kernel)) in
-            self.slopes.iter().zip(&self.cannot_fall).zip(self.diagonal.iter().zip(row))
+        for ((slope, blocked), (diagonal, kernel)) in self
+            .slopes
+            .iter()
+            .zip(&self.cannot_fall[sum * groups..])
+            .zip(self.diagonal.iter().zip(row))
         {
             let slope = slope.get(simd) + blocked.get(simd);
             let gap = (-slope + top).max(0.0);
@@ -245,14 +331,4 @@ impl WorkingSet {
         }
         (best.finish().0, bottom.reduce_min())
     }
-}
-
-#[inline(always)]
-fn cell(lanes: &[Lanes], index: usize) -> f64 {
-    lanes[index / LANES].0[index % LANES]
-}
-
-#[inline(always)]
-fn cell_mut(lanes: &mut [Lanes], index: usize) -> &mut f64 {
-    &mut lanes[index / LANES].0[index % LANES]
 }

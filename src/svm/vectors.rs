@@ -29,8 +29,8 @@ impl SupportVectors {
     /// Stands for the vectors of a linear kernel, with a row for each pair of classes.
     pub fn of_planes(planes: &Matrix) -> Result<Option<Self>> {
         // The linear kernel would shift sparse points, which suits only weights that sum to zero.
-        let product = Kernel::Polynomial { gamma: 1.0, coef0: 0.0, degree: 1 };
-        let kernel = if planes.thinly_filled().is_some() { product } else { Kernel::Linear };
+        let kernel =
+            if planes.thinly_filled().is_some() { Kernel::PRODUCT } else { Kernel::Linear };
         Ok(Self::new(planes, kernel)?.map(|own| Self { are_planes: true, ..own }))
     }
 

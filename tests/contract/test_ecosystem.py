@@ -4,7 +4,7 @@ import ferrofit
 import numpy as np
 import pytest
 import sklearn
-from helpers import ESTIMATORS, answers, blobs, counts, each, having, suited, takes
+from helpers import CLASSIFIERS, ESTIMATORS, answers, blobs, counts, each, having, suited, takes
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -22,10 +22,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 
 def exemptions(estimator):
-    # scikit-learn exempts its own SVC, LinearSVC and LogisticRegression from these two checks.
+    # scikit-learn exempts its own SVMs and LogisticRegression from these two checks.
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    if isinstance(estimator, ferrofit.SVC):
-        return dict.fromkeys(checks, "weights are not repeats in gamma='scale'")
+    if hasattr(estimator, "shrinking"):
+        infeasible = {"check_class_weight_classifiers": "its weights allow a nu of at most 2e-7"}
+        exempt = dict.fromkeys(checks, "weights are not repeats in the default gamma")
+        return exempt | (infeasible if isinstance(estimator, ferrofit.NuSVC) else {})
     if isinstance(estimator, ferrofit.LinearSVC):
         return dict.fromkeys(checks, "it asks for seven digits, and the two fits agree to tol")
     if getattr(estimator, "solver", None) == "liblinear" and sklearn.__version__.startswith("1.6"):
@@ -66,7 +68,7 @@ def test_feature_names(model):
     check_dataframe_column_names_consistency(type(model).__name__, model)
 
 
-@each(ESTIMATORS)
+@each(CLASSIFIERS)
 @pytest.mark.parametrize(
     "wrap",
     [
@@ -87,7 +89,7 @@ def test_inside_meta_estimators(model, wrap):
     assert np.mean(wrap(model).fit(X[:200], y[:200]).predict(X[200:]) == y[200:]) > 0.9
 
 
-@each(ESTIMATORS)
+@each(CLASSIFIERS)
 def test_grid_search_in_processes(model):
     X, y = counts(200)
     X = X.clip(max=3)
@@ -101,7 +103,7 @@ def one_informative_column():
     return X, y
 
 
-@each(ESTIMATORS)
+@each(CLASSIFIERS)
 def test_permutation_importance(model):
     X, y = one_informative_column()
     X = suited(model, X.clip(0) if takes(model, "positive_only") else X)

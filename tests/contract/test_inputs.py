@@ -7,12 +7,24 @@ import ferrofit
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ESTIMATORS, NAMED, answers, blobs, counts, each, having, suited, takes, taking
+from helpers import (
+    CLASSIFIERS,
+    ESTIMATORS,
+    NAMED,
+    answers,
+    blobs,
+    counts,
+    each,
+    having,
+    suited,
+    takes,
+    taking,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import InvalidParameterError
 from sklearn.utils.validation import has_fit_parameter
@@ -93,7 +105,7 @@ def test_probabilities_are_always_sound(model, rows, features, classes, magnitud
         assert not np.isnan(getattr(model, "predict_log_proba", model.predict_proba)(queries)).any()
 
 
-@each(ESTIMATORS)
+@each(CLASSIFIERS)
 @pytest.mark.parametrize(
     "labels",
     [
@@ -203,6 +215,8 @@ def test_a_failed_fit_names_its_cause_and_loses_nothing(model, case):
     arguments, message = BAD_FITS[case]
     if len(arguments) == 3 and not has_fit_parameter(model, "sample_weight"):
         pytest.skip("it takes no weights")
+    if len(arguments) == 2 and arguments[0] is X and not is_classifier(model):
+        pytest.skip("it takes no labels")
     with pytest.raises(ValueError, match=message):
         clone(model).fit(*arguments)
     before = pickle.dumps(model.fit(pd.DataFrame(X[:, :2], columns=["a", "b"]), Y > 0))

@@ -10,10 +10,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import ESTIMATORS, answers, counts, each, having, takes, taking
+from helpers import CLASSIFIERS, ESTIMATORS, answers, counts, each, having, takes, taking
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 X, Y = counts(120)
@@ -92,7 +92,7 @@ def test_a_gap_is_a_gap_in_every_container(model, container):
         assert_allclose(answers(model, container(gappy[rows])), expected[rows], rtol=0, atol=1e-12)
 
 
-@each(ESTIMATORS)
+@each(CLASSIFIERS)
 @pytest.mark.parametrize("container", [list, tuple, pd.Series, pl.Series, pa.array, np.ma.array])
 @pytest.mark.parametrize("classes", [["a", "b", "cc"], [-1, 2**60, 2**60 + 1]])
 def test_labels_and_weights_in_every_container(model, container, classes):
@@ -154,8 +154,9 @@ def unsorted(X, kind):
 def use_every_method(model, table, labels, weights):
     model.fit(table, labels, *[weights] * has_fit_parameter(model, "sample_weight"))
     for name in dir(type(model)):
-        if name.startswith(("predict", "decision_f", "feature_ev", "feature_log_li")):
-            getattr(model, name, len)(table)
+        is_answer = name.startswith(("predict", "decision_f", "feature_ev", "feature_log_li"))
+        if is_answer and hasattr(model, name):
+            getattr(model, name)(table)
     for name in ("score", "partial_fit"):
         if hasattr(model, name):
             getattr(model, name)(table, labels)
@@ -193,7 +194,7 @@ def test_a_model_keeps_none_of_the_callers_arrays(model):
     model.fit(cells, labels)
     cells[:], labels[:] = 0, 0
     assert_array_equal(answers(model, X), expected)
-    assert model.classes_.tolist() == [0, 1, 2]
+    assert not is_classifier(model) or model.classes_.tolist() == [0, 1, 2]
 
 
 @each(having("partial_fit"))

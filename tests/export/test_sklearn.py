@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ferrofit import from_sklearn, to_sklearn
+from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model, naive_bayes, svm
@@ -341,7 +342,16 @@ def test_what_is_not_a_shared_class_is_refused():
             convert(type("Mine", (kind,), {})().fit(X, y))
         with pytest.raises(TypeError, match="best_estimator_"):
             convert(GridSearchCV(kind(), {"C": [1]}, cv=2).fit(X, y))
-        with pytest.raises(TypeError, match="NuSVC neither is nor holds"):
-            convert(svm.NuSVC().fit(X, y))
+        with pytest.raises(TypeError, match="SVR neither is nor holds"):
+            convert(svm.SVR().fit(X, y))
         with pytest.raises(NotFittedError):
             convert(kind())
+
+
+def test_a_linear_svc_leaves_its_own_planes_behind():
+    X, y = blobs(100, 3, 2, spread=0.3)
+    model = ferrofit.SVC(kernel="linear").fit(X, y)
+    model._planes = sparse.csr_array(model.coef_)
+    plain = ferrofit.to_sklearn(model)
+    assert "_planes" not in vars(plain)
+    assert_allclose(plain.decision_function(X), model.decision_function(X), atol=1e-9)

@@ -21,6 +21,8 @@ X, Y = blobs(90, 2, 2)
 ROWS = np.arange(90)
 TRAIN, TEST = train_test_split(ROWS, test_size=0.2, random_state=42, stratify=Y)
 FOR_ANY_NUMBERS = [name for name, contest in CONTESTS.items() if contest.need is None]
+# A huge column makes gamma="scale" so small that no nu leaves a margin, and NuSVC refuses.
+FOR_ANY_NUMBERS.remove("nu_svc")
 NOISE = np.random.default_rng(1).normal(size=90)
 
 
@@ -196,3 +198,13 @@ def test_an_ascii_locale(csv):
     assert result.returncode == 0, result.stderr
     assert r"positive class '\u662f'" in result.stdout
     assert "Every model agrees" in result.stdout
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_nu_machines_agree_and_are_drawn(parity, csv, tmp_path, classes):
+    path, picture = csv(table(*blobs(200, 4, classes))), tmp_path / "parity.png"
+    status, out, _ = parity(path, "--models", "nu_svc,one_class", "--json", "--plot", str(picture))
+    nu_svc, one_class = json.loads(out)["results"]
+    assert (status, nu_svc["verdict"], one_class["verdict"]) == (0, "agree", "agree")
+    assert one_class["train_rows"] == pytest.approx(160 / classes, abs=1)
+    assert picture.exists()

@@ -28,7 +28,7 @@ SWAPS = {
     sklearn.linear_model: ["LogisticRegression", "LogisticRegressionCV"],
     sklearn.linear_model._logistic: ["LogisticRegression", "LogisticRegressionCV"],
     sklearn.multiclass: ["OneVsRestClassifier"],
-    sklearn.svm: ["SVC", "LinearSVC"],
+    sklearn.svm: ["SVC", "LinearSVC", "NuSVC", "OneClassSVM"],
 }
 KNOWN = tomllib.loads((Path(__file__).parent / "known_failures.toml").read_text())
 uses, outcomes = Counter(), Counter()

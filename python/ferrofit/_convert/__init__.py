@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from ferrofit._base import Classifier
+from ferrofit._base import Predictor
 from ferrofit._convert.estimators import Converted, exported, imported, shared_classes
 from ferrofit._convert.nesting import estimators_in, with_replacements
 from ferrofit._convert.one_vs_rest import WRAPPERS, export_wrappers, import_wrappers
@@ -43,7 +43,7 @@ def to_sklearn(model: Any) -> Any:
     >>> type(plain).__module__, plain.predict([[4.5]]).tolist()
     ('sklearn.naive_bayes', ['b'])
     """
-    return _convert(model, (Classifier,), exported, export_wrappers)
+    return _convert(model, (Predictor,), exported, export_wrappers)
 
 
 def from_sklearn(model: Any) -> Any:
@@ -86,7 +86,7 @@ def _convert(
     convert: Callable[[Any], Converted],
     convert_wrappers: Callable[[Any], list[str]],
 ) -> Any:
-    found = estimators_in(model, (Classifier, *shared_classes().values(), *WRAPPERS))
+    found = estimators_in(model, (Predictor, *shared_classes().values(), *WRAPPERS))
     if not found:
         names = ", ".join(sorted(kind.__name__ for kind in (*shared_classes(), WRAPPERS[0])))
         raise TypeError(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ferrofit._base import Classifier
+from ferrofit._base import Predictor
 from ferrofit._convert import linear, naive_bayes, svc
 from ferrofit._convert.parts import Parts
 from ferrofit._logistic.cv import LogisticRegressionCV
@@ -19,7 +19,11 @@ from ferrofit._naive_bayes.categorical import CategoricalNB
 from ferrofit._naive_bayes.gaussian import GaussianNB
 from ferrofit._naive_bayes.multinomial import ComplementNB, MultinomialNB
 from ferrofit._parameters import ARRAY
+from ferrofit._svm.cv import SVCCV
 from ferrofit._svm.linear import LinearSVC
+from ferrofit._svm.machine import KernelMachine
+from ferrofit._svm.nu import NuSVC
+from ferrofit._svm.one_class import OneClassSVM
 from ferrofit._svm.svc import SVC
 
 _COMMON = ("classes_", "n_features_in_", "feature_names_in_")
@@ -38,6 +42,8 @@ _FAMILIES: dict[type, _Family] = {
     LogisticRegressionCV: _Family(linear.export_logistic_cv, linear.import_logistic_cv),
     LinearSVC: _Family(linear.export_linear_svc, linear.import_linear_svc),
     SVC: _Family(svc.export_svc, svc.import_svc),
+    NuSVC: _Family(svc.export_nu_svc, svc.import_nu_svc),
+    OneClassSVM: _Family(svc.export_one_class, svc.import_one_class),
 }
 
 
@@ -63,12 +69,14 @@ def shared_classes() -> dict[type, type]:
     return {ours: classes[ours.__name__] for ours in _FAMILIES}
 
 
-def exported(model: Classifier) -> Converted:
+def exported(model: Predictor) -> Converted:
     """One of our estimators as scikit-learn's."""
     kind = type(model)
     translate: Callable[[Any, Parts], None]
     if kind is SGDLogisticRegression:
         target, translate = shared_classes()[LogisticRegression], linear.export_sgd
+    elif kind is SVCCV:
+        target, translate = shared_classes()[SVC], svc.export_search
     elif kind in _FAMILIES:
         target, translate = shared_classes()[kind], _FAMILIES[kind].outward
     elif kind.__module__ == "ferrofit":
@@ -134,13 +142,13 @@ def _built(model: Any, parts: Parts) -> Any:
     twin = parts.target(**parts.params)
     for name, value in parts.state.items():
         setattr(twin, name, value)
-    if parts.state:
+    if "classes_" in parts.state:
         # Labels keep their type, even a narrow float.
         twin.classes_ = np.array(model.classes_)
     return twin
 
 
 def _checked(model: Any, twin: Any, parts: Parts) -> Converted:
-    if parts.state and SVC in (type(model), type(twin)):
+    if parts.state and any(isinstance(own, KernelMachine) for own in (model, twin)):
         svc.check_agreement(model, twin)
     return Converted(twin, parts.lost, parts.caveats)

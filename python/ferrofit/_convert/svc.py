@@ -1,4 +1,4 @@
-"""`SVC`, the one model whose conversion needs scikit-learn's private attributes.
+"""The kernel machines, the only models whose conversion needs scikit-learn's private attributes.
 
 Any release may change those, so `check_agreement` tries every converted model before it is used.
 """
@@ -39,6 +39,43 @@ def export_svc(model: Any, parts: Parts) -> None:
         parts.leave_out("probability")
     if not (state := parts.state):
         return
+    has_probabilities &= state.pop("_calibration") != "none"
+    parts.caveats += [_COUPLING_CAVEAT] * has_probabilities
+    sigmoids = [
+        state.pop(name)[: None if has_probabilities else 0] for name in ("probA_", "probB_")
+    ]
+    # With two classes, the public attributes have the opposite sign to libsvm's.
+    _export_machine(parts, -1.0 if len(model.classes_) == 2 else 1.0, sigmoids)
+
+
+def export_nu_svc(model: Any, parts: Parts) -> None:
+    export_svc(model, parts)
+    if model.class_weight is not None:
+        # scikit-learn takes it, and ignores it.
+        parts.lost.append("class_weight")
+
+
+def export_search(model: Any, parts: Parts) -> None:
+    """The `SVC` that the search chose."""
+    if not (state := parts.state):
+        raise refusal(model, "scikit-learn has no such search, and it has not chosen an SVC yet.")
+    parts.leave_out("Cs", "gammas", "cv", "scoring")
+    parts.params |= {"C": state.pop("C_"), "gamma": state.pop("gamma_")}
+    for name in ("Cs_", "gammas_", "scores_", "best_score_"):
+        del state[name]
+    export_svc(model, parts)
+
+
+def export_one_class(model: Any, parts: Parts) -> None:
+    if state := parts.state:
+        # libsvm counts the support vectors twice.
+        state["n_support_"] = state["n_support_"].repeat(2)
+        state["class_weight_"] = np.empty(0)
+        _export_machine(parts, 1.0, [np.empty(0), np.empty(0)])
+
+
+def _export_machine(parts: Parts, sign: float, sigmoids: list[Any]) -> None:
+    state = parts.state
     # scikit-learn predicts with its parameters, which may have been set since the fit.
     kernel = state.pop("_kernel")
     parts.params |= {"coef0": state.pop("_coef0"), "degree": state.pop("_degree")}
@@ -46,25 +83,22 @@ def export_svc(model: Any, parts: Parts) -> None:
         parts.params["kernel"] = kernel
     else:
         state[_TRAINING_ROWS] = rows
-    has_probabilities &= state.pop("_calibration") != "none"
-    parts.caveats += [_COUPLING_CAVEAT] * has_probabilities
-    for name in ("probA", "probB"):
-        state[f"_{name}"] = state.pop(f"{name}_")[: None if has_probabilities else 0]
-
+    # scikit-learn adds the plane up each time, and `check_agreement` sees whether that will do.
+    state.pop("_planes", None)
     duals = state["dual_coef_"]
     if is_sparse := sparse.issparse(state["support_vectors_"]):
         state["support_vectors_"] = _for_libsvm(state["support_vectors_"])
         duals = _with_every_cell(duals.toarray() if sparse.issparse(duals) else duals)
-    # With two classes, the public attributes have the opposite sign to libsvm's.
-    sign = -1.0 if len(model.classes_) == 2 else 1.0
     state |= {
         "dual_coef_": duals,
         "_dual_coef_": sign * duals,
         "_intercept_": sign * state["intercept_"],
         "_n_support": state.pop("n_support_"),
-        "_num_iter": state["n_iter_"],
+        "_num_iter": np.atleast_1d(state["n_iter_"]),
         "_sparse": is_sparse,
-        "_effective_probability": has_probabilities,
+        "_probA": sigmoids[0],
+        "_probB": sigmoids[1],
+        "_effective_probability": bool(len(sigmoids[0])),
     }
 
 
@@ -82,9 +116,7 @@ def _with_every_cell(table: Any) -> Any:
     return stored
 
 
-def import_svc(model: Any, parts: Parts) -> None:
-    if not (state := parts.state):
-        return
+def _import_machine(model: Any, state: dict[str, Any]) -> None:
     is_callable = callable(model.kernel)
     try:
         state |= {
@@ -102,6 +134,12 @@ def import_svc(model: Any, parts: Parts) -> None:
         }
     except AttributeError as error:
         raise _unknown_internals(model, str(error)) from error
+
+
+def import_svc(model: Any, parts: Parts) -> None:
+    if not (state := parts.state):
+        return
+    _import_machine(model, state)
     if len(state["n_support_"]) != len(model.classes_):
         raise refusal(
             model,
@@ -109,6 +147,19 @@ def import_svc(model: Any, parts: Parts) -> None:
             "classes_. Fit it again without the rows of that class.",
         )
     parts.caveats += [_COUPLING_CAVEAT] * (state["_calibration"] != "none")
+
+
+def import_nu_svc(model: Any, parts: Parts) -> None:
+    import_svc(model, parts)
+    # It had no effect there, and would have one in a later fit here.
+    parts.leave_out("class_weight")
+    if parts.state:
+        parts.state["class_weight_"] = np.ones(len(model.classes_))
+
+
+def import_one_class(model: Any, parts: Parts) -> None:
+    if parts.state:
+        _import_machine(model, parts.state)
 
 
 def check_agreement(model: Any, twin: Any) -> None:
@@ -151,7 +202,9 @@ def _trial_rows(ours: Any) -> Any:
 
 def _answers(model: Any, rows: Any) -> tuple[Any, Any, Any]:
     """Each pair's decision value, the labels, and the probabilities if there are any."""
-    pairwise = copy.copy(model).set_params(decision_function_shape="ovo", break_ties=False)
+    pairwise = copy.copy(model)
+    if hasattr(model, "classes_"):
+        pairwise.set_params(decision_function_shape="ovo", break_ties=False)
     is_calibrated = getattr(model, "_calibration", None) == "platt" or len(
         getattr(model, "_probA", ())
     )

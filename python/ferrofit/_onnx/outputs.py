@@ -52,6 +52,33 @@ def set_shapes(operator: Any) -> None:
     operator.outputs[1].type.shape = [rows, width]
 
 
+def declare_outliers(
+    scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
+) -> list[Any]:
+    """As skl2onnx does for its own outlier detectors."""
+    check_is_fitted(model)
+    has_doubles = any(isinstance(variable.type, DoubleTensorType) for variable in inputs)
+    kind = DoubleTensorType if has_doubles else FloatTensorType
+    operator = scope.declare_local_operator(get_model_alias(type(model)), model)
+    operator.inputs = inputs
+    operator.outputs.append(scope.declare_local_variable("label", Int64TensorType()))
+    operator.outputs.append(scope.declare_local_variable("scores", kind()))
+    return list(operator.outputs)
+
+
+def set_outlier_shapes(operator: Any) -> None:
+    for output in operator.outputs:
+        output.type.shape = [operator.inputs[0].get_first_dimension(), 1]
+
+
+def fill_outliers(graph: Graph, operator: Any, decisions: Tensor) -> None:
+    """The label is 1 inside, -1 outside, and 0 where the decision is NaN."""
+    labels = graph.op("Where", graph.op("Greater", decisions, 0.0), 1, -1)
+    label = operator.output_full_names[0]
+    graph.op("Where", graph.op("IsNaN", decisions), 0, labels, output=label)
+    fill_answers(graph, operator, decisions)
+
+
 def gives_scores(holder: Any, model: Any) -> bool:
     is_asked = holder.get_options(model).get("raw_scores", False)
     return bool(is_asked or not hasattr(model, "predict_proba"))

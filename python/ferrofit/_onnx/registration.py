@@ -17,7 +17,8 @@ from ferrofit._convert.parts import refusal
 from ferrofit._onnx import ensembles, linear, naive_bayes, outputs, wrappers
 from ferrofit._onnx.graph import OPSET, Graph, Tensor
 from ferrofit._onnx.inputs import Inputs
-from ferrofit._onnx.svc import check_svc, svc_answers
+from ferrofit._onnx.svc import check_svc, one_class_decisions, svc_answers
+from ferrofit._svm.classifier import KernelClassifier
 
 _LOGITS: dict[type, Callable[[Graph, Inputs, Any], Tensor]] = {
     ferrofit.GaussianNB: naive_bayes.gaussian_logits,
@@ -41,6 +42,13 @@ def register() -> None:
         if isinstance(kind := getattr(ferrofit, name), type) and issubclass(kind, Classifier):
             scores = {"raw_scores": [True, False]} if hasattr(kind, "decision_function") else {}
             _register(kind, _convert, _OPTIONS | scores)
+    update_registered_converter(
+        ferrofit.OneClassSVM,
+        "FerrofitOneClassSVM",
+        outputs.set_outlier_shapes,
+        _convert_one_class,
+        parser=outputs.declare_outliers,
+    )
     _register(FixedThresholdClassifier, wrappers.convert_threshold, _OPTIONS)
     _take_over(TunedThresholdClassifierCV, wrappers.convert_threshold)
     _take_over(OneVsRestClassifier, wrappers.convert_one_vs_rest)
@@ -100,11 +108,11 @@ def _graph(scope: Any, operator: Any, container: Any) -> Graph:
 
 def _convert(graph: Graph, operator: Any) -> None:
     model = operator.raw_operator
-    if isinstance(model, ferrofit.SVC):
+    if isinstance(model, KernelClassifier):
         check_svc(model)
     inputs = Inputs(graph, model, list(operator.inputs))
     wants_scores = outputs.gives_scores(graph.container, model)
-    if isinstance(model, ferrofit.SVC):
+    if isinstance(model, KernelClassifier):
         numbers, answers = svc_answers(graph, inputs, model, wants_scores=wants_scores)
     else:
         if type(model) in _LOGITS:
@@ -114,3 +122,11 @@ def _convert(graph: Graph, operator: Any) -> None:
         numbers = graph.op("ArgMax", scores, axis=1, keepdims=0)
         answers = scores if wants_scores else graph.op("Softmax", scores, axis=1)
     outputs.fill(graph, operator, numbers, graph.op("Where", inputs.rejected(), np.nan, answers))
+
+
+def _convert_one_class(scope: Any, operator: Any, container: Any) -> None:
+    graph, model = _graph(scope, operator, container), operator.raw_operator
+    check_svc(model)
+    inputs = Inputs(graph, model, list(operator.inputs))
+    decisions = one_class_decisions(graph, inputs, model)
+    outputs.fill_outliers(graph, operator, graph.op("Where", inputs.rejected(), np.nan, decisions))

@@ -1,4 +1,4 @@
-"""`SVC` in double precision.
+"""The kernel machines in double precision.
 
 ONNX's own `SVMClassifier` holds float32 numbers, which on unscaled columns changes predictions.
 """
@@ -49,6 +49,16 @@ def svc_answers(
     if classes == 2:
         return numbers, graph.op("Mul", decisions, [1.0, -1.0])
     return numbers, scores if model.decision_function_shape == "ovr" else decisions
+
+
+def one_class_decisions(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
+    """Shaped (rows, 1)."""
+    cells = inputs.all_numbers()
+    if model._kernel == "linear":
+        sums = graph.op("MatMul", cells, _dense(model.coef_).T)
+    else:
+        sums = graph.op("MatMul", _kernels(graph, cells, model), _dense(model.dual_coef_).T)
+    return graph.op("Add", sums, _dense(model.intercept_))
 
 
 def _dense(table: Any) -> Floats:

@@ -124,6 +124,7 @@ def _choose_models(wanted: str | None, table: Table) -> tuple[list[str], list[st
     if wanted is None:
         runs = {"mixed": not is_ordinary, "weighted": True}
         models = [name for name in CONTESTS if runs.get(name, plain)]
+        models = [name for name in models if not CONTESTS[name].is_on_request]
         # The text models join by themselves only where the table holds counts.
         if "multinomial" in unmet:
             models = [name for name in models if not CONTESTS[name].need]

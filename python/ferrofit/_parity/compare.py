@@ -5,7 +5,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,7 +75,11 @@ def compare(name: str, contest: Contest, split: Split, report: Callable[[str], N
     columns = list(split.features.columns) if contest.takes_text_and_gaps else split.plain
     cells, notes = split.features[columns], list[str]()
     train, test = _choose_rows(contest, split, cells, notes)
+    if contest.is_one_class:
+        split, train = _commonest_class(split, train)
     cells, far = _centre(contest, cells, train, notes)
+    if contest.is_one_class:
+        notes.append("Both sides learn the commonest class alone, which counts as positive.")
 
     def inputs(cells: pd.DataFrame) -> list[Any]:
         parts = [cells.iloc[train], cells.iloc[test]]
@@ -101,6 +105,7 @@ def compare(name: str, contest: Contest, split: Split, report: Callable[[str], N
                 ) from None
         messages = dict.fromkeys(_with_names(str(warning.message), columns) for warning in caught)
         notes.extend(f"{side} warned: {message}" for message in list(messages)[:2])
+        predicted = predicted.clip(0) if contest.is_one_class else predicted
         confusion, scores = _score(split.codes[test], predicted, split)
         return Side(fit_seconds, predict_seconds, confusion, scores), predicted, values
 
@@ -111,7 +116,7 @@ def compare(name: str, contest: Contest, split: Split, report: Callable[[str], N
     )
     if contest.shared:
         for side in (model, reference):
-            side.set_params(**contest.shared(cells.to_numpy()))
+            side.set_params(**contest.shared(cells.to_numpy(), split.codes[train]))
     if contest.pinned and len(far):
         reference.set_params(**contest.pinned(our_inputs[0]))
     ours, our_classes, our_values = run("ferrofit", model, *our_inputs)
@@ -160,6 +165,12 @@ def compare(name: str, contest: Contest, split: Split, report: Callable[[str], N
         objectives=objectives,
         notes=notes,
     )
+
+
+def _commonest_class(split: Split, train: NDArray[np.intp]) -> tuple[Split, NDArray[np.intp]]:
+    """The split as that class against the rest, and the class's training rows."""
+    is_usual = split.codes == np.bincount(split.codes[train]).argmax()
+    return replace(split, codes=1 * is_usual, n_classes=2, positive=1), train[is_usual[train]]
 
 
 def _centre(

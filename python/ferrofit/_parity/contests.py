@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn import linear_model, naive_bayes, svm
 
 from ferrofit._logistic.regression import LogisticRegression
@@ -27,6 +28,8 @@ from ferrofit._parity.referees import (
 from ferrofit._parity.references import ReferenceNB
 from ferrofit._parity.weighted import ReferenceWeightedNB
 from ferrofit._svm.linear import LinearSVC
+from ferrofit._svm.nu import NuSVC
+from ferrofit._svm.one_class import OneClassSVM
 from ferrofit._svm.svc import SVC
 from ferrofit._validation import Floats
 
@@ -70,10 +73,14 @@ class Contest:
     pinned: Callable[[Floats], dict[str, float]] | None = None
     referee: Callable[[Dispute], Ruling] | None = None
     need: Need | None = None
-    #: Parameters of both sides that depend on the whole table.
-    shared: Callable[[Floats], dict[str, Any]] | None = None
+    #: Parameters of both sides that depend on the whole table, and on the training rows' classes.
+    shared: Callable[[Floats, NDArray[Any]], dict[str, Any]] | None = None
     #: Whether the decision values are for pairs of classes, which then vote.
     is_pairwise: bool = False
+    #: Whether the model learns the commonest class alone, and tells it from the rest.
+    is_one_class: bool = False
+    #: Whether it runs only when it is named.
+    is_on_request: bool = False
 
 
 def _kernel_limits(shape: Shape) -> tuple[float, float]:
@@ -89,6 +96,12 @@ def _tight_logistic(shape: Shape) -> Any:
 def _svc_limits(shape: Shape) -> tuple[float, float]:
     rows = (5e9 / (shape.features + 20)) ** 0.5
     return rows, rows / 2
+
+
+def _feasible_nu(_: Floats, codes: NDArray[Any]) -> dict[str, Any]:
+    """Nine tenths of the greatest. A small one leaves overlapping classes no margin."""
+    counts = np.unique(codes, return_counts=True)[1]
+    return {"nu": float(0.9 * 2 * counts.min() / (counts.min() + counts.max()))}
 
 
 def _count_contest(name: str, ours: Any, limit: int = 10_000, **rest: Any) -> Contest:
@@ -153,6 +166,32 @@ CONTESTS = {
         referee=optimal_margins,
         is_pairwise=True,
     ),
+    "nu_svc": Contest(
+        "Nu-support vector machine",
+        lambda: NuSVC(tol=1e-5, decision_function_shape="ovo"),
+        "scikit-learn",
+        lambda _: svm.NuSVC(tol=1e-5, decision_function_shape="ovo"),
+        1e-3,
+        method="decision_function",
+        row_limits=_svc_limits,
+        pinned=lambda X: {"gamma": scale_gamma(X)},
+        referee=optimal_margins,
+        shared=_feasible_nu,
+        is_pairwise=True,
+        is_on_request=True,
+    ),
+    "one_class": Contest(
+        "One-class machine",
+        lambda: OneClassSVM(nu=0.1, tol=1e-5),
+        "scikit-learn",
+        lambda _: svm.OneClassSVM(nu=0.1, tol=1e-5),
+        1e-3,
+        method="decision_function",
+        row_limits=_svc_limits,
+        pinned=lambda X: {"gamma": scale_gamma(X)},
+        is_one_class=True,
+        is_on_request=True,
+    ),
     "linear_svc": Contest(
         "Linear support vector machine",
         LinearSVC,
@@ -172,6 +211,6 @@ CONTESTS = {
         "Categorical",
         CategoricalNB,
         limit=256,
-        shared=lambda X: {"min_categories": np.nanmax(X, axis=0).astype(int) + 1},
+        shared=lambda X, _: {"min_categories": np.nanmax(X, axis=0).astype(int) + 1},
     ),
 }

@@ -7,6 +7,7 @@ from sklearn.metrics import ConfusionMatrixDisplay
 
 from ferrofit._extras import needs_extra
 from ferrofit._figures import literal
+from ferrofit._parity.contests import CONTESTS
 from ferrofit._parity.report import Report, ratio
 
 with needs_extra("plot"):
@@ -30,16 +31,17 @@ def draw(report: Report, path: Path) -> None:
     figure = Figure(figsize=(max(side * count, 5), 2 * side + 2.8), layout="constrained")
     grid = figure.add_gridspec(3, count, height_ratios=[side, side, 2.4])
     for column, result in enumerate(report.results):
+        shown = ["outside", "inside"] if CONTESTS[result.model].is_one_class else labels
         sides = [("ferrofit", result.ferrofit), (result.reference_name, result.reference)]
         for row, (name, scores) in enumerate(sides):
             ax = figure.add_subplot(grid[row, column])
-            ConfusionMatrixDisplay(np.array(scores.confusion), display_labels=labels).plot(
+            ConfusionMatrixDisplay(np.array(scores.confusion), display_labels=shown).plot(
                 ax=ax,
                 cmap="Blues",
                 colorbar=False,
                 values_format="d",
-                include_values=len(labels) <= 12,
-                xticks_rotation="vertical" if len("".join(labels)) > 20 else "horizontal",
+                include_values=len(shown) <= 12,
+                xticks_rotation="vertical" if len("".join(shown)) > 20 else "horizontal",
             )
             ax.set_title(f"{result.title}\n{name}", fontsize="medium")
 

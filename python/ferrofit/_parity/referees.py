@@ -117,8 +117,10 @@ def optimal_margins(dispute: Dispute) -> Ruling:
     def violation(model: Any) -> float:
         alphas = signs * weights(model)
         slack = np.abs(signs) - signs * decisions(model, X)
+        # `nu` fixes the total of a pair's multipliers, as a share of their bounds.
+        costs = alphas.sum(0) / (model.nu * np.abs(signs).sum(0)) if hasattr(model, "nu") else 1.0
         # A step along the gradient, kept within the bounds, must move nothing.
-        steps = np.clip(alphas + slack, 0.0, 1.0) - alphas
+        steps = np.clip(alphas + slack, 0.0, costs) - alphas
         return float(max(np.abs(steps).max(), np.abs(weights(model).sum(axis=0)).max()))
 
     ours, theirs = violation(dispute.ours), violation(dispute.theirs)
