@@ -96,6 +96,11 @@ pub enum Error {
     )]
     Separated { columns: Vec<usize> },
 
+    #[error(
+        "specified nu is infeasible: it is {nu}, and the sizes of the classes allow at most {greatest}; lower it, or balance the classes' weights"
+    )]
+    InfeasibleNu { nu: f64, greatest: f64 },
+
     #[error("the model was not calibrated, so it has no probabilities; set `calibration`, and fit")]
     Uncalibrated,
 

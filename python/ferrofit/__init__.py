@@ -17,11 +17,15 @@ from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._one_vs_rest.classifier import OneVsRestClassifier
 from ferrofit._persistence import load, save
 from ferrofit._runtime import show_versions
+from ferrofit._svm.cv import SVCCV
 from ferrofit._svm.linear import LinearSVC
+from ferrofit._svm.nu import NuSVC
+from ferrofit._svm.one_class import OneClassSVM
 from ferrofit._svm.svc import SVC
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "BernoulliNB",
     "CategoricalNB",
     "ComplementNB",
@@ -32,6 +36,8 @@ __all__ = [
     "LogisticRegressionCV",
     "MixedNB",
     "MultinomialNB",
+    "NuSVC",
+    "OneClassSVM",
     "OneVsRestClassifier",
     "SGDLogisticRegression",
     "WeightedNB",

@@ -51,8 +51,10 @@ __all__ = [
     "stop_workers",
     "svc_fit",
     "svc_model",
+    "svc_search",
     "switch_off_shortcuts",
     "thread_limit",
+    "typical_squared_distance",
     "vector_level",
     "weighted_fit",
     "weighted_model",
@@ -159,6 +161,15 @@ def remote_sum(
 def sgd_fit(data: _Record, schedule: _Record, start: _Record | None) -> _Named: ...
 def scaled_gamma(data: _Record) -> float: ...
 def svc_fit(data: _Record, kernel: _Record, settings: _Record, verbose: bool) -> _Named: ...
+def svc_search(
+    data: _Record,
+    kernel: _Record,
+    settings: _Record,
+    grid: _Record,
+    report: Callable[[int, int, int, _Codes, _Floats, float], None],
+    verbose: bool,
+) -> None: ...
+def typical_squared_distance(data: _Record) -> float: ...
 def weighted_fit(
     data: _Record,
     categorical: Sequence[int],

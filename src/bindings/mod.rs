@@ -20,6 +20,7 @@ mod remote;
 mod shortcuts;
 mod sources;
 mod svm;
+mod svm_search;
 mod threads;
 mod weighted;
 
@@ -48,6 +49,7 @@ mod _ferrofit {
         shortcuts::{shortcuts, switch_off_shortcuts},
         sources::Sources,
         svm::{scaled_gamma, svc_fit, svc_model},
+        svm_search::{svc_search, typical_squared_distance},
         threads::{set_thread_limit, stop_workers, thread_limit, vector_level},
         weighted::{weighted_fit, weighted_model},
     };

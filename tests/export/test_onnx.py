@@ -27,6 +27,8 @@ onnx = pytest.importorskip("onnx")
 ferrofit_onnx = importlib.import_module("ferrofit.onnx")
 
 NAMES = [name for name in ferrofit.__all__ if isinstance(getattr(ferrofit, name), type)]
+# Its graph has other outputs, which svm/test_nu.py checks.
+NAMES.remove("OneClassSVM")
 QUICK = {
     "OneVsRestClassifier": {"estimator": ferrofit.LogisticRegression()},
     "LogisticRegressionCV": {"Cs": 2, "cv": 2},

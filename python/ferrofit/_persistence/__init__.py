@@ -5,17 +5,17 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ferrofit._base import FORMAT, Classifier, check_format
+from ferrofit._base import FORMAT, Predictor, check_format
 from ferrofit._ferrofit import VERSION
 from ferrofit._persistence.archive import read_archive, write_archive
 from ferrofit._persistence.codec import Decoder, Encoder
 
 
-def save(model: Classifier, path: str | os.PathLike[str]) -> None:
+def save(model: Predictor, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file that every later release can open.
 
-    The file appears whole or not at all. Files of `KernelNB`, `MixedNB` and `SVC` contain values
-    from the training data.
+    The file appears whole or not at all. Files of `KernelNB`, `MixedNB` and the kernel SVMs contain
+    values from the training data.
 
     Parameters
     ----------

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn import model_selection
 
 import ferrofit
-from ferrofit._base import FORMAT, Classifier, Layout, Table
+from ferrofit._base import FORMAT, Layout, Predictor, Table
 from ferrofit._input.keyed import BY_CLASS, BY_COLUMN, without_pandas
 from ferrofit._one_vs_rest.classifier import OneVsRestClassifier
 from ferrofit._persistence.parts import put_together, take_apart
@@ -32,16 +32,13 @@ _SPLITTERS = {
 _SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
 
 
-def _public_estimator(name: str) -> type[Classifier] | None:
+def _public_estimator(name: str) -> type[Predictor] | None:
     kind = getattr(ferrofit, name) if name in ferrofit.__all__ else None
-    return kind if isinstance(kind, type) and issubclass(kind, Classifier) else None
+    return kind if isinstance(kind, type) and issubclass(kind, Predictor) else None
 
 
-def _full_layout(model: Classifier) -> Layout:
-    layout: Layout = {"classes_": Table((None,), "biufSUMmO"), "n_features_in_": int}
-    if hasattr(model, "feature_names_in_"):
-        layout["feature_names_in_"] = Table((model.n_features_in_,), "O")
-    return layout | model._layout()
+def _full_layout(model: Predictor) -> Layout:
+    return model._shared_layout() | model._layout()
 
 
 def _fits(value: Any, form: Any) -> bool:
@@ -55,13 +52,13 @@ def _fits(value: Any, form: Any) -> bool:
     return all(n in (None, m) for n, m in zip(form.shape, value.shape, strict=True))
 
 
-def _check_layout(model: Classifier) -> None:
+def _check_layout(model: Predictor) -> None:
     for name, form in _full_layout(model).items():
         if not _fits(getattr(model, name), form):
             raise ValueError(f"{name} does not have the type and shape that the model needs")
 
 
-def _try_out(model: Classifier) -> None:
+def _try_out(model: Predictor) -> None:
     """Predict one row, so that Rust checks how the arrays fit together."""
     if isinstance(model, OneVsRestClassifier):
         model._check_parts()
@@ -76,7 +73,7 @@ class Encoder:
     def __init__(self) -> None:
         self.arrays: dict[str, NDArray[Any]] = {}
 
-    def estimator(self, model: Classifier, *, is_parameter: bool = False) -> dict[str, Any]:
+    def estimator(self, model: Predictor, *, is_parameter: bool = False) -> dict[str, Any]:
         name = type(model).__name__
         if _public_estimator(name) is not type(model):
             raise TypeError(
@@ -129,7 +126,7 @@ class Encoder:
                 return {"array": name}
             case np.random.RandomState():
                 return {"random_state": self._value(value.get_state())}
-            case Classifier():
+            case Predictor():
                 return {"estimator": self.estimator(value, is_parameter=True)}
         if (part := take_apart(value)) is not None:
             return {"part": self._value(part)}
@@ -151,7 +148,7 @@ class Decoder:
     def __init__(self, arrays: dict[str, NDArray[Any]], version: int) -> None:
         self._arrays, self._version = arrays, version
 
-    def estimator(self, encoded: dict[str, Any], *, is_parameter: bool = False) -> Classifier:
+    def estimator(self, encoded: dict[str, Any], *, is_parameter: bool = False) -> Predictor:
         if (kind := _public_estimator(encoded["class"])) is None:
             raise ValueError(f"this release has no {encoded['class']!r}; upgrade ferrofit")
         params, state = (
