@@ -60,6 +60,12 @@ def test_finds_the_class_shares_and_nearly_the_true_loss(truth, weights):
     assert excess < 0.01 * len(shares)
 
 
+def test_few_rows_of_classes_that_never_overlap_give_sure_answers():
+    y = np.arange(1090) % 3
+    X = np.random.default_rng(0).normal(size=(1090, 9)) + 4 * np.eye(3)[y].repeat(3, axis=1)
+    assert log_loss(y[90:], WeightedNB().fit(X[:90], y[:90]).predict_proba(X[90:])) < 0.01
+
+
 @pytest.mark.parametrize("truth", TRUTHS)
 def test_the_order_of_the_rows_changes_nothing(truth):
     (X, y, _), weights = drawn(truth, 1500, 0), survey("uneven", 1500)

@@ -172,6 +172,13 @@ def test_orders_units_repeats_and_threads_change_nothing(fitted):
     assert_allclose(WeightedNB().fit(X, y, counts).predict_proba(X), expected, atol=1e-6)
 
 
+def test_a_gap_may_weigh_next_to_nothing():
+    X, y, _ = drawn([("pay", "age")], 500)
+    weights = np.where(X.debt.isna(), 1e-300, 1e100)
+    model = WeightedNB(interactions=[("pay", "age"), ("age", "debt")]).fit(X, y, weights)
+    assert model.score(X, y) > 0.6
+
+
 def test_pairs_can_be_limited_or_listed():
     X, y, _ = drawn(TRUTHS)
     assert set(WeightedNB().fit(X, y).interactions_) == set(TRUTHS)

@@ -57,6 +57,12 @@ def test_matches_the_reference_on_a_wide_table(classes):
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
 
+def test_matches_the_reference_on_too_many_terms_for_a_hessian():
+    X, y = blobs(700, 165, 2, spread=0.1)
+    ours, theirs = (kind().fit(X, y) for kind in (WeightedNB, ReferenceWeightedNB))
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-4)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("shift", [0, 0.5, 0.7, 0.9])
 def test_matches_the_reference_on_a_faint_signal(classes, shift):

@@ -1,5 +1,6 @@
 """`WeightedNB`'s recipe in NumPy and SciPy, with no Rust in it."""
 
+import itertools
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -174,10 +175,16 @@ class ReferenceWeightedNB:
             term = _correction(j, own, rows, rows.derivatives(chances), 0)
             terms.append(_Term(j, scope * term.table, scope[own.of_row] * term.left_out))
             slopes, intercepts, chances = _regress(terms, rows, lasso)
+        is_active = slopes > 1e-4
+        if truth.shape[1] > 2 and round(rows.weight * len(truth)) < 500:
+            factor = _sharpening(list(itertools.compress(terms, is_active)), rows, chances)
+            prior = (1 - factor) * np.log(truth.mean(axis=0))
+            slopes, intercepts = factor * slopes, factor * intercepts + prior
+            chances = special.softmax(factor * np.log(chances) + prior, axis=1)
         effects = [np.zeros_like(term.table) for term in terms[: len(self._levels)]]
         for term, slope in zip(terms, slopes, strict=True):
             effects[term.column] += slope * term.table
-        return _Learnt(rows, intercepts, effects, chances, int(np.sum(slopes > 1e-4)))
+        return _Learnt(rows, intercepts, effects, chances, int(is_active.sum()))
 
     def _boost(self, learnt: _Learnt, groups: NDArray[np.intp]) -> None:
         rows, levels, effects = learnt.rows, self._levels, learnt.effects
@@ -291,6 +298,25 @@ def _gain(levels: _Levels, rows: _Rows, chances: Floats) -> tuple[float, Any]:
         return float(gains.sum()), np.ones(len(levels.pools))
     in_stretches = float(gains[sums.index.isin(pools[sizes > 1])].sum())
     return in_stretches if in_stretches > 1 else 0.0, np.isin(levels.pools, pools[sizes > 1])
+
+
+def _sharpening(terms: list[_Term], rows: _Rows, chances: Floats) -> float:
+    """The best factor on all the evidence, once a Newton step has taken each row out of the fit."""
+    truth, prior = rows.truth, np.log(rows.truth.mean(axis=0))
+    intercepts = [np.broadcast_to(own, truth.shape) for own in np.eye(len(prior))[1:]]
+    design = np.array([*(term.left_out for term in terms), *intercepts])
+    design -= np.sum(design * chances, axis=2, keepdims=True)
+    hessian = rows.weight * np.tensordot(design * chances, design, axes=([1, 2], [1, 2]))
+    hessian += np.diag([2 * term.penalty for term in terms] + [0] * len(intercepts))
+    gradients = rows.weight * rows.copies * np.sum(design * (chances - truth), axis=2)
+    changes = np.einsum("trc,tr->rc", design, np.linalg.solve(hessian, gradients))
+    evidence, factor = np.log(chances) + changes - prior, 1.0
+    for _ in range(6):
+        own = special.softmax(prior + factor * evidence, axis=1)
+        centred = evidence - np.sum(own * evidence, axis=1, keepdims=True)
+        slope = factor - 1 - rows.weight * np.sum(truth * centred)
+        factor = max(factor - slope / (1 + rows.weight * np.sum(own * centred**2)), 1.0)
+    return factor
 
 
 def _lasso(terms: list[_Term], rows: _Rows) -> float:

@@ -8,6 +8,7 @@
 use super::regression;
 use super::rows::LabelledRows;
 use super::shared_slopes::SharedSlopes;
+use super::sharpening;
 use super::sparsity;
 use super::terms::{Column, Term};
 use crate::error::Result;
@@ -20,8 +21,6 @@ const TREND_STRENGTH: f64 = 2.0;
 const MOST_LATE_ROUNDS: usize = 3;
 /// A late round costs a whole regression, so it must promise this share of the errors.
 const LEAST_GAIN: f64 = 0.1;
-/// A smaller slope is within the regression's tolerance of zero.
-const LEAST_SLOPE: f64 = 1e-4;
 
 /// The model in log odds against the first class.
 pub(super) struct Learnt {
@@ -97,13 +96,21 @@ impl Learnt {
             (point, derivatives) = weigh(&terms, &kinds, &point)?;
         }
 
+        let slopes = regression::active(&point[..kinds.len()]).count();
+        if rows.n_classes() > 2 && rows.are_few() {
+            let mut loss = SharedSlopes { terms: &terms, rows, context };
+            let factor = sharpening::factor(&mut loss, &kinds, &point)?;
+            point.iter_mut().for_each(|own| *own *= factor);
+            add_scaled(&mut point[kinds.len()..], 1.0 - factor, &rows.log_odds());
+            derivatives = rows.derivatives(&loss.probabilities(&point)?);
+        }
+
         let empty = |column: &Column| vec![0.0; column.levels.len() * rows.n_scores()];
         let mut effects = Vec::from_iter(columns.iter().map(empty));
         for ((table, &(column, _)), &slope) in tables.iter().zip(&kinds).zip(&point) {
             add_scaled(&mut effects[column], slope, table);
         }
         let intercepts = point.split_off(kinds.len());
-        let slopes = point.iter().filter(|slope| slope.abs() > LEAST_SLOPE).count();
         Ok(Self { intercepts, effects, plain_strengths: strengths, slopes, derivatives })
     }
 

@@ -88,7 +88,10 @@ impl Levels {
             shares[level as usize] += data.weight(row);
         }
         let total: f64 = shares.iter().sum();
-        shares.iter_mut().for_each(|share| *share /= total);
+        // However light its rows, a level that holds any has a share.
+        for share in shares.iter_mut().filter(|share| **share > 0.0) {
+            *share = (*share / total).max(f64::MIN_POSITIVE);
+        }
         Ok(Self { kind, knots, shares, of_row, steps, stretches })
     }
 

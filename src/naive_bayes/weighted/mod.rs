@@ -9,7 +9,7 @@
 //! row for each. [`terms`] makes the tables from the training [`rows`] and a [`smoother`], and makes
 //! them again without each of the [`observations`]. [`regression`] weighs those left-out terms under
 //! the loss in [`shared_slopes`] and the lasso of [`sparsity`], in the rounds of [`learnt`], and if
-//! they are very many by [`quasi_newton`] steps.
+//! they are very many by [`quasi_newton`] steps. A small table may earn a [`sharpening`].
 //! [`boosting`] then finds [`pairs`], whose tables have a coarser [`axis`] for each column. The
 //! [`model`] keeps only the [`tables`] that they add up to.
 
@@ -26,6 +26,7 @@ mod quasi_newton;
 mod regression;
 mod rows;
 mod shared_slopes;
+mod sharpening;
 mod smoother;
 mod sparsity;
 mod tables;

@@ -24,7 +24,7 @@ pub(super) const RIDGE: f64 = 2.0;
 
 impl Term {
     /// A detail has four times as many independent levels, and so more chances to fit noise.
-    fn penalty_factor(self) -> f64 {
+    pub fn penalty_factor(self) -> f64 {
         if self == Self::Detail { 4.0 } else { 1.0 }
     }
 
@@ -45,6 +45,11 @@ pub(super) fn fit(
     start: &[f64],
 ) -> Result<Vec<f64>> {
     fit_within(MOST_ITERATIONS, loss, kinds, lasso, start)
+}
+
+/// The terms whose slope is not within the tolerance of zero.
+pub(super) fn active(slopes: &[f64]) -> impl Iterator<Item = usize> {
+    (0..slopes.len()).filter(|&term| slopes[term].abs() > 10.0 * TOLERANCE)
 }
 
 /// A fit that ends where rounding allows no more progress counts as finished.

@@ -43,6 +43,11 @@ impl LabelledRows {
         self.classes.len()
     }
 
+    /// With so few observations, the regression does better alone than with its columns boosted.
+    pub fn are_few(&self) -> bool {
+        self.size.round() < 500.0
+    }
+
     pub fn n_classes(&self) -> usize {
         self.present.len()
     }

@@ -101,7 +101,7 @@ impl SharedSlopes<'_> {
     }
 
     #[inline(always)]
-    fn term(&self, term: usize, score: usize, rows: &Range<usize>) -> &[f64] {
+    pub fn term(&self, term: usize, score: usize, rows: &Range<usize>) -> &[f64] {
         &self.terms[(term * self.rows.n_scores() + score) * self.rows.len()..][rows.clone()]
     }
 

@@ -30,8 +30,6 @@ use steps::Grid;
 
 /// Each pair costs a prediction about as much as a column does.
 const MOST_PAIRS: usize = 100;
-/// With fewer observations, the regression alone does better than boosting its columns.
-const FEWEST_TO_REFINE: f64 = 500.0;
 
 /// Adds to the columns' effects in `learnt`, and returns the pairs.
 pub(super) fn boost(
@@ -47,7 +45,7 @@ pub(super) fn boost(
         Interactions::AtMost(most) => (*most, &[][..]),
         Interactions::Listed(pairs) => (0, &pairs[..]),
     };
-    let is_refined = rows.n_classes() > 2 && rows.size.round() >= FEWEST_TO_REFINE;
+    let is_refined = rows.n_classes() > 2 && !rows.are_few();
     let has_pairs = rows.n_classes() > 1 && columns.len() > 1 && (most > 0 || !listed.is_empty());
     let mut found = Found::default();
     if is_refined || has_pairs {
