@@ -438,3 +438,9 @@ def test_inputs_that_do_not_fit_the_model_are_refused():
             run(model, rows)
     with pytest.raises(ValueError, match="target_opset of at least 13"):
         run(model, X, target_opset=12)
+
+
+def test_far_support_vectors_keep_their_kernels():
+    X, y = counts(2)
+    X[:6, 0] = 999_999_999
+    assert_same_answers(ferrofit.SVC(gamma=0.001).fit(X, y), X)

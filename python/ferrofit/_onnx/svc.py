@@ -18,6 +18,8 @@ from ferrofit._validation import Floats
 _MOST_LOG_ODDS, _LEAST_CHANCE = 16.0, 1e-15
 #: With probability="consistent", the predicted class leads its equals by this share.
 _LEAD = 1e-9
+#: A vector whose scaled square is larger would cost its kernels over 1e-10, so it is subtracted.
+_MOST_SQUARE = 1e5
 
 
 def check_svc(model: Any) -> None:
@@ -106,6 +108,12 @@ def _kernels(graph: Graph, cells: Tensor, model: Any) -> Tensor:
     norms = graph.reduce("Sum", graph.op("Mul", cells, cells), [1], keep=True)
     squares = graph.op("Add", graph.op("Mul", norms, gamma), gamma * (vectors**2).sum(axis=1))
     exponents = graph.op("Sub", graph.op("MatMul", cells, 2 * gamma * vectors.T), squares)
+    if len(far := np.flatnonzero(gamma * (vectors**2).sum(axis=1) > _MOST_SQUARE)):
+        offsets = graph.op("Sub", graph.op("Unsqueeze", cells, [1]), vectors[far])
+        exact = graph.op("Mul", graph.reduce("Sum", graph.op("Mul", offsets, offsets), [2]), -gamma)
+        places = np.arange(len(vectors))
+        places[far] = len(vectors) + np.arange(len(far))
+        exponents = graph.op("Gather", graph.op("Concat", exponents, exact, axis=1), places, axis=1)
     return graph.op("Exp", graph.op("Min", exponents, 0.0))
 
 
