@@ -92,7 +92,7 @@ def kde_growth(scratch: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--only", default="", help="the rows whose label has this; or real, shapes, growth, one-row"
+        "--only", default="", help="the rows whose label has this; or a section's name"
     )
     parser.add_argument("--write", action="store_true", help="update those rows in the docs")
     options = parser.parse_args()

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 #: A first fit may spend this many seconds on loading data or compiling code.
 WARM_UP = {"skglm": 60.0, "glmnet": 3.0}
 OWN_THREADS = ("ferrofit", "intelex", "snapml", "skglm", "glum", "ferroml", "glmnet")
-SERIAL = ("liblinear", "LinearSVC", "glmnet")
+SERIAL = ("liblinear", "dual liblinear", "LinearSVC", "glmnet")
 
 
 def make(model: str, name: str, rows: int, tol: float | None, **params: Any) -> Any:
@@ -36,6 +36,9 @@ def make(model: str, name: str, rows: int, tol: float | None, **params: Any) -> 
             return boosting(interactions=0, n_jobs=threads)
         case "LinearSVC":
             return make("LinearSVC", "liblinear", rows, tol, loss="hinge")
+        case "dual liblinear":
+            # Its tolerance is on the dual's slopes, and means far more digits.
+            return make(model, "liblinear", rows, tol and 100 * tol, dual=True, **params)
         case "lbfgs on float64":
             return OnFloat64(make(model, "lbfgs", rows, tol, **params))
         case "ferroml" if model == "GaussianNB":

@@ -102,7 +102,7 @@ SHAPES = [
     Row(LOGISTIC, "digits", "fit", ["newton-cholesky", "newton-cg"], 3, 10),
     Row(LOGISTIC, "tall", "fit", ["glum", "newton-cholesky"], 5, 12),
     Row(LOGISTIC, "mnist", "fit", ["newton-cg", "intelex"], 2, 5),
-    Row(LOGISTIC, "text", "fit", ["newton-cg", "lbfgs", "snapml"], 2, 5),
+    Row(LOGISTIC, "text", "fit", ["newton-cg", "lbfgs", "snapml"], 3, 6),
     Row(LOGISTIC, "text", "fit", ["skglm", "snapml"], 2, 5, {"l1_ratio": 1}, "L1"),
     Row("LogisticRegressionCV", "tall/10", "fit", ["newton-cholesky"], 5, 15),
     Row("SVC", "banana", "fit", SVMS, 4, 10),
@@ -121,4 +121,15 @@ SHAPES += [
     if row.data in ("banana", "cancer") and row.model in ("GaussianNB", LOGISTIC)
 ]
 
-TABLES = {"real": REAL, "shapes": SHAPES}
+NO_INTERCEPT, L1 = {"fit_intercept": False}, {"l1_ratio": 1}
+TEXTS = [
+    Row(LOGISTIC, "words", "fit", ["dual liblinear"], 1, 3, NO_INTERCEPT),
+    Row(LOGISTIC, "chars", "fit", ["dual liblinear"], 1, 3, NO_INTERCEPT),
+    Row(LOGISTIC, "docstring counts", "fit", ["newton-cg"], 3, 8),
+    Row(LOGISTIC, "section counts", "fit", ["newton-cg"], 3, 8),
+    Row(LOGISTIC, "word counts", "fit", ["liblinear"], 2, 6, L1),
+    Row(LOGISTIC, "short texts", "fit", ["liblinear"], 2, 6, L1 | {"C": 8}),
+    Row(LOGISTIC, "short texts", "fit", ["liblinear"], 2, 6, L1 | {"C": 8} | NO_INTERCEPT),
+]
+
+TABLES = {"real": REAL, "shapes": SHAPES, "texts": TEXTS}

@@ -32,6 +32,7 @@ LARGE = ["5,000 × 300 in 30", "100,000 × 3 in 2", "100,000 × 500 in 2", "1,00
 FORMS = [f"200,000 × 30 in 3, {form}" for form in workloads.FORMS]
 TEXT = ["words", "chars", "word counts", "hashed words", "mislabelled words"]
 TOPICS = ["docstrings", "docstring counts"]
+MANY_CLASSES = ["digits", "mnist", "docstrings", "flights in 4", "one-hot letter"]
 ONE_HOT = ["flights", "flights in 4"]
 TWO_CLASSES = [*TEXT, *WIDE[:2], *WIDE[3:], "cancer", "flights", "100,000 × 30 in 2, sparse"]
 L1 = {"l1_ratio": 1, "solver": "liblinear"}
@@ -49,15 +50,16 @@ ROWS = [
     *_rows("MultinomialNB", TEXT + TOPICS, SKLEARN),
     *_rows("BernoulliNB", TEXT + TOPICS, SKLEARN),
     *_rows(LOGISTIC, [*SMALL, *WIDE, *LARGE, *FORMS, *TEXT, *TOPICS, *ONE_HOT], SOLVERS),
-    *_rows(LOGISTIC, [*WIDE, *TEXT, "docstrings", "letter"], SOLVERS, C=1000),
+    *_rows(LOGISTIC, [*WIDE, *TEXT, *TOPICS, "letter"], SOLVERS, C=1000),
     *(row for C in (1, 100) for row in _rows(LOGISTIC, TWO_CLASSES, ["liblinear"], C=C, **L1)),
-    *_rows(LOGISTIC, ["digits", "mnist", "docstrings", "flights in 4"], ["saga"], **SOFTMAX_L1),
+    *_rows(LOGISTIC, [*MANY_CLASSES, "10,000 × 20 in 50"], ["saga"], **SOFTMAX_L1),
     *(
         row
         for C in (1, 100)
         for row in _rows("LinearSVC", [*WIDE, *TEXT, *TOPICS], ["liblinear"], C=C)
     ),
     *_rows("LinearSVC", ["words", "wide", "cancer", "flights"], ["liblinear"], penalty="l1"),
+    *_rows("LinearSVC", ["mislabelled words"], ["liblinear"], penalty="l1", C=100),
     *_rows("SVC", [*SMALL, *WIDE[:2], "genes", "word counts"], SKLEARN),
     *_rows("SVC", ["overlap", "banana", "digits"], SKLEARN, C=1000),
     *_rows(

@@ -118,6 +118,27 @@ def _sms(shape: tuple[int, int], vectoriser: Any) -> tuple[Any, Any]:
     return vectoriser.fit_transform(messages), 1 * (np.array(labels) == "spam")
 
 
+def _sections(vectoriser: Any) -> tuple[Any, Any]:
+    """Debian's packages, by their names and one-line descriptions, in 58 sections."""
+    import pandas as pd
+
+    if _is_absent("packages.csv.gz"):
+        X, _ = _text(63_583, 46_091, 9)
+        return X, (X @ np.random.default_rng(0).normal(size=(X.shape[1], 58))).argmax(axis=1)
+    packages = pd.read_csv(DATA / "packages.csv.gz")
+    return vectoriser.fit_transform(packages.text), pd.factorize(packages.section, sort=True)[0]
+
+
+def _short_texts() -> tuple[Any, Any]:
+    """Every sixth package, and whether it is in the first half of the sections."""
+    X, y = _sections(TfidfVectorizer(ngram_range=(1, 2)))
+    return X[::6][:, np.unique(X[::6].indices)], 1 * (y[::6] < 29)
+
+
+def _one_hot(X: Any, y: Any) -> tuple[Any, Any]:
+    return OneHotEncoder().fit_transform(X), y
+
+
 def _wide() -> tuple[Any, Any]:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 20_000))
@@ -242,6 +263,10 @@ _MAKERS: dict[str, Any] = {
     "hashed words": lambda: _sms(
         (2**20, 30), HashingVectorizer(ngram_range=(1, 2), alternate_sign=False)
     ),
+    "sections": lambda: _sections(TfidfVectorizer()),
+    "section counts": lambda: _sections(CountVectorizer()),
+    "short texts": _short_texts,
+    "one-hot letter": lambda: _one_hot(*_letter_integers()),
     "docstrings": lambda: _docstrings(TfidfVectorizer()),
     "docstring counts": lambda: _docstrings(CountVectorizer()),
 }
