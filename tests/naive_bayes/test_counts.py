@@ -283,3 +283,11 @@ def test_entries_that_share_a_column_are_one_flag(binarize, least):
     rows = sparse.csr_array((*cells, 20 * np.arange(3001)))
     flags, model = rows.toarray() > binarize, BernoulliNB(binarize=binarize).fit(rows, y)
     assert_array_equal(model.feature_count_, [flags[~y].sum(axis=0), flags[y].sum(axis=0)])
+
+
+def test_flags_are_counted_past_sixteen_bits():
+    # One task counts all these rows, since they have few entries for so wide a table.
+    columns = np.c_[np.zeros((70_000, 2), int), 2 * np.arange(1, 70_001)].ravel()
+    rows = sparse.csr_array((np.ones(len(columns)), columns, 3 * np.arange(70_001)))
+    model = BernoulliNB().fit(rows, np.zeros(70_000))
+    assert model.feature_count_[0].tolist() == [70_000] + [0, 1] * 70_000

@@ -90,19 +90,15 @@ fn tally_flags(
     let Some(sparse) = data.x.sparse() else {
         return tally(data, width, context, |column, value| (column, flag(value)), refuse);
     };
+    // Emptying the tallies takes a pass over each class's columns.
+    let has_tallies = !data.is_weighted() && sparse.values().len() / data.n_classes() >= width;
     by_class(data, sparse, width, context, |row, (indices, values), counts, scratch| {
-        let (weight, Scratch { raised, cells }) = (data.weight(row), scratch);
         let is_present = |&value: &f64| (value > threshold) & (value < f64::INFINITY);
-        if values.iter().fold(true, |all, value| all & is_present(value)) {
-            // All reads come before any write, so a column that repeats is raised once.
-            raised.clear();
-            raised.extend(indices.iter().map(|&column| counts[column as usize] + weight));
-            indices
-                .iter()
-                .zip(&*raised)
-                .for_each(|(&column, &count)| counts[column as usize] = count);
+        if has_tallies && values.iter().fold(true, |all, value| all & is_present(value)) {
+            scratch.tally(indices, values, counts);
             return Ok(());
         }
+        let (weight, cells) = (data.weight(row), &mut scratch.cells);
         if cells.is_empty() {
             *cells = zeros(width);
         }
@@ -120,9 +116,33 @@ fn tally_flags(
 /// What a task of [`tally_flags`] reuses from row to row.
 #[derive(Default)]
 struct Scratch {
-    raised: Vec<f64>,
+    /// Each column's count in the upper 16 bits, and in the lower the last row that raised it.
+    tallies: Vec<u32>,
+    rows: u16,
     /// A dense row, which is all zeros between uses.
     cells: Vec<f64>,
+}
+
+impl Scratch {
+    /// Counts each column of a row once, however often it repeats.
+    fn tally(&mut self, indices: &[u32], values: &[f64], counts: &mut [f64]) {
+        if self.rows == u16::MAX {
+            self.empty_into(counts);
+        }
+        self.tallies.resize(counts.len(), 0);
+        self.rows += 1;
+        let (tallies, row) = (&mut *self.tallies, u32::from(self.rows));
+        in_runs(indices, values, |column, _| {
+            let tally = tallies[column];
+            tallies[column] = (tally & !0xffff | row) + (u32::from(tally & 0xffff != row) << 16);
+        });
+    }
+
+    fn empty_into(&mut self, counts: &mut [f64]) {
+        let tallies = counts.iter_mut().zip(self.tallies.drain(..));
+        tallies.for_each(|(count, tally)| *count += f64::from(tally >> 16));
+        self.rows = 0;
+    }
 }
 
 fn by_block(
@@ -163,7 +183,7 @@ fn by_class(
     let works = Vec::from_iter(members.iter().map(work));
     let blocks = Blocks::new(data.rows(), cycles, width).iter().len();
     let share = works.iter().sum::<usize>() as f64 / blocks as f64;
-    let scratches = thread_limit().min(data.n_classes() + blocks);
+    let scratches = 2 * thread_limit().min(data.n_classes() + blocks);
     ensure_memory(
         "a table of counts for each class",
         &[data.n_classes() + blocks + scratches, width],
@@ -190,6 +210,7 @@ fn by_class(
             }
             add(row, read(row), counts, &mut scratch)?;
         }
+        scratch.empty_into(counts);
         Ok((class, extra))
     })?;
     for (class, extra) in extras {
