@@ -85,8 +85,8 @@ REAL = [
     Row("BernoulliNB", "chars", "fit", SKLEARN, 4, 10),
     Row("BernoulliNB", "chars", "predict_proba", SKLEARN, 4, 8),
     Row("CategoricalNB", "letter's integers", BOTH, SKLEARN, 10, 30),
-    Row("WeightedNB", "banana", "fit", ["EBM"], 200, 2000),
-    Row("WeightedNB", "churn", "fit", ["EBM"], 200, 2000),
+    Row("WeightedNB", "banana", "fit", ["EBM"], 200, 2000, {"interactions": 0}),
+    Row("WeightedNB", "churn", "fit", ["EBM"], 200, 2000, {"interactions": 0}),
 ]
 
 SHAPES = [
