@@ -26,6 +26,14 @@ FRAME = pd.DataFrame(ARRAY, columns=["a", "b", "c"])
 MIXED = FRAME.assign(
     a=FRAME.a.mask(_ROW % 7 == 0), count=_ROW % 5, word=np.where(_ROW % 4, "x", "y"), flag=_ROW > 99
 )
+SPELT = pd.DataFrame(
+    {
+        "price": [f"${1000 * (3 + value):,.2f}" for value in ARRAY[:, 0]],
+        "day": [f"{row % 28 + 1}/{row % 3 + 1 + row % 5}/2024" for row in _ROW],
+        "tail": 10 ** (-12 * np.abs(ARRAY[:, 1])),
+        "word": MIXED.word,
+    }
+)
 
 
 def cases():
@@ -53,6 +61,12 @@ def cases():
         "complement": (ferrofit.ComplementNB(norm=True), COUNTS),
         "bernoulli": (ferrofit.BernoulliNB(binarize=1.5, fit_prior=False), COUNTS),
         "categorical": (ferrofit.CategoricalNB(min_categories=9), COUNTS),
+        "mixed_spelt": (ferrofit.MixedNB(), SPELT),
+        "weighted_pairs": (ferrofit.WeightedNB(interactions=[("price", "day")]), SPELT),
+        "one_vs_rest": (ferrofit.OneVsRestClassifier(ferrofit.LinearSVC(C=2, tol=1e-6)), FRAME),
+        "svc_cv": (ferrofit.SVCCV(Cs=[1], gammas=[0.5], cv=folds, tol=1e-8), FRAME),
+        "nu_svc": (ferrofit.NuSVC(nu=0.9, tol=1e-8), ARRAY),
+        "one_class": (ferrofit.OneClassSVM(nu=0.3, tol=1e-8), FRAME),
     }
 
 

@@ -90,7 +90,7 @@ def test_stored_models_of_every_format_open(folder, name):
     pickled = pickle.loads((folder / f"{name}.pickle").read_bytes())
     for model in (ferrofit.load(folder / f"{name}.npz"), pickled):
         assert repr(model) == repr(fresh)
-        assert model.classes_.tolist() == ["ant", "bee", "cat"]
+        assert name == "one_class" or model.classes_.tolist() == ["ant", "bee", "cat"]
         assert_allclose(answers(model, X[:12]), stored, atol=1e-8)
         assert model.get_params().keys() == fresh.get_params().keys()
         assert vars(model).keys() == vars(fresh.fit(X, LABELS)).keys()
@@ -148,7 +148,9 @@ def test_cut_and_flipped_files_never_load_wrongly(name, tmp_path):
 def test_an_array_of_the_wrong_length_is_refused(name, tmp_path):
     members = members_of(name)
     for member in (member for member in members if member.endswith(".npy")):
-        shorter = as_npy(np.load(io.BytesIO(members[member]))[:-1])
+        if not len(array := np.load(io.BytesIO(members[member]))):
+            continue
+        shorter = as_npy(array[:-1])
         with pytest.raises(ValueError, match="not a usable"):
             ferrofit.load(write_members(tmp_path / "model", {**members, member: shorter}))
 
