@@ -146,6 +146,7 @@ build/r/bin/Rscript:
 bench: peers
 	cargo bench --locked
 	PATH="$$PATH:$(CURDIR)/build/r/bin" $(BIN)/python benches/compare.py $(ARGS)
+	$(if $(ARGS),,$(BIN)/python benches/tags_and_streams.py)
 
 sweep: develop
 	$(BIN)/pip install --quiet --group bench
