@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 X4, Y4 = np.array([[0.0], [1], [4], [5]]), np.array([0, 0, 1, 1])
 X8, Y8 = np.array([[0.0]] * 4 + [[1.0]] * 4), np.array([0, 0, 0, 1, 0, 1, 1, 1])
 
-#: Settings that make a fit quick or repeatable, or that turn on more of it. None is required.
+#: Settings that make a fit quick or repeatable, or that turn on more of it.
 _SETTINGS = {
     "LogisticRegressionCV": {"Cs": 3, "cv": 2},
     # The classes of a test overlap so much that a smaller nu may leave no margin.

@@ -120,6 +120,7 @@ def test_class_weights_weigh_the_rows():
     model = NuSVC(nu=0.9, class_weight="balanced", tol=1e-8).fit(X, y)
     expected = svm.NuSVC(nu=0.9, tol=1e-8).fit(X, y, 1 / np.bincount(y)[y]).decision_function(X)
     assert_allclose(model.decision_function(X), expected, atol=1e-4)
+    assert model.set_params(nu=1).fit(X, y, np.linspace(1, 9, 130)).fit_status_ == 0
 
 
 def test_a_nu_that_leaves_no_margin_is_refused():

@@ -6,6 +6,8 @@ from ferrofit._base import atomic
 from ferrofit._parameters import Rule
 from ferrofit._svm.classifier import CLASSIFIER_RULES, KernelClassifier
 from ferrofit._svm.machine import GAMMA, NU
+from ferrofit._targets import TrainingSet, class_weights
+from ferrofit._validation import Floats
 
 
 class NuSVC(KernelClassifier):
@@ -78,6 +80,10 @@ class NuSVC(KernelClassifier):
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
         self.random_state = random_state
+
+    def _class_weights(self, data: TrainingSet, rows: Any) -> Floats:
+        """Here "balanced" adds up the rows' weights, which decide the feasible `nu`."""
+        return class_weights(self.class_weight, self.classes_, data.class_totals())
 
     @atomic
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
