@@ -173,7 +173,7 @@ def test_the_default_grid_follows_the_rows_and_not_a_far_cell(container):
     usual = np.median(pdist(cells, "sqeuclidean"))
     model = SVCCV(cv=2).fit(container(cells), Y)
     assert_allclose(model.Cs_, [0.1, 1, 10, 100, 1000])
-    assert_allclose(model.gammas_ * usual, [1 / 32, 1 / 8, 1 / 2, 2, 8])
+    assert_allclose(model.gammas_ * usual, [1 / 16, 1 / 4, 1, 4, 16])
     assert_allclose(SVCCV(kernel="linear", cv=2).fit(container(cells), Y).Cs_ * usual, model.Cs_)
 
 

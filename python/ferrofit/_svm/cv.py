@@ -45,7 +45,7 @@ class SVCCV(SearchMixin, KernelClassifier):
         linear kernel, those are divided by the median squared distance between rows.
     gammas : int or array-like, default=5
         The values of `gamma` to try, or how many to space evenly in log. For "rbf" they run from
-        1/32 to 8, over the median squared distance between rows. For "poly" they run from 1/4 to
+        1/16 to 16, over the median squared distance between rows. For "poly" they run from 1/4 to
         4 times ``gamma="scale"``, and for "sigmoid" from 1/256 to 1. Other kernels have none.
     cv : int, splitter or iterable, default=None
         The folds. By default, five stratified ones.

@@ -14,7 +14,7 @@ from ferrofit._warn import warn
 #: The ends of a default grid. `benches/svm_grid.py` measures what they miss.
 _COSTS = (0.1, 1000.0)
 #: In units of one over the kernel's usual argument.
-_GAMMAS = {"rbf": (1 / 32, 8.0), "poly": (1 / 4, 4.0), "sigmoid": (1 / 256, 1.0)}
+_GAMMAS = {"rbf": (1 / 16, 16.0), "poly": (1 / 4, 4.0), "sigmoid": (1 / 256, 1.0)}
 
 
 def make_grid(Cs: Any, gammas: Any, kernel: str, data: TrainingSet) -> tuple[Floats, Floats]:
