@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ferrofit import LogisticRegression, WeightedNB
+from ferrofit._parity.weighted import ReferenceWeightedNB
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 from sklearn.metrics import log_loss
@@ -146,6 +147,58 @@ def test_copied_rows_do_not_make_their_names_evidence():
     model = WeightedNB(distributions="categorical").fit(X.repeat(3, axis=0), y.repeat(3))
     assert model.weights_[0] == 0
     assert_allclose(model.predict_proba([[-5, 0], [-5, 1]])[:, 1], [0.2, 0.8], atol=0.07)
+
+
+def panel(people, extras, seed):
+    """Four rows of each person, which share five columns of noise and differ in the `extras`."""
+    rng, rows = np.random.default_rng(seed), np.arange(4 * people)
+    columns = {
+        "id": [f"{seed}-{row}" for row in rows],
+        "row": rows.astype(float),
+        "visit": rows % 4.0,
+        "time": rng.random(len(rows)),
+        "clinic": pd.Categorical(rng.integers(100, size=len(rows))),
+    }
+    X = pd.DataFrame(rng.normal(size=(people, 5)).repeat(4, axis=0), columns=list("abcde"))
+    return X.assign(**{name: columns[name] for name in extras.split()}), rng
+
+
+@pytest.mark.parametrize(
+    "extras", ["id", "row", "visit", "clinic", "id time", "id visit", "row time visit"]
+)
+def test_copies_that_differ_in_a_few_columns_leak_no_label(extras):
+    (X, rng), (new, _) = panel(500, extras, 0), panel(1000, extras, 1)
+    chances = WeightedNB().fit(X, (rng.random(500) < 0.5).repeat(4)).predict_proba(new)
+    assert -np.log(chances).mean() < np.log(2) + 0.015
+
+
+def test_two_measurements_are_enough_to_show_copies_with_an_id():
+    (X, rng), (new, _) = panel(500, "id", 0), panel(1000, "id", 1)
+    model = WeightedNB().fit(X[["a", "b", "id"]], (rng.random(500) < 0.5).repeat(4))
+    assert -np.log(model.predict_proba(new[["a", "b", "id"]])).mean() < np.log(2) + 0.015
+
+
+@pytest.mark.parametrize("column", ["visit", "clinic"])
+def test_a_column_that_varies_among_copies_is_learnt(column):
+    def effect(X):
+        return 2 * (X[column].astype(float).to_numpy() % 2) - 1
+
+    (X, rng), (new, _) = panel(1000, f"id {column}", 0), panel(1000, f"id {column}", 1)
+    y = effect(X) + 2 * rng.logistic(size=1000).repeat(4) > 0
+    truth = special.expit(np.outer(effect(new), [-0.5, 0.5]))
+    # A model without the column is 0.03 from the truth.
+    assert special.rel_entr(truth, WeightedNB().fit(X, y).predict_proba(new)).sum(1).mean() < 0.015
+
+
+def test_copies_that_differ_fit_alike_in_any_order_by_weight_and_in_the_reference():
+    X, rng = panel(300, "clinic time", 0)
+    y = (4 * X.a * X.b + X.c + X.time + rng.logistic(size=300).repeat(4) > 0).to_numpy()
+    weights = survey("uneven", len(y))
+    model = WeightedNB().fit(X, y, weights)
+    rows = rng.permutation(np.arange(len(y)).repeat(weights))
+    for other in WeightedNB(), ReferenceWeightedNB():
+        chances = other.fit(X.iloc[rows, ::-1], y[rows]).predict_proba(X.iloc[:, ::-1])
+        assert_allclose(chances, model.predict_proba(X), atol=1e-5)
 
 
 #: R's `Titanic` and `UCBAdmissions`, with the class as the first axis.

@@ -30,8 +30,8 @@ class Boosting:
     ) -> None:
         self._axes, self._bins = axes, [own[hands.rows] for own in bins]
         self._truth, self._prior = truth[hands.rows], np.log(truth.mean(axis=0))
-        self._units = weight * hands.copies[:, np.newaxis]
-        self._weights = self._units * hands.counts[:, np.newaxis]
+        self._units = weight * hands.units[:, np.newaxis]
+        self._weights = weight * hands.copies[:, np.newaxis] * hands.counts[:, np.newaxis]
         self._is_left_out = hands.folds[:, np.newaxis] == np.arange(FOLDS)
         self._first_logits = np.log(chances[hands.rows].clip(np.finfo(np.float64).eps))
         #: With two classes, the first keeps its score.

@@ -104,10 +104,16 @@ class Hands(NamedTuple):
     counts: Floats
     #: How many rows make one observation.
     copies: Floats
+    #: The same, with the rest of their family.
+    units: Floats
 
 
 def deal(
-    groups: Integers, codes: Integers, copies: Floats, levels: list[Integers]
+    groups: Integers,
+    codes: Integers,
+    copies: Floats,
+    levels: list[Integers],
+    families: Integers | None,
 ) -> tuple[Hands, list[int]]:
     """The folds, by a hash of the rows' levels; and the varying columns, by a hash of theirs."""
     _, rows, sizes = np.unique(groups, return_index=True, return_counts=True)
@@ -122,10 +128,16 @@ def deal(
     shuffled = np.lexsort((sizes, keys))
     rows, sizes, counts = rows[shuffled], sizes[shuffled], counts[shuffled]
     seeds = 3 * np.arange(len(rows))
+    units = sizes / counts
+    if families is not None:
+        _, firsts, places = np.unique(families[rows], return_index=True, return_inverse=True)
+        seeds, units = seeds[firsts[places]], copies[rows]
     left, right = _halves(counts, seeds)
     dealt = np.array([*_halves(left, seeds + 1), *_halves(right, seeds + 2)])
     folds, which = dealt.nonzero()
-    return Hands(rows[which], folds, dealt[folds, which], (sizes / counts)[which]), order
+    return Hands(
+        rows[which], folds, dealt[folds, which], (sizes / counts)[which], units[which]
+    ), order
 
 
 def _halves(counts: Floats, seeds: Integers) -> tuple[Floats, Floats]:

@@ -10,6 +10,7 @@ from scipy import optimize, special, stats
 
 from ferrofit._parity.boosting import Boosting
 from ferrofit._parity.copies import Patterns
+from ferrofit._parity.families import Families
 from ferrofit._parity.pairs import Axis, Pair, deal
 from ferrofit._parity.references import split_columns
 from ferrofit._validation import Floats
@@ -34,6 +35,8 @@ class _Levels:
         self.of_row = np.full(len(column), len(self.knots))
         self.of_row[observed] = levels
         self.shares = np.bincount(self.of_row, minlength=len(self.knots) + 1) / len(column)
+        #: The share of each row's observation that is left out of its level.
+        self.parts: Floats = np.ones(len(column))
         #: The same for the levels of one stretch, and otherwise different for each level.
         self.pools = np.arange(len(self.shares))
         for low, high in ends:
@@ -109,7 +112,8 @@ class _Rows(NamedTuple):
         else:
             np.add.at(sums, levels.pools[levels.of_row], self.weight * by_row)
             sums = sums[levels.pools]
-        return sums, sums[levels.of_row] - self.weight * self.copies[:, np.newaxis] * by_row
+        left_out = self.weight * self.copies * levels.parts
+        return sums, sums[levels.of_row] - left_out[:, np.newaxis] * by_row
 
     def derivatives(self, chances: Floats) -> Floats:
         return np.hstack([self.truth - chances, chances * (1 - chances)])
@@ -133,18 +137,27 @@ class ReferenceWeightedNB:
         columns, truth = split_columns(X), np.eye(len(self.classes_))[codes]
         self._levels = [_Levels(column, codes) for column in columns]
         patterns, of_row = Patterns.of(columns, codes), [own.of_row for own in self._levels]
-        are_copies = patterns.are_copies(of_row, [own.is_numeric for own in self._levels])
+        groups = patterns.of_row * len(self.classes_) + codes
+        ties = np.array([own.shares @ own.shares for own in self._levels])
+        families = Families.find(columns, codes, groups, ties)
+        is_numeric = [own.is_numeric for own in self._levels]
+        are_copies = families is not None or patterns.are_copies(of_row, is_numeric)
         copies = (
             patterns.whole_groups()[patterns.of_row, codes]
             if are_copies
             else patterns.common_factors()[codes]
         )
+        if families is not None:
+            each = copies / patterns.counts[patterns.of_row, codes]
+            copies = families.totals(each, codes)
+            for own in (self._levels[j] for j in families.varying if not is_numeric[j]):
+                own.parts = families.totals(each, codes, own.of_row) / copies
         learnt = self._learn(truth, copies)
         logits = sum(effect[own] for effect, own in zip(learnt.effects, of_row, strict=True))
         chances = special.softmax(learnt.intercepts + logits, axis=1)
         if not are_copies and (revised := patterns.overdispersed(chances)) is not None:
             learnt = self._learn(truth, revised[patterns.of_row, codes])
-        self._boost(learnt, patterns.of_row * len(self.classes_) + codes)
+        self._boost(learnt, groups, None if families is None else families.of_row)
         self._rebase(truth.mean(axis=0))
         return self
 
@@ -186,13 +199,15 @@ class ReferenceWeightedNB:
             effects[term.column] += slope * term.table
         return _Learnt(rows, intercepts, effects, chances, int(is_active.sum()))
 
-    def _boost(self, learnt: _Learnt, groups: NDArray[np.intp]) -> None:
+    def _boost(
+        self, learnt: _Learnt, groups: NDArray[np.intp], families: NDArray[np.intp] | None
+    ) -> None:
         rows, levels, effects = learnt.rows, self._levels, learnt.effects
         size, codes = rows.weight * len(groups), rows.truth.argmax(axis=1)
         self._pairs: list[Pair] = []
         self._axes = axes = [Axis.of(own.shares, own.is_numeric, size) for own in levels]
         bins = [axis.bins[own.of_row] for axis, own in zip(axes, levels, strict=True)]
-        hands, order = deal(groups, codes, rows.copies, [own.of_row for own in levels])
+        hands, order = deal(groups, codes, rows.copies, [own.of_row for own in levels], families)
         boosting = Boosting(axes, bins, hands, rows.weight, rows.truth, learnt.chances)
         kept = 1.0
         if rows.truth.shape[1] > 2 and round(size) >= 500:
@@ -286,7 +301,8 @@ def _trend(
 def _gain(levels: _Levels, rows: _Rows, chances: Floats) -> tuple[float, Any]:
     """What correcting some levels alone would gain, or zero if that is too little; and which."""
     residuals, curvatures = np.hsplit(rows.weight * rows.derivatives(chances), 2)
-    by_row = np.hstack([residuals, rows.copies[:, np.newaxis] * residuals**2, curvatures])
+    copies = rows.copies * levels.parts
+    by_row = np.hstack([residuals, copies[:, np.newaxis] * residuals**2, curvatures])
     pools, sizes = np.unique(levels.pools, return_counts=True)
     sums = pd.DataFrame(by_row).groupby(levels.pools[levels.of_row]).sum()
     # With two classes, one's residuals are the other's with the sign changed.

@@ -99,8 +99,14 @@ impl WeightedNb<'static> {
         loop {
             let rows = &LabelledRows::new(data, &observations.by_row(data));
             let smoother = &Smoother::new(rows.size, params.adjust);
-            let columns =
-                Vec::from_iter(levels.iter().map(|levels| Column { levels, rows, smoother }));
+            let parts = Vec::from_iter(levels.iter().enumerate().map(|(column, own)| {
+                let shares = observations.shares_at_level(column, own)?;
+                Some(Vec::from_iter(shares.iter().zip(&rows.observations).map(|(a, b)| a * b)))
+            }));
+            let columns = Vec::from_iter(levels.iter().zip(&parts).map(|(levels, part)| {
+                let left_out = part.as_ref().unwrap_or(&rows.observations);
+                Column { levels, rows, smoother, left_out }
+            }));
             let mut learnt = match rows.n_classes() {
                 1 => Learnt::nothing(columns.len()),
                 _ => Learnt::fit(&columns, rows, threaded, context)?,
@@ -111,8 +117,8 @@ impl WeightedNb<'static> {
             }
             let resolution = Axis::resolution(rows.size);
             let axes = Vec::from_iter(levels.iter().map(|own| Axis::new(own, resolution)));
-            let groups = observations.group_of_row();
-            let pairs = boost(&mut learnt, (&columns, &axes), groups, &interactions, context)?;
+            let pairs =
+                boost(&mut learnt, (&columns, &axes), &observations, &interactions, context)?;
             return Self::new(tables(learnt, pairs, &columns, &axes, data.n_classes()));
         }
     }

@@ -15,6 +15,7 @@
 
 mod axis;
 mod boosting;
+mod families;
 mod fit;
 mod kind;
 mod learnt;

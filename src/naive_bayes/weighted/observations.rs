@@ -9,14 +9,18 @@
 //! - the rows are listed as a sample is, and not as a table is;
 //! - all the counts have a common factor;
 //! - identical rows agree on their class far more often than a model of them can explain.
+//!
+//! Copies that differ in a few columns are [`Families`], and each is one observation too.
 
+use rustc_hash::FxHashMap;
+
+use super::families::{Families, for_each_row};
 use super::kind::ColumnKind;
 use super::levels::Levels;
 use crate::error::Result;
 use crate::matrix::Dataset;
 use crate::naive_bayes::kde::repeats::{CHANCE, are_whole, row_hash};
-use crate::runtime::{Context, spans};
-use crate::simd::tile_rows;
+use crate::runtime::Context;
 
 /// A class with fewer different rows shows no typical weight, and no common factor.
 const FEWEST_GROUPS: usize = 10;
@@ -55,19 +59,24 @@ pub(super) struct Observations {
     are_whole: bool,
     /// Whether groups are taken to hold many observations, and that is yet to be checked.
     are_counts: bool,
+    families: Option<Families>,
 }
 
 impl Observations {
     pub fn new(data: &Dataset, levels: &[Levels], context: &Context) -> Result<Self> {
         let (groups, group_of_row) = gather(data, context)?;
         let (are_whole, units) = (are_whole(data), vec![0.0; groups.len()]);
-        let mut found = Self { groups, group_of_row, units, are_whole, are_counts: false };
-        if found.groups.len() == data.rows() && !data.is_weighted() {
+        let rows = Vec::from_iter(groups.iter().map(|group| group.row));
+        let families = Families::find(data, &rows, levels, context)?;
+        let has_families = families.is_some();
+        let mut found =
+            Self { groups, group_of_row, units, are_whole, are_counts: false, families };
+        if found.groups.len() == data.rows() && !data.is_weighted() && !has_families {
             return Ok(found);
         }
         let mut weights = vec![Vec::new(); data.n_classes()];
         found.groups.iter().for_each(|group| weights[group.class].push(group.weight));
-        if !found.coincide_by_chance(&weights, levels) {
+        if has_families || !found.coincide_by_chance(&weights, levels) {
             found.take_groups_as_copies(weights);
         } else if are_whole && found.lists_a_sample(data, levels) {
             found.are_whole = false;
@@ -80,14 +89,47 @@ impl Observations {
 
     /// The weight of one observation of each row.
     pub fn by_row(&self, data: &Dataset) -> Vec<f64> {
+        if let Some(families) = &self.families {
+            return self.family_weights(families, |_| 0);
+        }
         let least = |row| if self.are_whole { 1.0 } else { data.weight(row) };
         let rows = self.group_of_row.iter().enumerate();
         rows.map(|(row, &group)| self.units[group].max(least(row))).collect()
     }
 
+    /// The share of each row's observation that is in the row's own category, if that can be below 1.
+    ///
+    /// Numbers have no such share, since a kernel reaches the other levels too.
+    pub fn shares_at_level(&self, column: usize, levels: &Levels) -> Option<Vec<f64>> {
+        let families = self.families.as_ref()?;
+        (levels.kind == ColumnKind::Category && families.varying.contains(&column)).then(|| {
+            let parts = self.family_weights(families, |row| levels.of_row[row]);
+            let wholes = self.family_weights(families, |_| 0);
+            parts.iter().zip(wholes).map(|(part, whole)| part / whole).collect()
+        })
+    }
+
     /// A number for each row, which identical rows of one class share.
     pub fn group_of_row(&self) -> &[usize] {
         &self.group_of_row
+    }
+
+    /// A number for each group, which a family shares, if the table has families.
+    pub fn family_of_group(&self) -> Option<&[usize]> {
+        self.families.as_ref().map(|families| &families.of_group[..])
+    }
+
+    /// For each row, what its family weighs in the row's own class and `level`.
+    fn family_weights(&self, families: &Families, level: impl Fn(usize) -> u32) -> Vec<f64> {
+        let key = |group: usize| {
+            let Group { class, row, .. } = self.groups[group];
+            (families.of_group[group], class, level(row))
+        };
+        let mut sums = FxHashMap::<_, f64>::default();
+        for (group, unit) in self.units.iter().enumerate() {
+            *sums.entry(key(group)).or_default() += unit;
+        }
+        self.group_of_row.iter().map(|&group| sums[&key(group)]).collect()
     }
 
     fn patterns(&self) -> impl Iterator<Item = &[Group]> {
@@ -224,12 +266,8 @@ impl Observations {
 
 /// The groups, and the group of each row.
 fn gather(data: &Dataset, context: &Context) -> Result<(Vec<Group>, Vec<usize>)> {
-    let (mut keys, mut scratch) = (Vec::with_capacity(data.rows()), Vec::new());
-    for rows in spans(0..data.rows(), tile_rows(data.n_features())) {
-        context.check()?;
-        let cells = data.x.read_rows(rows.clone(), &mut scratch).chunks_exact(data.n_features());
-        keys.extend(rows.zip(cells).map(|(row, cells)| (row_hash(cells), data.class(row), row)));
-    }
+    let mut keys = Vec::with_capacity(data.rows());
+    for_each_row(data, context, |row, cells| keys.push((row_hash(cells), data.class(row), row)))?;
     keys.sort_unstable_by_key(|&(hash, class, _)| (hash, class));
     let (mut groups, mut group_of_row) = (Vec::with_capacity(keys.len()), vec![0; keys.len()]);
     for (pattern, identical) in keys.chunk_by(|a, b| a.0 == b.0).enumerate() {

@@ -53,6 +53,8 @@ pub(super) struct Column<'a> {
     pub levels: &'a Levels,
     pub rows: &'a LabelledRows,
     pub smoother: &'a Smoother,
+    /// What each row's observation adds to the weight at the row's level.
+    pub left_out: &'a [f64],
 }
 
 impl Column<'_> {
@@ -116,7 +118,7 @@ impl Column<'_> {
     /// It is the sum over pairs of different observations at a level of their residuals' product.
     /// It must be above chance and the `least`, but a stretch is a whole class, and counts however rare.
     pub fn gain(self, derivatives: &[f64], least: f64) -> Option<(f64, Scope)> {
-        let LabelledRows { weights, observations, .. } = self.rows;
+        let weights = &self.rows.weights;
         let (residuals, curvatures) = derivatives.split_at(derivatives.len() / 2);
         let (mut gain, mut in_stretches, mut variance) = (0.0, 0.0, 0.0);
         let gain_of = |[sum, squares, curvature]: [f64; 3]| {
@@ -132,7 +134,7 @@ impl Column<'_> {
                 let ([sum, squares, curvature], own) =
                     (&mut sums[level as usize], weights[row] * residuals[row]);
                 *sum += own;
-                *squares += own * observations[row] * residuals[row];
+                *squares += own * self.left_out[row] * residuals[row];
                 *curvature += weights[row] * curvatures[row];
             }
             for stretch in &self.levels.stretches {
@@ -210,7 +212,7 @@ impl Column<'_> {
         let (Levels { of_row, .. }, levels) = (self.levels, self.levels.len());
         let (mut tile, width) = (Panels::default(), sums.len() / levels);
         for rows in spans(0..self.rows.len(), tile_rows(width)) {
-            let left_out = &self.rows.observations[rows.clone()];
+            let left_out = &self.left_out[rows.clone()];
             tile.reshape(rows.len(), width);
             let series = sums.chunks_exact(levels).zip(by_row.chunks_exact(self.rows.len()));
             for (index, (sums, own)) in series.enumerate() {

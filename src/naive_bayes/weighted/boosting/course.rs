@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::super::axis::Axis;
 use super::super::learnt::Learnt;
+use super::super::observations::Observations;
 use super::super::rows::LabelledRows;
 use super::super::terms::Column;
 use super::deal::Deal;
@@ -65,11 +66,11 @@ impl<'a> Course<'a> {
         learnt: &Learnt,
         columns: &'a [Column],
         axes: &'a [Axis],
-        group_of_row: &[usize],
+        observations: &Observations,
         context: &'a Context,
     ) -> Result<Self> {
         let rows = columns[0].rows;
-        let Deal { hands, order } = Deal::new(columns, group_of_row, context)?;
+        let Deal { hands, order } = Deal::new(columns, observations, context)?;
         let dealt = hands.iter().map(Vec::len).sum();
         ensure_memory(
             "a table of rows by classes by folds",
@@ -87,8 +88,10 @@ impl<'a> Course<'a> {
         let folds = context.map(threaded, hands.into_iter().enumerate(), |(index, hands)| {
             Ok(Fold::new(index, hands, rows, &bins))
         })?;
-        let (chances, stepper) =
-            (chances_by_group(rows, &learnt.derivatives, group_of_row), Stepper::new(folds));
+        let (chances, stepper) = (
+            chances_by_group(rows, &learnt.derivatives, observations.group_of_row()),
+            Stepper::new(folds),
+        );
         let mut course = Self {
             columns,
             axes,

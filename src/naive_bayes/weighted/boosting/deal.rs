@@ -3,6 +3,7 @@
 //! So neither the order of the rows nor that of the columns changes a fit. Copies of one
 //! observation stay together, and the observations of a count part as separate rows would.
 
+use super::super::observations::Observations;
 use super::super::terms::Column;
 use super::by_fold::FOLDS;
 use crate::error::Result;
@@ -34,8 +35,8 @@ struct Group {
 }
 
 impl Deal {
-    pub fn new(columns: &[Column], group_of_row: &[usize], context: &Context) -> Result<Self> {
-        let rows = columns[0].rows;
+    pub fn new(columns: &[Column], observations: &Observations, context: &Context) -> Result<Self> {
+        let (rows, group_of_row) = (columns[0].rows, observations.group_of_row());
         ensure_memory("the rows of each fold", &[rows.len(), 8 + 8 * FOLDS])?;
         let mut groups = vec![Group::default(); group_of_row.iter().max().map_or(0, |n| n + 1)];
         for (row, &group) in group_of_row.iter().enumerate() {
@@ -80,12 +81,19 @@ impl Deal {
         });
 
         let mut hands: [Vec<Hand>; FOLDS] = Default::default();
+        let families = observations.family_of_group();
+        let mut family_seeds = vec![None; families.map_or(0, <[usize]>::len)];
         for (seed, (_, index)) in (0..).step_by(3).zip(keys) {
             let (group, Group { row, weight, count }) = groups[index];
-            let ([left, right], unit) = (halves(count, seed), weight / count);
+            let each = weight / count;
+            // A family follows its first member, and its rows vary as one.
+            let (seed, unit) = families.map_or((seed, each), |families| {
+                (*family_seeds[families[group]].get_or_insert(seed), rows.observations[row])
+            });
+            let [left, right] = halves(count, seed);
             let counts = halves(left, seed + 1).into_iter().chain(halves(right, seed + 2));
             for (hands, count) in hands.iter_mut().zip(counts).filter(|(_, count)| *count > 0.0) {
-                hands.push(Hand { group, row, weight: unit * count, unit });
+                hands.push(Hand { group, row, weight: each * count, unit });
             }
         }
         Ok(Self { hands, order })

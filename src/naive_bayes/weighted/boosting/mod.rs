@@ -19,6 +19,7 @@ mod steps;
 use super::axis::Axis;
 use super::fit::Interactions;
 use super::learnt::Learnt;
+use super::observations::Observations;
 use super::pairs::{Pair, add_to_levels};
 use super::terms::Column;
 use crate::error::Result;
@@ -35,7 +36,7 @@ const MOST_PAIRS: usize = 100;
 pub(super) fn boost(
     learnt: &mut Learnt,
     (columns, axes): (&[Column], &[Axis]),
-    group_of_row: &[usize],
+    observations: &Observations,
     interactions: &Interactions,
     context: &Context,
 ) -> Result<Vec<Pair>> {
@@ -49,7 +50,7 @@ pub(super) fn boost(
     let has_pairs = rows.n_classes() > 1 && columns.len() > 1 && (most > 0 || !listed.is_empty());
     let mut found = Found::default();
     if is_refined || has_pairs {
-        let mut course = Course::new(learnt, columns, axes, group_of_row, context)?;
+        let mut course = Course::new(learnt, columns, axes, observations, context)?;
         if is_refined {
             course.refine_columns(learnt)?;
         }
