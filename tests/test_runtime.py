@@ -25,7 +25,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs fork and si
 @pytest.mark.parametrize(("rows", "features", "classes"), [(30_000, 12, 2), (900, 150, 5)])
 def test_the_same_bits_on_any_number_of_threads(model, rows, features, classes):
     X, y = blobs(
-        min(rows, 4000) if isinstance(model, ferrofit.SVC) else rows, features, classes, spread=0.3
+        min(rows, 4000) if hasattr(model, "cache_size") else rows, features, classes, spread=0.3
     )
     method = "decision_function" if hasattr(model, "decision_function") else "predict_proba"
     X, found = suited(model, X), []

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import is_outlier_detector
 
 from ferrofit._base import Classifier
 from ferrofit._extras import needs_extra
@@ -36,7 +37,9 @@ _REFUSALS = {
     "KernelNB": "it keeps every training value",
     "MixedNB": "its kernel densities keep every training value",
     "WeightedNB": "it ranks every training value",
-    "SVC": "it needs the kernel between every pair of rows",
+    **dict.fromkeys(
+        ["SVC", "SVCCV", "NuSVC", "OneClassSVM"], "it needs the kernel between every pair of rows"
+    ),
     "SGDLogisticRegression": "each step needs the one before; call partial_fit on each block",
     "LogisticRegressionCV": "its folds index rows; fit LogisticRegression for each C instead",
 }
@@ -114,7 +117,8 @@ def predict(model: Any, X: Any) -> Any:
     [0, 0, 1, 1]
     """
     check_model(model)
-    return map_rows(copy.deepcopy(model).predict, X, np.asarray(model.classes_)[:0])
+    labels = [1, -1] if is_outlier_detector(model) else model.classes_
+    return map_rows(copy.deepcopy(model).predict, X, np.asarray(labels)[:0])
 
 
 def predict_proba(model: Any, X: Any) -> Any:
