@@ -31,7 +31,8 @@ impl NullModel {
         totals: &[f64],
         data: Option<&Dataset>,
     ) -> Result<Self> {
-        ensure_memory("the coefficients", &[design.len()])?;
+        // A fit holds a number for each row and score, so a hopeless one is refused before any scoring.
+        ensure_memory("the fit", &[design.scores, design.width() + totals.len()])?;
         let (&Design { scores, intercept, .. }, width) = (design, design.width());
         let (mut point, mut constants) = (vec![0.0; design.len()], vec![0.0; scores]);
         let mut absent = Vec::new();
