@@ -179,7 +179,7 @@ MEMORY = """
 def test_a_loop_of_fits_leaks_nothing(run_python):
     script = """
     X, y = blobs(600, 12)
-    for loops in (20, 100):
+    for loops in (100, 100):
         before = megabytes("VmRSS")
         for model in ESTIMATORS * loops:
             answers(model.fit(cells := suited(model, X), y), cells)

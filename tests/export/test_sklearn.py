@@ -343,7 +343,7 @@ def test_what_is_not_a_shared_class_is_refused():
         with pytest.raises(TypeError, match="best_estimator_"):
             convert(GridSearchCV(kind(), {"C": [1]}, cv=2).fit(X, y))
         with pytest.raises(TypeError, match="SVR neither is nor holds"):
-            convert(svm.SVR().fit(X, y))
+            convert(svm.SVR().fit(X, X[:, 0]))
         with pytest.raises(NotFittedError):
             convert(kind())
 
