@@ -11,7 +11,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from ferrofit._parameters import ARRAY, NONE, Rule, check_parameter, integer
-from ferrofit._validation import as_indices
+from ferrofit._validation import as_indices, unmasked
 
 CV = (
     NONE
@@ -39,6 +39,7 @@ def make_folds(
 ) -> list[Fold]:
     if isinstance(cv, type):
         raise ValueError(f"cv is the class {cv.__name__}; pass an instance, as in {cv.__name__}().")
+    params = {name: unmasked(value) for name, value in params.items()}
     if hasattr(cv, "split"):
         splits = cv.split(X, classes[codes], **params)
     elif np.iterable(cv):

@@ -130,8 +130,10 @@ fn fit(
 
         // scikit-learn's tolerance applies before any rescaling, which for a wide margin is stricter.
         let finest = if has_two_labels { 1e-2 } else { 1e-6 };
-        let wanted = (controls.tolerance * scale.clamp(finest, 1.0)).max(noise * factor);
-        let wanted = wanted.min(controls.tolerance);
+        // One far cell can flatten the kernel, so that all other rows' scores lie within the tolerance.
+        let spread = if has_two_labels { 1.0 } else { spread_of_scores(variables) };
+        let wanted = (controls.tolerance * scale.clamp(finest, 1.0)).min(0.01 * spread);
+        let wanted = wanted.max(noise * factor).min(controls.tolerance);
         if restarts > MOST_RESTARTS {
             return Ok(fit);
         } else if !has_margin {
@@ -151,6 +153,14 @@ fn fit(
             return Ok(fit);
         }
     }
+}
+
+/// The range of the scores, without the tenth at either end.
+fn spread_of_scores(variables: &[Variable]) -> f64 {
+    let mut scores = Vec::from_iter(variables.iter().map(Variable::score));
+    scores.sort_unstable_by(f64::total_cmp);
+    let tenth = scores.len() / 10;
+    scores[scores.len() - 1 - tenth] - scores[tenth]
 }
 
 /// Gives each label its total, at a scale where no score is above one. Returns that scale.

@@ -218,3 +218,10 @@ def test_one_class_as_a_graph(kernel):
     labels, scores = session.run(None, {"X": np.r_[queries, np.full((1, 5), np.nan)]})
     assert_array_equal(labels.ravel(), [*model.predict(queries), 0])
     assert_allclose(scores.ravel(), [*model.decision_function(queries), np.nan], atol=1e-8)
+
+
+@pytest.mark.parametrize("cell", [999_999, 999_999_999])
+def test_one_class_flags_its_share_beside_a_far_cell(cell):
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    X[0, 0] = cell
+    assert np.mean(OneClassSVM(nu=0.2).fit_predict(X) < 0) == pytest.approx(0.2, abs=0.04)

@@ -275,3 +275,16 @@ def test_the_plot_shows_each_mean_and_frames_the_choice():
     assert means[row, column] == model.best_score_
     assert not ferrofit.plot.search_grid(SVCCV(kernel="linear").fit(X, Y)).get_ylabel()
     pyplot.close("all")
+
+
+@pytest.mark.filterwarnings("ignore:The best point is on the edge")
+def test_a_linear_grid_reaches_the_columns_beside_a_huge_one():
+    X, y = blobs(300, 3, 2, spread=3)
+    X = np.c_[X, 1.7e9 + np.random.default_rng(0).uniform(0, 3.15e7, 300)]
+    assert SVCCV(kernel="linear", cv=2).fit(X, y).score(X, y) > 0.9
+
+
+def test_masked_groups_are_refused():
+    X, y = blobs(60, 3, 2)
+    with pytest.raises(ValueError, match="NaN"):
+        SVCCV(cv=GroupKFold(2)).fit(X, y, groups=np.ma.masked_equal(np.arange(60) % 5, 0))

@@ -61,7 +61,7 @@ def export_search(model: Any, parts: Parts) -> None:
         raise refusal(model, "scikit-learn has no such search, and it has not chosen an SVC yet.")
     parts.leave_out("Cs", "gammas", "cv", "scoring")
     parts.params |= {"C": state.pop("C_"), "gamma": state.pop("gamma_")}
-    for name in ("Cs_", "gammas_", "scores_", "best_score_"):
+    for name in ("Cs_", "gammas_", "scores_", "best_score_", "n_splits_"):
         del state[name]
     export_svc(model, parts)
 

@@ -67,6 +67,8 @@ class SVCCV(SearchMixin, KernelClassifier):
         The settings tried. A kernel without a `gamma` has the single value 0.
     scores_ : ndarray of shape (n_folds, n_gammas, n_cs)
         The held-out score of every fit. It is NaN where `SVC` would refuse the fit.
+    n_splits_ : int
+        The number of folds.
     best_score_ : float
         The mean score of the chosen setting.
     classes_, class_weight_, n_support_, support_, support_vectors_, dual_coef_, intercept_
@@ -157,6 +159,7 @@ class SVCCV(SearchMixin, KernelClassifier):
         sample = self._sample(X, data)
         folds = make_folds(self.cv, sample.X, self.classes_, data.codes, split_params)
         self.scores_ = self._search(data, sample, folds, score_params)
+        self.n_splits_ = len(folds)
         gamma, cost, self.best_score_ = best_point(self.scores_, self.Cs_, self.gammas_)
         self.C_, self.gamma_ = float(self.Cs_[cost]), float(self.gammas_[gamma])
         self._fit_pairs(X, data, self.gamma_, self._settings()._replace(c=self.C_))
@@ -253,5 +256,6 @@ class SVCCV(SearchMixin, KernelClassifier):
             **super()._layout(),
             **dict.fromkeys(["C_", "gamma_", "best_score_"], float),
             **dict.fromkeys(["Cs_", "gammas_"], Table((None,))),
-            "scores_": Table((None, np.size(self.gammas_), np.size(self.Cs_))),
+            "n_splits_": int,
+            "scores_": Table((self.n_splits_, np.size(self.gammas_), np.size(self.Cs_))),
         }

@@ -23,9 +23,7 @@ def make_grid(Cs: Any, gammas: Any, kernel: str, data: TrainingSet) -> tuple[Flo
         if ARRAY.accepts(given):
             check_each("SVCCV", name, given, rule)
     if not ARRAY.accepts(Cs):
-        # A linear kernel grows with the square of the rows, and C must undo that.
-        unit = 1 / _ferrofit.typical_squared_distance(data) if kernel == "linear" else 1.0
-        Cs = unit * _spaced(_COSTS, Cs)
+        Cs = _spaced(_linear_costs(data) if kernel == "linear" else _COSTS, Cs)
     if kernel not in _GAMMAS:
         gammas = [0.0]
     elif not ARRAY.accepts(gammas):
@@ -37,6 +35,16 @@ def make_grid(Cs: Any, gammas: Any, kernel: str, data: TrainingSet) -> tuple[Flo
         )
         gammas = unit * _spaced(_GAMMAS[kernel], gammas)
     return np.array(list(Cs), dtype=np.float64), np.array(list(gammas), dtype=np.float64)
+
+
+def _linear_costs(data: TrainingSet) -> tuple[float, float]:
+    """A linear kernel grows with the square of the rows, and C must undo that."""
+    whole = usual = _ferrofit.typical_squared_distance(data)
+    if isinstance(data.X, np.ndarray) and (variances := data.X.var(axis=0, dtype=float)).any():
+        # Beside a huge column, the others count only at the costs that suit their own size.
+        small = 2 * len(variances) * float(np.quantile(variances[variances > 0], 0.25))
+        usual = small if 100 * small < whole else whole
+    return _COSTS[0] / whole, _COSTS[1] / usual
 
 
 def _spaced(ends: tuple[float, float], count: int) -> Floats:
