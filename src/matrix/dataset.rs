@@ -45,7 +45,10 @@ impl<'a> Dataset<'a> {
     }
 
     /// Gives each row an offset for each of its `scores`.
-    #[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
+    #[cfg_attr(
+        not(any(feature = "python", test)),
+        expect(dead_code, reason = "only Python asks for it")
+    )]
     pub(crate) fn with_offsets(self, offsets: &'a [f64], scores: usize) -> Result<Self> {
         ensure_size("the array of offsets", offsets.len(), self.classes.len() * scores)?;
         Ok(Self { offsets: Some(offsets), ..self })
