@@ -152,7 +152,7 @@ class Classifier(ClassifierMixin, Predictor):
         return classes[answer] if len(answer) < 64 else classes.take(answer)
 
     def _explain(self, X: Any) -> Floats:
-        """What each cell adds to each class's score, shaped (rows, classes, columns)."""
+        """What each term adds to each class's score, shaped (rows, classes, terms)."""
         state = self.__dict__
         try:
             kept = derived(self, state, _build)
@@ -163,7 +163,7 @@ class Classifier(ClassifierMixin, Predictor):
         except ValueError as error:
             name_column(error, state.get("feature_names_in_"))
             raise
-        return terms.reshape(-1, len(state["classes_"]), state["n_features_in_"])
+        return terms.reshape(cells.shape[0], len(state["classes_"]), -1)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict the class of each row.

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, ProbabilisticClassifier, Table, atomic
-from ferrofit._columns import column_labels, naming_columns
-from ferrofit._derived import Watched, with_state
+from ferrofit._columns import column_labels
+from ferrofit._derived import Watched
 from ferrofit._input.keyed import column_positions
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import ARRAY, MAPPING, NONE, POSITIVE, Rule, integer, one_of
@@ -189,11 +189,7 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
             Its sum over the last axis, plus `intercept_`, is the logits, whose softmax is
             `predict_proba`. Its sum over classes is zero. It includes the columns' weights.
         """
-        fitted = with_state(self, self.__dict__)
-        model = fitted._derived().model
-        with naming_columns(column_labels(fitted)):
-            terms = model.explain(fitted._checked(X))
-        return terms.reshape(-1, len(fitted.classes_), fitted.n_features_in_ + len(fitted._pairs))
+        return self._explain(X)
 
     def _requested_pairs(self, names: list[Any]) -> int | list[list[int]] | None:
         if isinstance(self.interactions, str):
