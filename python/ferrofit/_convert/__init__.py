@@ -15,9 +15,21 @@ from ferrofit._warn import warn
 def to_sklearn(model: Any) -> Any:
     """Copy a model into the installed scikit-learn's classes, to be used without ferrofit.
 
-    The copy predicts the same classes, and its scores agree to rounding. It warns if the model has
-    a setting that scikit-learn lacks, such as `min_std`, because fitting the copy again would then
-    give another model.
+    The copy predicts the same classes, and its scores agree to rounding. Its penalty is respelled
+    for the installed release, and a solver that could not fit it is replaced, so it can be fitted
+    again, or continue `partial_fit`. It takes the input that scikit-learn takes, which for
+    `GaussianNB` means no NaN. Metadata routing requests are not copied.
+
+    - A setting that scikit-learn lacks gives a warning that a new fit would give another model:
+      `min_std`, `penalty_factor`, `bounds`, `firth`, "liblinear" with an elastic net, or a
+      `BernoulliNB`'s `alpha` for each feature.
+    - `SGDLogisticRegression` becomes a `LogisticRegression`, with that warning, and `SVCCV` the
+      `SVC` that it chose.
+    - A `LogisticRegressionCV` with the default scoring gets ``scoring="neg_log_loss"``, which
+      chooses the same `C`, and which the copy's `score` then reports.
+    - ``SVC(probability=True)`` gives a warning, because scikit-learn stops iterating early, and
+      its probabilities can differ by about 0.005.
+    - An SVM's copy relies on private attributes, so it is tried on up to 32 support vectors.
 
     Parameters
     ----------
@@ -32,9 +44,11 @@ def to_sklearn(model: Any) -> Any:
     Raises
     ------
     TypeError
-        If scikit-learn has no such class, as for `KernelNB` or a subclass.
+        If scikit-learn has no such class, as for `KernelNB`, `MixedNB`, `WeightedNB` or a subclass.
     ValueError
-        If scikit-learn's class could not make the same predictions.
+        If scikit-learn's class could not make the same predictions: with
+        ``probability="consistent"``, an offset, a variance of zero, or a probability of zero from
+        ``alpha=0``.
 
     Examples
     --------
@@ -49,7 +63,10 @@ def to_sklearn(model: Any) -> Any:
 def from_sklearn(model: Any) -> Any:
     """Copy a scikit-learn model into ferrofit's classes, without fitting it again.
 
-    The copy predicts the same classes, and its scores agree to rounding.
+    The copy predicts the same classes, and its scores agree to rounding, which for a float32 model
+    is float32's. What `to_sklearn` says of SVMs, zeros and subclasses holds here too. It refuses a
+    search, whose `best_estimator_` converts, and two retired kinds of logistic regression:
+    one-vs-rest with more than two classes, and ``multi_class="multinomial"`` with two.
 
     Parameters
     ----------

@@ -31,7 +31,16 @@ def logit(
     """Fit a logistic regression without a penalty to a frame, and return its summary.
 
     It needs the "formula" extra. Rows with a gap in any column that it uses are left out, and
-    counted under the table.
+    counted under the table. Knots and centres still come from each column's own rows, as in R.
+    `logistic_summary` describes the errors.
+
+    A factor's baseline is its first level in sorted order, or in a pandas category's or a polars
+    Enum's own. Text that spells numbers or times is read as numbers, or as seconds since 1970. In
+    ``C()``, or compared with text, it stays text, and ``.dt`` and comparisons see dates.
+
+    It refuses an expression that has no finite value in some row, fills gaps, or depends on other
+    rows, and more than 10,000 columns or 20 classes. A response of numbers must have two values,
+    unless it is in ``C()``.
 
     Parameters
     ----------
@@ -39,8 +48,7 @@ def logit(
         In formulaic's grammar, such as ``"bad ~ I(income / 1000) + bs(age, df=4) + home * job"``.
         It is run as Python, so never take one from a source that you do not trust.
     data : data frame
-        Of pandas, polars or Arrow. Text that spells numbers or times is read as such, unless it is
-        in ``C()``. Other text, booleans and categories are factors.
+        Of pandas, polars or Arrow. Words, booleans and categories are factors.
     weights : str, default=None
         A column of weights. Whole numbers count as repeated rows, and others as survey weights.
     offset : str, default=None

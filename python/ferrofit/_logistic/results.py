@@ -127,6 +127,10 @@ class LogisticSummary:
     def lr_test(self, smaller: "LogisticSummary | None" = None) -> LikelihoodRatioTest:
         """Test whether the model fits better than one that is nested in it.
 
+        The smaller model's columns must be linear combinations of this one's, whatever their names.
+        If a summary was pickled, they must be the very same columns, under the same names. Two
+        Firth fits compare their gains over the null, as in logistf's ``anova(method="PLR")``.
+
         Parameters
         ----------
         smaller : LogisticSummary, default=None
@@ -252,6 +256,9 @@ class LogisticSummary:
         A number gets its slope. A 0/1 column gets the change from 0 to 1, and a factor's level the
         change from the baseline. The errors are the delta method's, from `covariance`.
 
+        For `logit`, an effect goes through every term that holds the column, and a step such as
+        ``I(age > 65)`` gets a row of its own. A pipeline with splines or polynomials is refused.
+
         Returns
         -------
         pandas.DataFrame
@@ -283,6 +290,9 @@ class LogisticSummary:
 
     def variance_inflation(self) -> "pd.DataFrame":
         """Say how many times the other terms multiply the variance of each term's coefficients.
+
+        It is car's `vif`, from the model's own information. Terms that share a column, such as an
+        interaction and its parts, are not held against each other.
 
         Returns
         -------

@@ -65,8 +65,24 @@ def logistic_summary(
 ) -> LogisticSummary:
     """Compute standard errors, p-values and confidence intervals for a fitted model.
 
-    They are Wald's, or for a Firth fit they come from the profile of the penalised likelihood. A
-    coefficient on its bound gets NaN for all of them, with a warning.
+    They are Wald's, unless the table's title says otherwise. Terms have a pipeline's names, and the
+    units that its last step sees. The columns that it makes from one count as one term. So do
+    neighbouring 0/1 columns such as `job_fixed` and `job_partime`, if no row has two of them.
+
+    A Firth fit has Heinze and Schemper's p-values and intervals, from the profile of the penalised
+    likelihood, as in R's logistf. `z` is the signed root of the likelihood ratio, and `std_err`
+    comes from rows whose weights are raised by their leverages. `log_likelihood` leaves out the
+    penalty, which depends on the columns' units. A small table that is separated or has far rows
+    can have several maxima. Each search then has up to 96 starts, so an interval can be wider than
+    logistf's. The starts thin out as ``rows * terms**2`` grows, and end at 262,144.
+
+    These are NaN, with a warning that gives the reason:
+
+    - the error, test and interval of a coefficient on its bound, which the other errors take as
+      known, or of a term that the clusters cannot measure;
+    - the test of a term with as many coefficients as there are clusters;
+    - a marginal effect that needs a combination of levels with no row, or the slope at a jump;
+    - a Firth test or limit whose profile leads beyond the digits of 64-bit floats.
 
     Parameters
     ----------
@@ -76,20 +92,23 @@ def logistic_summary(
         The rows and the labels that it was fitted on.
     sample_weight : array-like of shape (n_samples,), default=None
         The weights that it was fitted with. Whole numbers count as repeated rows. Others are
-        survey weights: their scale has no meaning, and they get sandwich (HC1) errors.
+        survey weights: their scale has no meaning, and they get sandwich (HC1) errors. The
+        log-likelihood then has them at a mean of 1.
     alpha : float, default=0.05
         The intervals have the confidence level ``1 - alpha``.
     robust : bool or {"HC0", "HC1", "HC2", "HC3"}, default=False
         Which sandwich errors to use, if any. They do not assume that the model is right. True is
-        "HC0", and the others correct it for few rows. Unequal class weights and survey weights
-        always get a sandwich, because they add no rows.
+        "HC0". "HC1" corrects it by ``n / (n - k)`` for k coefficients, and the other two by each
+        row's leverage. Unequal class weights and survey weights always get a sandwich, with those
+        weights squared, because they add no rows.
     reference : label, default=None
         The class against which the others are measured. By default, ``model.classes_[0]``.
     offset : float or array-like, default=None
         The offset that it was fitted with.
     clusters : array-like of shape (n_samples,), default=None
         A label for each row, such as its patient. The errors then allow for any dependence among
-        rows with the same label.
+        rows with the same label. For G clusters, which must be two or more, the sandwich has the
+        factor ``G / (G - 1) * (n - 1) / (n - k)``. Whole weights repeat rows within their clusters.
 
     Returns
     -------
@@ -102,7 +121,9 @@ def logistic_summary(
     ------
     ValueError
         If the model is penalised or was fitted on other data, if columns are collinear, or if
-        the classes are separated.
+        the classes are separated. Also for a coefficient on its bound beyond two classes, for a
+        Firth profile that finds a higher maximum than the fit, and sometimes for a fit that rests
+        on one row, whose cell is some 1e9 times too large.
 
     Examples
     --------

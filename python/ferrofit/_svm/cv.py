@@ -66,7 +66,9 @@ class SVCCV(SearchMixin, KernelClassifier):
     Cs_, gammas_ : ndarray
         The settings tried. A kernel without a `gamma` has the single value 0.
     scores_ : ndarray of shape (n_folds, n_gammas, n_cs)
-        The held-out score of every fit. It is NaN where `SVC` would refuse the fit.
+        The held-out score of every fit. It is NaN where `SVC` would refuse the fit, and that
+        point cannot win. Where `C` is so small that every support vector is at its bound, a range
+        of intercepts is optimal, and a lone fit may pick another.
     n_splits_ : int
         The number of folds.
     best_score_ : float
