@@ -1,4 +1,41 @@
-"""Estimators as JSON and arrays. Decoding builds nothing but the types that are listed here."""
+"""Estimators as JSON and arrays. Decoding builds nothing but the types that are listed here.
+
+Each value is JSON's own null, boolean, number, string or list, or an object with one of these keys:
+
+| key | content |
+|---|---|
+| `array` | the name of an array in the archive, which holds `0.npy`, `1.npy` and so on |
+| `scalar` | a NumPy scalar, as an array of no dimensions |
+| `float` | "inf", "-inf" or "nan" |
+| `tuple`, `objects` | a list, for a tuple or an array of objects |
+| `dict` | a list of pairs of key and value |
+| `csr_array`, `csr_matrix` | data, indices, index pointer and shape |
+| `random_state` | the state of a `numpy.random.RandomState` |
+| `splitter` | the name and arguments of one of `_SPLITTERS` |
+| `estimator`, `part` | a nested model; an object of scikit-learn's, as `parts.py` takes it apart |
+
+A model's "state" is what its `_layout` lists: the public fitted attributes, and those below. What
+can be rebuilt, such as `KernelNB`'s tables, is not stored, and so can change without a new format.
+
+- `GaussianNB`: `_moments` is the weight, mean and unsmoothed variance, by class and feature.
+- `KernelNB`: `_values` is the sorted samples, end to end. `_places` has each one's start, length,
+  and 1 if as many weights follow it. `_log_scales` is each feature's centre and width on its
+  logarithmic scale, or zeros. `_bounds`, `_kernel`, `_min_density` and `_rtol` are as fitted.
+- `MixedNB`: `_gaussian`, `_kde`, `_log_chances` and `_rates` model each kind of column.
+- `MixedNB` and `WeightedNB`: `_spellings` has, by position, the kind, pattern and unit of each
+  column that is not plain numbers or categories.
+- `WeightedNB`: `_starts` is where each column's levels start. `_knots`, `_shares` and `_evidence`
+  are each level's value (NaN for gaps), share of the weight, and evidence for each class. `_places`
+  is where it lies among its column's bins (NaN for nowhere). `_pairs` has each pair's columns, and
+  `_pair_shares` and `_pair_evidence` its cells, with the second column's bin changing fastest.
+- Both logistic regressions: `_has_offset` is whether the fit had one.
+- The kernel SVMs: `_kernel`, `_gamma`, `_coef0`, `_degree` and `_calibration` are as fitted.
+  `_planes` has each pair's plane, if a linear kernel's dual coefficients cannot carry it.
+  `_training_rows` is null, but a pickle holds a callable kernel's rows there.
+
+Format 2 added `solver_`, `_has_offset`, `alpha_` and `alphas_`. The estimators' `_migrate` methods
+supply those, and all that format 3 added.
+"""
 
 import inspect
 import math
