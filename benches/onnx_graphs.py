@@ -1,6 +1,6 @@
 """The size of each ONNX graph, and how far onnxruntime's answers are from the estimator's.
 
-Prints the table of docs/deploying.md. Needs the dependency groups "dev" and "bench".
+Prints each graph's size and largest error. Needs the dependency groups "dev" and "bench".
 """
 
 import ferrofit

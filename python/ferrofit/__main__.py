@@ -30,8 +30,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--positive", metavar="LABEL", help="the positive one of two classes (default: the last)")
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave out; repeatable")
     models = (
-        "gaussian, kde, mixed, weighted, logistic, svc, linear_svc, multinomial, complement, "
-        "bernoulli and categorical"
+        "gaussian, kde, mixed, weighted, logistic, svc, linear_svc, nu_svc, one_class, "
+        "multinomial, complement, bernoulli and categorical"
     )
     add("--models", metavar="LIST", help=f"some of {models}, joined by commas")
     add("--test-size", metavar="SHARE", type=float, default=0.2, help="default: 0.2")
@@ -55,7 +55,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--skip-rows", metavar="N", type=int, default=0, help="lines above the header")
     add = parity.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON in place of the tables")
-    add("--save-split", metavar="DIR", type=Path, help="write train.csv and test.csv there")
+    saving = "write train.csv and test.csv there; replaces no file that differs"
+    add("--save-split", metavar="DIR", type=Path, help=saving)
     add("--plot", metavar="FILE", type=Path, help="draw the confusion matrices and speed-ups")
     return parser
 
