@@ -208,11 +208,64 @@ def test_dots_backticks_and_functions_of_ones_own(loans):
         assert_allclose(summary.to_frame(), expected)
 
 
+def test_a_dot_stands_for_numbered_columns_too(loans):
+    frame = pd.DataFrame(loans[["Age", "Price"]].to_numpy()).assign(bad=loans.bad)
+    theirs = smf.logit("bad ~ Age + Price", loans).fit(disp=0)
+    for formula in ("bad ~ .", "bad ~ `0` + `1`"):
+        assert_allclose(logit(formula, frame).predict_proba(frame)[:, 1], theirs.predict(), 1e-6)
+    assert list(frame.columns) == [0, 1, "bad"]
+
+
+@pytest.mark.parametrize(
+    ("term", "meaning"),
+    [
+        ("I((Age > 40) + (Debt > 0))", lambda d: d.old + d.owes),
+        ("I(is_old + `is in debt` + is_old)", lambda d: 2 * d.old + d.owes),
+        ("I(is_old - Debt.gt(0))", lambda d: d.old - d.owes),
+        ("I(-is_old)", lambda d: -d.old),
+        ("I(2 * (~is_old | (Debt > 0)))", lambda d: 2 * np.maximum(1 - d.old, d.owes)),
+        ("center(is_old + `is in debt`)", lambda d: d.old + d.owes - (d.old + d.owes).mean()),
+        ("np.log(Age.years.clip(20))", lambda d: np.log(d.Age.clip(20))),
+        ("born.dt.year", lambda d: 2020 - d.Age),
+    ],
+)
+def test_expressions_mean_what_they_do_in_r(loans, term, meaning):
+    flags = {"is_old": loans.Age > 40, "is in debt": loans.Debt > 0, "Age.years": loans.Age}
+    born = pd.to_datetime((2020 - loans.Age).astype(str))
+    loans = loans.assign(**flags, born=born).dropna(subset="Debt")
+    column = meaning(loans.assign(old=1 * loans.is_old, owes=1 * loans["is in debt"]))
+    ours = logit(f"bad ~ {term}", loans)
+    theirs = sm.Logit(loans.bad, sm.add_constant(column)).fit(disp=0)
+    assert_allclose(ours.to_frame().coef, theirs.params, 1e-5)
+    assert_allclose(ours.predict_proba(loans[:3])[:, 1], theirs.predict()[:3], 1e-6)
+
+
+@pytest.mark.parametrize("container", [pd.Series, np.array, list])
+@pytest.mark.parametrize("term", ["z", "I(Age * z)"])
+def test_a_column_in_the_context_is_sent_to_the_frame(loans, term, container):
+    with pytest.raises(ValueError, match=r"'z' is used as a column\. Add it to the data"):
+        logit(f"bad ~ {term}", loans, context={"z": container(loans.Price)})
+
+
+def test_a_series_in_the_context_may_be_a_lookup(loans):
+    by_row = logit("bad ~ row.map(z)", loans.assign(row=loans.index), context={"z": loans.Price})
+    assert_allclose(
+        by_row.to_frame().coef, smf.logit("bad ~ Price", loans).fit(disp=0).params, 1e-5
+    )
+
+
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
         ("bad ~ income", {}, "no column 'income'. Did you mean 'Income'"),
         ("bad ~ (Age", {}, "cannot be read"),
+        ("bad ~ C(`class`)", {}, r"Q\('class'\)"),
+        ("bad ~ I(Age ^ 2)", {}, r"Write x \*\* 2"),
+        ("bad ~ I(Debt > 0 & Age.gt(40))", {}, "its own brackets"),
+        ("bad ~ I(30 < Age < 40)", {}, "its own brackets"),
+        ("bad ~ I(Debt > 0 and Age > 40)", {}, "columns take &"),
+        ("bad ~ Age.map(lambda a: a)", {}, "Write a function"),
+        ("bad ~ sqrt(Age)", {}, "calls sqrt, which is unknown"),
         ("Age + Job", {}, "one response"),
         ("bad + Age ~ Job", {}, "one response"),
         ("Seniority ~ Age", {}, "two whole values"),

@@ -3,6 +3,7 @@
 | module | job |
 |---|---|
 | `grammar` | a formula's terms, as formulaic reads them, and how each uses the columns |
+| `dialect` | R's meaning for an expression that Python would read otherwise |
 | `cells` | a frame's columns as numbers, and back as the series that expressions take |
 | `factors` | each expression's values, as numbers or as levels |
 | `table` | the rows that take part, and their classes |

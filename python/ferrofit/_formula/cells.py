@@ -71,7 +71,8 @@ def frame_of(data: Any) -> Any:
     if (frame := as_frame(data)) is None or not len(frame):
         kind = type(data).__name__ if frame is None else "an empty one"
         raise ValueError(f"data must be a pandas or polars data frame with rows, not {kind}.")
-    return frame
+    # pandas numbers the columns of an array, and "." must stand for those too.
+    return frame.rename({name: str(name) for name in frame.columns if not isinstance(name, str)})
 
 
 def read(frame: Any, readings: Mapping[str, Reading]) -> Cells:

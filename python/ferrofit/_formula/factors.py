@@ -2,7 +2,7 @@
 
 import builtins
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ferrofit._formula.cells import Cells, Reading, complete_rows, take, unseen_level, whole
-from ferrofit._formula.grammar import Expression
+from ferrofit._formula.dialect import AS_NUMBER, as_number
+from ferrofit._formula.grammar import Expression, outside_the_frame
 from ferrofit._input.categories import listed
 
 
@@ -33,7 +34,7 @@ class _Marked(NamedTuple):
 def names_in_scope(context: Mapping[str, Any]) -> dict[str, Any]:
     plain = {name: getattr(builtins, name) for name in ("abs", "bool", "float", "int", "str")}
     plain |= {"list": list, "range": range, "round": round}
-    return {**plain, **TRANSFORMS, "pd": pd, "C": _Marked, **context}
+    return {**plain, **TRANSFORMS, "pd": pd, "C": _Marked, AS_NUMBER: as_number, **context}
 
 
 @dataclass
@@ -77,6 +78,17 @@ class Factor:
 
     def fit(self, every: Cells, fitted: Cells) -> NDArray[Any]:
         """Learn any knots from `every` row, as R and statsmodels do, and the rest from `fitted`."""
+        try:
+            return self._fit(every, fitted)
+        except ValueError as error:
+            # Only a failure tells a column from a list of knots or a lookup that is as long.
+            rows = len(next(iter(every.values())))
+            for name, value in self.context.items():
+                if isinstance(value, Sized) and len(value) == rows:
+                    raise outside_the_frame(name) from error
+            raise
+
+    def _fit(self, every: Cells, fitted: Cells) -> NDArray[Any]:
         scope = names_in_scope(self.context)
         if any(hasattr(scope[own], "__is_stateful_transform__") for own in self.expression.others):
             own = {name: every[name] for name in self.readings}
@@ -126,8 +138,8 @@ class Factor:
             with np.errstate(all="ignore"):
                 result: Any = (
                     data[self.name]
-                    if self.expression.is_name
-                    else stateful_eval(self.name, scope, {}, self.state, ModelSpec(formula=[]))
+                    if (code := self.expression.code) is None
+                    else stateful_eval(code, scope, {}, self.state, ModelSpec(formula=[]))
                 )
         except Exception as error:
             raise ValueError(f"{self.name} cannot be evaluated: {error}") from error

@@ -31,8 +31,7 @@ def fit_formula(
     frame, named = frame_of(data), [name for name in roles if name is not None]
     if absent := [name for name in named if name not in frame.columns]:
         raise absent_column(absent[0], frame.columns)
-    columns = [name for name in frame.columns if isinstance(name, str)]
-    parsed = parse(formula, columns, named, names_in_scope(context))
+    parsed = parse(formula, frame.columns, named, names_in_scope(context))
     table = read_table(frame, parsed, roles, context)
     if len(table.classes) > 2 and (firth or roles.offset):
         raise ValueError(

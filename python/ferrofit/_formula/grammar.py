@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
@@ -12,18 +13,24 @@ from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 from formulaic.utils.code import sanitize_variable_names
 
+from ferrofit._formula.dialect import Code, DottedNames, check_syntax
+
 #: A column stands "alone" as a factor, in "C", in "C" beside "quoted" levels, is "compared" with
 #: text, has a text's or a time's "accessor", is in an expression that has "dates", or in any
 #: other "expression".
 Use = Literal["alone", "C", "quoted", "compared", "accessor", "dates", "expression"]
 _GAP_FUNCTIONS = {"fillna", "ffill", "bfill", "isna", "isnull", "notna", "notnull", "isnan"}
 _GAP_FUNCTIONS |= {"nan_to_num", "combine_first", "interpolate"}
+#: formulaic takes this for a column's name.
+_PART_OF_A_DATE = re.compile(r"\w+\.dt\.\w+")
+#: formulaic takes a column that is named "1" for the intercept, and so would leave it out.
+_COLUMN_ONE = "Q('1')"
 
 
 class Expression(NamedTuple):
     text: str
-    #: Whether the text is a column's name, and not Python.
-    is_name: bool
+    #: The Python that gives its values, or None if the text is a column's name.
+    code: str | None
     uses: dict[str, set[Use]]
     #: The functions and constants that it names.
     others: frozenset[str]
@@ -70,11 +77,19 @@ class Parsed(NamedTuple):
 
 def parse(formula: str, columns: list[str], reserved: Collection[str], known: Any) -> Parsed:
     """A "." stands for the `columns` that are not `reserved`. Other names must be `known`."""
-    available = {"__formulaic_variables_available__": [c for c in columns if c not in reserved]}
+    free = [_COLUMN_ONE if name == "1" else name for name in columns if name not in reserved]
     try:
-        parsed: Any = Formula(formula, _context=available)
-    except (FormulaicError, SyntaxError) as error:
+        parsed: Any = Formula(
+            formula.replace("`1`", _COLUMN_ONE),
+            _context={"__formulaic_variables_available__": free},
+        )
+    except FormulaicError as error:
         raise ValueError(f"The formula cannot be read: {error}") from error
+    except SyntaxError as error:
+        raise ValueError(
+            f"The formula cannot be read: {error.msg}. What is in a call must be Python, so write "
+            "a column that is named like one of its keywords as Q('class')."
+        ) from error
     sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
     left, right = (list(side) if isinstance(side, SimpleFormula) else [] for side in sides)
     if len(left) != 1 or len(left[0].factors) != 1 or not left[0].degree or not right:
@@ -99,6 +114,13 @@ def absent_column(name: str, columns: Iterable[str]) -> ValueError:
     )
 
 
+def outside_the_frame(name: str) -> ValueError:
+    return ValueError(
+        f"context= holds only functions and constants, but {name!r} is used as a column. Add it "
+        "to the data, so that it keeps to its rows."
+    )
+
+
 def _as_name(factor: Factor) -> Factor:
     return (
         factor
@@ -117,12 +139,18 @@ def _expressions(terms: list[Term], columns: list[str], known: Any) -> dict[str,
 
 
 def _expression(factor: Factor, columns: list[str], known: Mapping[str, Any]) -> Expression:
+    text = factor.expr
     if factor.eval_method.value == "lookup":
-        if factor.expr not in columns:
-            raise absent_column(factor.expr, columns)
-        return Expression(factor.expr, True, {factor.expr: {"alone"}}, frozenset())
+        if text in columns:
+            return Expression(text, None, {text: {"alone"}}, frozenset())
+        if pd.api.types.is_list_like(known.get(text)):
+            raise outside_the_frame(text)
+        if text != _COLUMN_ONE and not _PART_OF_A_DATE.fullmatch(text):
+            raise absent_column(text, columns)
     aliases: dict[str, str] = {}
-    tree = ast.parse(sanitize_variable_names(factor.expr, dict.fromkeys(columns), aliases))
+    tree = ast.parse(sanitize_variable_names(text, dict.fromkeys(columns), aliases))
+    check_syntax(text, tree)
+    tree = DottedNames(columns).visit(tree)
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     uses: dict[str, set[Use]] = defaultdict(set)
     others, has_dates = set(), any(getattr(node, "attr", None) == "dt" for node in parents)
@@ -130,10 +158,15 @@ def _expression(factor: Factor, columns: list[str], known: Mapping[str, Any]) ->
         match node:
             case ast.Attribute(attr=name) if name in _GAP_FUNCTIONS:
                 raise ValueError(
-                    f"{factor.expr} uses {name}, but rows with gaps are left out before the "
+                    f"{text} uses {name}, but rows with gaps are left out before the "
                     "formula sees them. Fill or flag the gaps in the frame."
                 )
-            case ast.Name(id=name) if getattr(parent, "func", None) is node and name in known:
+            case ast.Name(id=name) if getattr(parent, "func", None) is node:
+                if name not in known:
+                    raise ValueError(
+                        f"{text} calls {name}, which is unknown. Write NumPy's functions as in "
+                        "np.sqrt(x), and a factor as C(x), and pass your own in context=."
+                    )
                 others.add(name)
             case ast.Name(id=name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
                 if (name := aliases.get(name, name)) in columns:
@@ -144,8 +177,8 @@ def _expression(factor: Factor, columns: list[str], known: Mapping[str, Any]) ->
                 else:
                     raise absent_column(name, columns)
     if not uses:
-        raise ValueError(f"{factor.expr} uses no column of the data. Add its values as a column.")
-    return Expression(factor.expr, False, dict(uses), frozenset(others))
+        raise ValueError(f"{text} uses no column of the data. Add its values as a column.")
+    return Expression(text, ast.unparse(Code(aliases).visit(tree)), dict(uses), frozenset(others))
 
 
 def _use(node: ast.AST, parent: ast.AST, grandparent: ast.AST | None) -> Use:

@@ -46,7 +46,8 @@ def logit(
     ----------
     formula : str
         In formulaic's grammar, such as ``"bad ~ I(income / 1000) + bs(age, df=4) + home * job"``.
-        It is run as Python, so never take one from a source that you do not trust.
+        It is run as Python, so never take one from a source that you do not trust. As in
+        R, flags count as 0 and 1 in arithmetic, and a column's name may have dots.
     data : data frame
         Of pandas, polars or Arrow. Words, booleans and categories are factors.
     weights : str, default=None
