@@ -278,10 +278,37 @@ def test_the_plot_shows_each_mean_and_frames_the_choice():
 
 
 @pytest.mark.filterwarnings("ignore:The best point is on the edge")
-def test_a_linear_grid_reaches_the_columns_beside_a_huge_one():
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, sparse.csc_matrix])
+def test_a_linear_grid_reaches_the_columns_beside_a_huge_one(container):
     X, y = blobs(300, 3, 2, spread=3)
-    X = np.c_[X, 1.7e9 + np.random.default_rng(0).uniform(0, 3.15e7, 300)]
-    assert SVCCV(kernel="linear", cv=2).fit(X, y).score(X, y) > 0.9
+    seconds = 1.7e9 + np.random.default_rng(0).uniform(0, 3.15e7, 300)
+    for others in (X, y + X[:, 0] / 100):
+        rows = container(np.c_[others, seconds])
+        assert SVCCV(kernel="linear", cv=2).fit(rows, y).score(rows, y) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore:The best point is on the edge")
+def test_rare_flags_and_constants_do_not_stretch_a_linear_grid():
+    X, y = blobs(200, 3, 2)
+    for extra in (np.eye(200), np.full((200, 5), 0.1)):
+        Cs = SVCCV(kernel="linear", Cs=2, cv=2).fit(np.c_[X, extra], y).Cs_
+        assert Cs[1] / Cs[0] == pytest.approx(1e4)
+
+
+@pytest.mark.filterwarnings("ignore:The best point is on the edge")
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_default_grid_ignores_weightless_rows_and_the_scale_of_weights(kernel):
+    X, y = blobs(100, 3, 2)
+    plain = SVCCV(kernel=kernel, gammas=1, cv=2).fit(X, y)
+    padded, weights = np.r_[X, X * [1e9, 1, 1]], np.repeat([4096, 0], 100)
+    folds = [(np.r_[0:50, 100:150], np.r_[50:100])]
+    weighted = SVCCV(kernel=kernel, gammas=1, cv=folds).fit(padded, np.r_[y, y], weights)
+    assert_allclose(4096 * weighted.Cs_, plain.Cs_)
+
+
+def test_a_score_of_probabilities_asks_for_them():
+    with pytest.raises(ValueError, match="Set probability=True"):
+        SVCCV(scoring="neg_log_loss").fit(*blobs(60, 3, 2))
 
 
 def test_masked_groups_are_refused():

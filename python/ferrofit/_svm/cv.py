@@ -15,7 +15,7 @@ from ferrofit._parameters import CALLABLE, NONE, Rule
 from ferrofit._searching import CV, GRID, SCORER_NAME, Fold, SearchMixin, make_folds
 from ferrofit._svm.classifier import CLASSIFIER_RULES, KernelClassifier
 from ferrofit._svm.grid import best_point, make_grid
-from ferrofit._svm.held_out import FoldScorer, Sample, scorer_params
+from ferrofit._svm.held_out import FoldScorer, Sample, check_scoring, scorer_params
 from ferrofit._svm.svc import SVC
 from ferrofit._targets import TrainingSet
 from ferrofit._validation import Compressed, Floats
@@ -41,8 +41,9 @@ class SVCCV(SearchMixin, KernelClassifier):
     Parameters
     ----------
     Cs : int or array-like, default=5
-        The values of `C` to try, or how many to space evenly in log from 0.1 to 1000. For the
-        linear kernel, those are divided by the median squared distance between rows.
+        The values of `C` to try, or how many to space evenly in log from 0.1 to 1000, over the
+        mean sample weight. For the linear kernel, those are divided by the median squared distance
+        between rows, and the upper end rises if a few huge columns make that distance.
     gammas : int or array-like, default=5
         The values of `gamma` to try, or how many to space evenly in log. For "rbf" they run from
         1/16 to 16, over the median squared distance between rows. For "poly" they run from 1/4 to
@@ -155,6 +156,7 @@ class SVCCV(SearchMixin, KernelClassifier):
         self
         """
         self._check_voting()
+        check_scoring(self._choosing_scoring(), self.probability)
         data = self._training_set(X, y, sample_weight)
         self.Cs_, self.gammas_ = make_grid(self.Cs, self.gammas, self._kernel, data)
         split_params, score_params = self._route("fit", sample_weight, params)

@@ -1,20 +1,27 @@
 """The grid of an SVM search: where to look, and which point wins."""
 
+import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from ferrofit import _ferrofit
 from ferrofit._parameters import ARRAY, NON_NEGATIVE, POSITIVE
 from ferrofit._searching import check_each
 from ferrofit._targets import TrainingSet
-from ferrofit._validation import Floats
+from ferrofit._validation import Compressed, Floats, Matrix
 from ferrofit._warn import warn
 
 #: The ends of a default grid. `benches/svm_grid.py` measures what they miss.
 _COSTS = (0.1, 1000.0)
 #: In units of one over the kernel's usual argument.
 _GAMMAS = {"rbf": (1 / 16, 16.0), "poly": (1 / 4, 4.0), "sigmoid": (1 / 256, 1.0)}
+#: The rows that show the columns' units.
+_SAMPLE = 200
+#: One over a smaller squared distance could overflow.
+_TINY = 1e-280
 
 
 def make_grid(Cs: Any, gammas: Any, kernel: str, data: TrainingSet) -> tuple[Floats, Floats]:
@@ -23,7 +30,7 @@ def make_grid(Cs: Any, gammas: Any, kernel: str, data: TrainingSet) -> tuple[Flo
         if ARRAY.accepts(given):
             check_each("SVCCV", name, given, rule)
     if not ARRAY.accepts(Cs):
-        Cs = _spaced(_linear_costs(data) if kernel == "linear" else _COSTS, Cs)
+        Cs = _spaced(_default_costs(kernel, data), Cs)
     if kernel not in _GAMMAS:
         gammas = [0.0]
     elif not ARRAY.accepts(gammas):
@@ -37,14 +44,36 @@ def make_grid(Cs: Any, gammas: Any, kernel: str, data: TrainingSet) -> tuple[Flo
     return np.array(list(Cs), dtype=np.float64), np.array(list(gammas), dtype=np.float64)
 
 
-def _linear_costs(data: TrainingSet) -> tuple[float, float]:
-    """A linear kernel grows with the square of the rows, and C must undo that."""
-    whole = usual = _ferrofit.typical_squared_distance(data)
-    if isinstance(data.X, np.ndarray) and (variances := data.X.var(axis=0, dtype=float)).any():
-        # Beside a huge column, the others count only at the costs that suit their own size.
-        small = 2 * len(variances) * float(np.quantile(variances[variances > 0], 0.25))
-        usual = small if 100 * small < whole else whole
-    return _COSTS[0] / whole, _COSTS[1] / usual
+def _default_costs(kernel: str, data: TrainingSet) -> tuple[float, float]:
+    """C must undo the weights, which multiply it, and a linear kernel's growth with the rows."""
+    rows, mean_weight = np.arange(len(data.codes)), 1.0
+    if data.weights is not None:
+        rows = np.flatnonzero(data.weights)
+        mean_weight = float(np.sum(data.weights / len(rows)))
+    low, high = (cost / mean_weight for cost in _COSTS)
+    if kernel != "linear":
+        return low, high
+    whole = _ferrofit.typical_squared_distance(data)
+    small = _squared_distance_in_small_units(data.X, rows)
+    # Beside a huge column, the others count only at the costs that suit their own size.
+    return low / whole, high / (small if _TINY < small < whole / 100 else whole)
+
+
+def _squared_distance_in_small_units(X: Matrix, rows: NDArray[np.intp]) -> float:
+    """How far apart two rows would be, if every column had the unit of the smaller ones.
+
+    A unit is the mean difference between unequal cells, so a rare word's is no smaller than 1.
+    """
+    rows = rows[:: math.ceil(len(rows) / _SAMPLE)]
+    cells = X.to_csr() if isinstance(X, Compressed) else X
+    sample = sparse.csr_array(cells[rows], dtype=np.float64)
+    differences = sample - sample[np.roll(np.arange(len(rows)), len(rows) // 2)]
+    if not differences.nnz:
+        return 0.0
+    columns = np.unique(differences.indices, return_inverse=True)[1]
+    units = np.bincount(columns, np.abs(differences.data)) / np.bincount(columns)
+    unit = float(np.quantile(units, 0.25, method="lower"))
+    return unit * unit * len(columns) / len(rows)
 
 
 def _spaced(ends: tuple[float, float], count: int) -> Floats:

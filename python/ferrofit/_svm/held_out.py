@@ -57,6 +57,15 @@ class _FoldSVC(SVC):
         return getattr(self._fitted(), name)
 
 
+def check_scoring(scoring: Any, probability: bool | str) -> None:
+    # scikit-learn has no public way to read what a scorer asks of a model.
+    if not probability and getattr(get_scorer(scoring), "_response_method", "") == "predict_proba":
+        raise ValueError(
+            f"scoring={scoring!r} needs probabilities. Set probability=True, or choose a score of "
+            "classes or decision values, such as 'roc_auc'."
+        )
+
+
 def scorer_params(scoring: Any, params: dict[str, Any]) -> dict[str, Any]:
     """Without the weights, if the scorer cannot take them, as in `GridSearchCV`."""
     scorer = get_scorer(scoring)
@@ -111,11 +120,8 @@ class FoldScorer:
             model = fitted()
         else:
             model = _FoldSVC(**params)
-            model.classes_, model._test_rows, model._fitted = (
-                self.sample.classes,
-                self.test[0],
-                fitted,
-            )
+            model.classes_ = self.sample.classes
+            model._test_rows, model._fitted = self.test[0], fitted
             model._answers = {
                 "class": model.classes_[codes],
                 "scores": scores.reshape(len(codes), -1),
