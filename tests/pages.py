@@ -7,13 +7,15 @@ from docs/images is the figure that the examples above it drew last.
 import contextlib
 import doctest
 import re
+import runpy
 import shlex
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import matplotlib
+from ferrofit.__main__ import main
 from matplotlib import pyplot
 from PIL import Image
 
@@ -23,13 +25,17 @@ IMAGES = ROOT / "docs/images"
 PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/deploying.md"})]
 PICTURE = re.compile(r"^!\[[^]]+\]\(images/(.+)\)$", re.MULTILINE)
 COMMAND = re.compile(r"^\$ (.+)$", re.MULTILINE)
-PROGRAMS = {"python": [sys.executable], "ferrofit": [sys.executable, "-m", "ferrofit"]}
 
 
 def run_command(line):
+    """In this process, because a new one spends seconds on its imports."""
     program, *arguments = shlex.split(line)
-    command = [*PROGRAMS[program], *arguments]
-    print(subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout)
+    if program == "ferrofit":
+        assert main(arguments) == 0
+        return
+    assert program == "python"
+    with mock.patch.object(sys, "argv", arguments):
+        runpy.run_path(arguments[0], run_name="__main__")
 
 
 def as_doctest(console_block):
@@ -38,7 +44,6 @@ def as_doctest(console_block):
 
 
 def save_picture(path):
-    assert pyplot.get_fignums(), f"no example draws {path.name}"
     pyplot.savefig(path, dpi=100, bbox_inches="tight")
     # A palette keeps the repository small.
     with Image.open(path) as drawn:
@@ -46,7 +51,7 @@ def save_picture(path):
     small.save(path, optimize=True)
 
 
-def run_examples(text, name, picture_folder):
+def run_examples(text, name, picture_folder=None):
     """Check every example in `text`, draw its pictures, and return how many examples ran."""
     text = re.sub(r"```console\n.*?```", as_doctest, text, flags=re.DOTALL).replace("```", "\n")
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
@@ -56,7 +61,11 @@ def run_examples(text, name, picture_folder):
         assert not runner.run(test, clear_globs=False).failed
         names = test.globs
         if picture:
-            save_picture(picture_folder / picture)
+            assert pyplot.get_fignums(), f"no example draws {picture}"
+            if picture_folder:
+                save_picture(picture_folder / picture)
+            else:
+                pyplot.gcf().canvas.draw()
         pyplot.close("all")
     return runner.tries
 

@@ -17,9 +17,8 @@ def test_manual_examples(page, public_file, tmp_path, monkeypatch):
     for name in re.findall(r"\bdata/(\S+)", " ".join(COMMAND.findall(text))):
         shutil.copyfile(public_file(name), tmp_path / "data" / name)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONUTF8", "1")
     blocks = text.count("```pycon") + text.count("```console")
-    assert run_examples(text, page.name, tmp_path) >= blocks
+    assert run_examples(text, page.name) >= blocks
 
 
 def test_the_pictures_are_those_that_the_pages_show():
