@@ -12,6 +12,8 @@ use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 pub const MOST_CELLS: usize = 1 << 12;
 /// A longer list is left to NumPy, which reports a lack of memory.
 const MOST_LISTED_CELLS: usize = 1 << 20;
+/// Python reads each distinct cell of a column once, which in more rows is quicker.
+const MOST_SHORT_ROWS: usize = 256;
 /// From here on, different integers may round to the same float.
 const LEAST_INEXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
@@ -25,13 +27,20 @@ pub struct Categories {
     other_numbers: Option<f64>,
 }
 
+/// Python's `Spelt`: a column of numbers or of times, which may come as text.
+#[derive(FromPyObject)]
+pub struct Spelt {
+    /// Among times, no number may pass for one.
+    takes_numbers: bool,
+    /// Gives any other cell's number, or `None` if that needs the full checks.
+    read: Py<PyAny>,
+}
+
 /// What a column of a table accepts.
 enum Cells {
-    Numbers,
     Counts,
     Categories(Categories),
-    /// Python alone reads times, so that no number can pass for one.
-    Times,
+    Spelt(Spelt),
 }
 
 impl<'py> FromPyObject<'_, 'py> for Cells {
@@ -39,10 +48,9 @@ impl<'py> FromPyObject<'_, 'py> for Cells {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         Ok(match object.extract::<String>().as_deref() {
-            Ok("number") => Self::Numbers,
             Ok("count") => Self::Counts,
-            Ok(_) => Self::Times,
-            Err(_) => Self::Categories(object.extract()?),
+            _ if object.hasattr("read")? => Self::Spelt(object.extract()?),
+            _ => Self::Categories(object.extract()?),
         })
     }
 }
@@ -77,6 +85,17 @@ impl Reader {
         &self,
         rows: &Bound<'py, PyAny>,
         names: Option<&Bound<'py, PyList>>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let cells = self.read_any(rows, names);
+        PyErr::take(rows.py()).map_or(Ok(cells), Err)
+    }
+}
+
+impl Reader {
+    fn read_any<'py>(
+        &self,
+        rows: &Bound<'py, PyAny>,
+        names: Option<&Bound<'py, PyList>>,
     ) -> Option<Bound<'py, PyAny>> {
         let is_in_order = match (names, &self.names) {
             (Some(names), Some(known)) => names.eq(known).ok()?,
@@ -87,15 +106,13 @@ impl Reader {
             _ => self.read_list(rows.cast_exact().ok()?, is_in_order),
         }
     }
-}
 
-impl Reader {
     fn read_array<'py>(&self, array: &Bound<'py, PyUntypedArray>) -> Option<Bound<'py, PyAny>> {
         if array.shape().get(1..) != Some(&[self.columns]) || array.is_empty() {
             return None;
         }
         let takes_any_number = (self.table.iter().flat_map(|table| &table.kinds))
-            .all(|kind| matches!(kind, Cells::Numbers));
+            .all(|kind| matches!(kind, Cells::Spelt(Spelt { takes_numbers: true, .. })));
         let is_float =
             array.is_instance_of::<PyArray2<f64>>() || array.is_instance_of::<PyArray2<f32>>();
         if takes_any_number && is_float && array.is_contiguous() && array.is_aligned() {
@@ -125,11 +142,12 @@ impl Reader {
             return None;
         }
         let mut cells = vec![f64::NAN; count * self.columns];
+        let is_short = count <= MOST_SHORT_ROWS;
         let are_named = rows.get_item(0).ok()?.is_instance_of::<PyDict>();
         for (row, out) in rows.iter().zip(cells.chunks_exact_mut(self.columns)) {
             match are_named {
-                true => self.read_named(row.cast().ok()?, out)?,
-                false if is_in_order => self.read_in_order(&row, out)?,
+                true => self.read_named(row.cast().ok()?, out, is_short)?,
+                false if is_in_order => self.read_in_order(&row, out, is_short)?,
                 false => return None,
             }
         }
@@ -137,7 +155,7 @@ impl Reader {
         Some(PyArray2::from_array(rows.py(), &cells).into_any())
     }
 
-    fn read_named(&self, row: &Bound<PyDict>, out: &mut [f64]) -> Option<()> {
+    fn read_named(&self, row: &Bound<PyDict>, out: &mut [f64], is_short: bool) -> Option<()> {
         let table = self.table.as_ref()?;
         let (mut known, mut unknown) = (0, 0);
         // A copy, because reading a cell can let another thread change the dictionary.
@@ -145,7 +163,7 @@ impl Reader {
             match table.positions.as_ref()?.bind(row.py()).get_item(key).ok()? {
                 Some(position) => {
                     let column = position.extract().ok()?;
-                    *out.get_mut::<usize>(column)? = self.cell(column, &value)?;
+                    *out.get_mut::<usize>(column)? = self.cell(column, &value, is_short)?;
                     known += 1;
                 }
                 None => unknown += 1,
@@ -155,16 +173,16 @@ impl Reader {
         (unknown == 0 || (table.skips_unknown_keys && known == out.len())).then_some(())
     }
 
-    fn read_in_order(&self, row: &Bound<PyAny>, out: &mut [f64]) -> Option<()> {
+    fn read_in_order(&self, row: &Bound<PyAny>, out: &mut [f64], is_short: bool) -> Option<()> {
         if let Ok(list) = row.cast::<PyList>() {
-            self.fill(list.iter(), out)
+            self.fill(list.iter(), out, is_short)
         } else if let Ok(tuple) = row.cast::<PyTuple>() {
-            self.fill(tuple.iter(), out)
+            self.fill(tuple.iter(), out, is_short)
         } else {
             let array = row.cast_exact::<PyUntypedArray>().ok()?;
             b"fiubO".contains(&array.dtype().kind()).then_some(())?;
             let list = array.call_method0(intern!(row.py(), "tolist")).ok()?;
-            self.fill(list.cast::<PyList>().ok()?.iter(), out)
+            self.fill(list.cast::<PyList>().ok()?.iter(), out, is_short)
         }
     }
 
@@ -172,26 +190,40 @@ impl Reader {
         &self,
         mut values: impl ExactSizeIterator<Item = Bound<'py, PyAny>>,
         out: &mut [f64],
+        is_short: bool,
     ) -> Option<()> {
         (values.len() == out.len()).then_some(())?;
         for (column, out) in out.iter_mut().enumerate() {
-            *out = self.cell(column, &values.next()?)?;
+            *out = self.cell(column, &values.next()?, is_short)?;
         }
         Some(())
     }
 
-    fn cell(&self, column: usize, value: &Bound<PyAny>) -> Option<f64> {
+    /// Only in a list that `is_short` does Python read the cells that are spelt.
+    fn cell(&self, column: usize, value: &Bound<PyAny>, is_short: bool) -> Option<f64> {
         let Some(table) = &self.table else { return number(value) };
         if value.is_none() {
             return Some(f64::NAN);
         }
-        let cell = match table.kinds.get(column)? {
-            Cells::Numbers => number(value),
+        let kind = table.kinds.get(column)?;
+        let cell = match kind {
+            Cells::Spelt(spelt) => number(value).filter(|_| spelt.takes_numbers),
             Cells::Counts => number(value).filter(|&x| x.is_nan() || x == x.floor().abs()),
             Cells::Categories(categories) => categories.code(value),
-            Cells::Times => None,
         };
-        cell.or_else(|| (value.get_type().name().ok()? == "NAType").then_some(f64::NAN))
+        cell.or_else(|| match kind {
+            _ if value.get_type().name().ok()? == "NAType" => Some(f64::NAN),
+            Cells::Spelt(spelt) if is_short => spelt.ask(value),
+            _ => None,
+        })
+    }
+}
+
+impl Spelt {
+    /// An error, such as Ctrl-C's, waits for [`Reader::read`] to raise it.
+    fn ask(&self, value: &Bound<PyAny>) -> Option<f64> {
+        let found = self.read.bind(value.py()).call1((value,));
+        found.map_err(|error| error.restore(value.py())).ok()?.extract().ok()?
     }
 }
 

@@ -6,8 +6,9 @@ use pyo3::prelude::*;
 use super::arrays::{Array, Floats, Indices, TrainingSet, copied, flat, to_array};
 use super::call::run;
 use super::model::{Kind, Model};
+use crate::error::Error;
 use crate::matrix::Tidiness;
-use crate::naive_bayes::weighted::{ColumnKind, Tables};
+use crate::naive_bayes::weighted::{ColumnKind, Part, Tables};
 use crate::{Interactions, WeightedNb, WeightedNbParams};
 
 /// About how many knots are read to find one cell's level.
@@ -27,6 +28,10 @@ pub struct TableArrays<'py> {
     pairs: Indices<'py>,
     pair_shares: Floats<'py>,
     pair_evidence: Floats<'py>,
+    sources: Indices<'py>,
+    parts: Indices<'py>,
+    spans: Floats<'py>,
+    zones: Floats<'py>,
 }
 
 /// What fitting finds, as a dictionary of flat arrays.
@@ -42,6 +47,10 @@ pub struct WeightedArrays<'py> {
     pairs: Array<'py, usize>,
     pair_shares: Array<'py>,
     pair_evidence: Array<'py>,
+    sources: Array<'py, usize>,
+    parts: Array<'py, usize>,
+    spans: Array<'py>,
+    zones: Array<'py>,
 }
 
 /// A greatest number of pairs, or a list of them.
@@ -51,22 +60,43 @@ pub enum Pairs {
     Listed(Vec<[usize; 2]>),
 }
 
+/// Python's `Settings`.
+#[derive(FromPyObject)]
+pub struct Settings {
+    categorical: Vec<usize>,
+    adjust: f64,
+    pairs: Option<Pairs>,
+    special_values: Vec<(usize, f64, f64)>,
+    times: Vec<usize>,
+    clock_changes: Vec<(usize, f64, i32)>,
+}
+
+impl From<Settings> for WeightedNbParams {
+    fn from(own: Settings) -> Self {
+        let span = |(column, low, high)| (column, low..=high);
+        Self {
+            categorical: own.categorical,
+            adjust: own.adjust,
+            interactions: match own.pairs {
+                None => Interactions::Auto,
+                Some(Pairs::AtMost(most)) => Interactions::AtMost(most),
+                Some(Pairs::Listed(pairs)) => Interactions::Listed(pairs),
+            },
+            special_values: own.special_values.into_iter().map(span).collect(),
+            times: own.times,
+            clock_changes: own.clock_changes,
+        }
+    }
+}
+
 #[pyfunction]
 pub fn weighted_fit<'py>(
     py: Python<'py>,
     data: TrainingSet,
-    categorical: Vec<usize>,
-    adjust: f64,
-    pairs: Option<Pairs>,
+    settings: Settings,
 ) -> PyResult<WeightedArrays<'py>> {
     let mut holder = None;
-    let interactions = match pairs {
-        None => Interactions::Auto,
-        Some(Pairs::AtMost(most)) => Interactions::AtMost(most),
-        Some(Pairs::Listed(pairs)) => Interactions::Listed(pairs),
-    };
-    let (data, params) =
-        (data.view(&mut holder)?, WeightedNbParams { categorical, adjust, interactions });
+    let (data, params) = (data.view(&mut holder)?, settings.into());
     let tables = run(py, |context| WeightedNb::fit(&data, &params, context))?.tables;
     Ok(WeightedArrays {
         intercepts: to_array(py, tables.intercepts),
@@ -79,6 +109,10 @@ pub fn weighted_fit<'py>(
         pairs: to_array(py, tables.pairs.concat()),
         pair_shares: to_array(py, tables.pair_shares),
         pair_evidence: to_array(py, tables.pair_evidence),
+        sources: to_array(py, tables.sources),
+        parts: to_array(py, Vec::from_iter(tables.parts.iter().map(|&part| part as usize))),
+        spans: to_array(py, tables.spans.concat()),
+        zones: to_array(py, tables.zones.concat()),
     })
 }
 
@@ -86,6 +120,9 @@ pub fn weighted_fit<'py>(
 pub fn weighted_model(tables: TableArrays) -> PyResult<Model> {
     let kind =
         |&is_category: &bool| if is_category { ColumnKind::Category } else { ColumnKind::Number };
+    let part = |&number: &usize| {
+        Part::ALL.get(number).copied().ok_or(Error::CorruptModel("a calendar part is unknown"))
+    };
     let model = WeightedNb::new(Tables {
         intercepts: copied(&tables.intercepts)?.into(),
         weights: copied(&tables.weights)?.into(),
@@ -98,9 +135,14 @@ pub fn weighted_model(tables: TableArrays) -> PyResult<Model> {
         pairs: copied(&tables.pairs)?.as_chunks().0.to_vec().into(),
         pair_shares: copied(&tables.pair_shares)?.into(),
         pair_evidence: copied(&tables.pair_evidence)?.into(),
+        sources: copied(&tables.sources)?.into(),
+        parts: flat(&tables.parts)?.iter().map(part).collect::<Result<_, _>>()?,
+        spans: copied(&tables.spans)?.as_chunks().0.to_vec().into(),
+        zones: copied(&tables.zones)?.as_chunks().0.to_vec().into(),
     })?;
     let classes = model.intercepts().len();
+    let Tables { weights, pairs, spans, .. } = &model.tables;
     let work_per_row =
-        model.weights().len() * (SEARCH_STEPS + classes) + model.interactions().len() * 4 * classes;
+        weights.len() * (SEARCH_STEPS + classes) + pairs.len() * 4 * classes + spans.len();
     Ok(Model { kind: Kind::Weighted(model), work_per_row, tidiness: Tidiness::Sorted })
 }

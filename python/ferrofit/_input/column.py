@@ -4,7 +4,7 @@ import datetime
 import functools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +18,13 @@ from ferrofit._input.text import (
     GAP_WORDS,
     LOCAL_TIME,
     PLAIN,
+    PLAIN_NUMBER,
     ZONED_TIME,
     Spelling,
     marks_a_gap,
+    parse_iso,
 )
+from ferrofit._input.zones import as_zone, common_zone
 from ferrofit._targets import number_values
 from ferrofit._validation import Floats
 
@@ -29,6 +32,8 @@ from ferrofit._validation import Floats
 _SPELT = (str, datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _NOT_NUMBERS = (*_SPELT, bytes, complex, np.complexfloating, np.ndarray)
 _NULL_TYPES = ("NAType", "NaTType", "MaskedConstant")
+#: About so many of a column's distinct times are asked for their zone.
+_ZONE_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Column:
     typed: Spelling | None
     #: Whether its type is a library's own for categories.
     is_nominal: bool = False
+    #: The time zone that its type has, or the name of that.
+    typed_zone: Any = None
 
     @classmethod
     def of(cls, label: Any, values: NDArray[Any], *, is_nominal: bool = False) -> "Column":
@@ -50,7 +57,7 @@ class Column:
             since_1970 = values.astype("datetime64[us]") - np.datetime64(0, "us")
             return cls(label, since_1970 / np.timedelta64(1, "s"), LOCAL_TIME)
         if kind == "m":
-            return cls(label, values / np.timedelta64(1, "s"), DURATION)
+            return cls(label, _seconds(values), DURATION)
         if kind not in "bSUOT":
             raise unsupported(label, values.dtype)
         values = (values.astype(str) if kind == "S" else values).astype(object)
@@ -59,28 +66,55 @@ class Column:
             values[[type(value) in nulls for value in values]] = None
         types -= {*nulls, type(None)}
         for own in () if is_nominal else types:
-            if not (is_number_type(own) or issubclass(own, _SPELT)):
+            if not (is_number_type(own) or is_spelt_type(own)):
                 raise unsupported(label, own.__name__)
         are_numbers = all(map(is_number_type, types)) and not types & {bool, np.bool_}
         return cls(label, values, PLAIN if are_numbers else None, is_nominal)
 
-    def spelling(self, decimal: str | None = None) -> Spelling | None:
-        """How the cells spell numbers or times, or None if they are words or truth values."""
+    def spelling(self, decimal: str | None = None, codes: Sequence[Any] = ()) -> Spelling | None:
+        """How the cells spell numbers or times, or None if they are words or truth values.
+
+        Cells that are among the `codes` have no say.
+        """
         if self.typed is not None:
             return self.typed
         texts = self._texts()
+        if meant := {_plain_meaning(cell_text(code)) for code in codes}:
+            texts = [text for text in texts if _plain_meaning(text) not in meant]
         return PLAIN if GAP_WORDS.issuperset(texts) else find_spelling(self.label, texts, decimal)
 
-    def numbers(self, spelling: Spelling = PLAIN, *, is_strict: bool = False) -> Floats:
+    def zone(self) -> datetime.tzinfo:
+        """The zone of a column of times that have one."""
+        if self.typed_zone is not None:
+            return as_zone(self.typed_zone)
+        by_text = {cell_text(cell).strip(): cell for cell in self._distinct[0] if not is_gap(cell)}
+        texts = sorted(by_text)[:: 1 + len(by_text) // _ZONE_SAMPLE]
+        moments = (
+            parse_iso(own) if isinstance(by_text[own], str) else by_text[own] for own in texts
+        )
+        return common_zone(
+            [own for own in moments if isinstance(own, datetime.datetime) and own.tzinfo]
+        )
+
+    def numbers(
+        self,
+        spelling: Spelling = PLAIN,
+        words: Mapping[str, float] | None = None,
+        *,
+        is_strict: bool = False,
+    ) -> Floats:
         """The cells as a column of this `spelling` has them, with NaN for a gap.
 
+        Each of the `words` is read as the number that it is given.
         For a model that takes only numbers, it `is_strict`: a mark such as "?" is no gap.
         """
-        if self.typed is None:
+        # Among times, a number may be one of the words.
+        if self.typed is None or (words and self.typed == PLAIN and spelling.kind != "number"):
             distinct, places = self._distinct
-            numbers = np.array([self._number(cell, spelling, is_strict) for cell in distinct])[
-                places
-            ]
+            found = [_number(cell, spelling, words, is_strict) for cell in distinct]
+            if None in found:
+                raise self._refusal(cell_text(distinct[found.index(None)]), spelling, is_strict)
+            numbers = np.array(found)[places]
         else:
             numbers = self.values.astype(np.float64, copy=False)
             if not _agree(self.typed, spelling) and not np.isnan(numbers).all():
@@ -118,7 +152,7 @@ class Column:
         return cells, places
 
     def _texts(self) -> list[str]:
-        return [_text(value) for value in self._distinct[0] if not is_gap(value)]
+        return [cell_text(value) for value in self._distinct[0] if not is_gap(value)]
 
     def _category_cells(self) -> tuple[list[Any], NDArray[np.uint32]]:
         if self.typed not in (None, PLAIN) and not np.isnan(self.values).all():
@@ -127,18 +161,6 @@ class Column:
                 "its times to text, or leave it out of distributions."
             )
         return self._distinct
-
-    def _number(self, cell: Any, spelling: Spelling, is_strict: bool) -> float:
-        if is_gap(cell):
-            return math.nan
-        if is_number_type(type(cell)):
-            number = float(cell) if spelling.kind == "number" else None
-        elif (number := spelling.read(text := _text(cell).strip())) is None:
-            is_marked = text in GAP_WORDS if is_strict else marks_a_gap(text)
-            number = math.nan if is_marked else None
-        if number is None:
-            raise self._refusal(_text(cell), spelling, is_strict)
-        return number
 
     def _first_cell(self) -> str:
         numbers = self.values.astype(np.float64)
@@ -175,8 +197,44 @@ def check_one_mark(columns: Sequence[tuple[Column, Spelling | None]]) -> None:
             raise UnclearText(column.label, min(dotted), [point, comma])
 
 
+def read_cell(spelling: Spelling, words: Mapping[str, float], cell: Any) -> float | None:
+    """One cell as `Column.numbers` reads it, or None if it needs that method's checks."""
+    kind = type(cell)
+    number = _number(cell, spelling, words) if is_spelt_type(kind) or kind in (int, float) else None
+    return None if number is None or math.isinf(number) else number
+
+
+def _number(
+    cell: Any, spelling: Spelling, words: Mapping[str, float] | None, is_strict: bool = False
+) -> float | None:
+    if is_gap(cell):
+        return math.nan
+    if spelling.kind == "number" and is_number_type(type(cell)):
+        return float(cell)
+    text = cell_text(cell).strip()
+    if words and text in words:
+        return words[text]
+    if (number := spelling.read(text)) is not None:
+        return number
+    return math.nan if (text in GAP_WORDS if is_strict else marks_a_gap(text)) else None
+
+
+def _plain_meaning(text: str) -> float | str:
+    return float(text) if PLAIN_NUMBER.fullmatch(text := text.strip()) else text
+
+
+def is_spelt_type(kind: type) -> bool:
+    return issubclass(kind, _SPELT) or kind.__name__ == "Period"
+
+
 def is_number_type(kind: type) -> bool:
     return hasattr(kind, "__float__") and not issubclass(kind, _NOT_NUMBERS)
+
+
+def _seconds(durations: NDArray[Any]) -> Any:
+    # Months and years have no one length, so NumPy divides them only once they have their mean.
+    is_loose = np.datetime_data(durations.dtype)[0] in "YM"
+    return (durations.astype("timedelta64[s]") if is_loose else durations) / np.timedelta64(1, "s")
 
 
 def _is_numpy_scalar(cell: Any) -> bool:
@@ -184,11 +242,14 @@ def _is_numpy_scalar(cell: Any) -> bool:
     return isinstance(cell, np.generic) and cell.dtype.kind not in "Mm"
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
+    """A cell as text that its spelling reads. One of pandas' periods counts as its start."""
     if isinstance(cell, np.timedelta64):
         cell = cell.astype("timedelta64[us]").item()
     elif isinstance(cell, np.datetime64):
         cell = cell.astype("datetime64[us]")
+    elif type(cell).__name__ == "Period":
+        cell = cell.start_time
     return as_text(cell)
 
 

@@ -13,8 +13,8 @@ from ferrofit._parameters import ARRAY
 from ferrofit._validation import Floats
 
 #: The parameters, of any estimator, that take labels. Among columns, an integer is a position.
-BY_CLASS = ("priors", "class_prior")
-BY_COLUMN = ("alpha", "bandwidth", "bounds", "min_categories", "penalty_factor")
+BY_CLASS = ("priors", "class_prior", "class_weight")
+BY_COLUMN = ("alpha", "bandwidth", "bounds", "min_categories", "penalty_factor", "special_values")
 
 
 def without_pandas(given: Any) -> Any:
@@ -44,7 +44,7 @@ def by_column(given: Any, labels: Sequence[Any], parameter: str, default: Any = 
     return _in_order(dict(zip(positions, given.values(), strict=True)), labels, parameter, default)
 
 
-def by_class(given: Any, classes: NDArray[Any], parameter: str) -> Any:
+def by_class(given: Any, classes: NDArray[Any], parameter: str, default: Any = ...) -> Any:
     """Labelled entries as a list in the order of the classes, like `by_column`."""
     if not isinstance(given := without_pandas(given), Mapping):
         return _unmasked(given, parameter)
@@ -57,7 +57,7 @@ def by_class(given: Any, classes: NDArray[Any], parameter: str) -> Any:
                 "Label it by those, or give an array in their order."
             )
     entries = {positions[key]: value for key, value in given.items()}
-    return _in_order(entries, classes.tolist(), parameter, ...)
+    return _in_order(entries, classes.tolist(), parameter, default)
 
 
 def _in_order(entries: dict[int, Any], labels: Sequence[Any], parameter: str, default: Any) -> Any:

@@ -73,7 +73,8 @@ def from_series(series: Any) -> Column:
         return Column(label, np.asarray(series.cast(nw.Float64).to_numpy(), np.float64), PLAIN)
     if getattr(dtype, "time_zone", None):
         in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return replace(from_series(in_utc), typed=ZONED_TIME)
+        zone = getattr(getattr(native, "dtype", None), "tz", None) or dtype.time_zone
+        return replace(from_series(in_utc), typed=ZONED_TIME, typed_zone=zone)
     if dtype.is_temporal() or dtype == nw.Unknown:
         return Column.of(label, series.to_numpy())
     is_null = series.is_null().to_numpy()

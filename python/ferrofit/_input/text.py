@@ -125,11 +125,16 @@ def _read_number(text: str, decimal: str, unit: str) -> float | None:
     return -size if "-" in (amount["sign"], amount["late_sign"]) else size
 
 
-def _read_time(text: str, order: str, is_zoned: bool) -> float | None:
+def parse_iso(text: str) -> datetime | None:
     try:
         # Without its dash, a plain number could pass for a date.
-        moment = datetime.fromisoformat(text.replace(" UTC", "Z") if text[4:5] == "-" else "")
+        return datetime.fromisoformat(text.replace(" UTC", "Z") if text[4:5] == "-" else "")
     except ValueError:
+        return None
+
+
+def _read_time(text: str, order: str, is_zoned: bool) -> float | None:
+    if (moment := parse_iso(text)) is None:
         return None if is_zoned else _read_local_time(text, order)
     if (moment.tzinfo is not None) != is_zoned:
         return None

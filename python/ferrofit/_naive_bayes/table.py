@@ -1,7 +1,8 @@
 """What the models for a table of mixed columns share: turning its cells into numbers."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from ferrofit._base import Classifier, Layout
 from ferrofit._columns import column_labels
 from ferrofit._derived import Watched
 from ferrofit._input.categories import UNKNOWN, sort_of
-from ferrofit._input.column import Column, check_one_mark
+from ferrofit._input.column import Column, check_one_mark, read_cell
 from ferrofit._input.keyed import check_integer_keys, column_positions
+from ferrofit._input.special import Code, words_of
 from ferrofit._input.spellings import UnclearText
 from ferrofit._input.tables import read_columns
 from ferrofit._input.text import GAP_WORDS, PLAIN, Spelling
@@ -30,11 +32,18 @@ class Categories(NamedTuple):
     other_numbers: float | None
 
 
+class Spelt(NamedTuple):
+    """A column of numbers or of times, which may come as text."""
+
+    takes_numbers: bool
+    read: Callable[[Any], float | None]
+
+
 class TableRules(NamedTuple):
     """What Rust needs to read a row as `TableClassifier._cells` does."""
 
-    #: For each column: its categories, "number", "count" or "time".
-    kinds: list[Categories | str]
+    #: For each column: its categories, how it is spelt, or "count".
+    kinds: list[Categories | Spelt | str]
     positions: dict[Any, int] | None
     skips_unknown_keys: bool
 
@@ -64,7 +73,7 @@ class TableClassifier(Classifier):
         stated = [
             declared.get(n, "categorical" if c.is_nominal else None) for n, c in enumerate(columns)
         ]
-        spellings = _find_spellings(columns, stated)
+        spellings = _find_spellings(columns, stated, self._listed_codes(names))
         distributions, categories = {}, {}
         for label, column, kind, spelling in zip(
             column_labels(self), columns, stated, spellings, strict=True
@@ -85,6 +94,14 @@ class TableClassifier(Classifier):
             check_parameter(owner, f"distributions[{key!r}]", kind, rule)
         positions = column_positions(declared, names, "distributions")
         return dict(zip(positions, declared.values(), strict=True))
+
+    def _listed_codes(self, names: list[Any]) -> list[list[Any]]:
+        """Each column's special values, as the user gave them."""
+        return [[] for _ in names]
+
+    def _codes(self, position: int) -> list[Code]:
+        """A column's special values, as the fit read them."""
+        return []
 
     def _spelling(self, position: int) -> Spelling:
         return Spelling(*self._spellings.get(position, PLAIN))
@@ -114,7 +131,7 @@ class TableClassifier(Classifier):
             if kind == "categorical":
                 out[:] = column.codes(self.categories_[label], unknown)
             else:
-                out[:] = column.numbers(self._spelling(position))
+                out[:] = column.numbers(self._spelling(position), words_of(self._codes(position)))
             for value in out[(out < 0) | (np.floor(out) < out)] if kind == "poisson" else ():
                 raise ValueError(
                     f"Column {column.label!r} is 'poisson' but holds {value}, which is not a "
@@ -131,14 +148,16 @@ class TableClassifier(Classifier):
 
     def _reader(self) -> _ferrofit.Reader:
         unknown, names = self._unknown(), self._names()
-        kinds: list[Categories | str] = []
+        kinds: list[Categories | Spelt | str] = []
         for position, (label, kind) in enumerate(self.distributions_.items()):
+            spelling, words = self._spelling(position), words_of(self._codes(position))
             if kind == "categorical":
                 kinds.append(_categories(self.categories_[label], unknown))
-            elif self._spelling(position).kind != "number":
-                kinds.append("time")
+            elif kind == "poisson":
+                kinds.append("count" if spelling.kind == "number" else Spelt(False, lambda _: None))
             else:
-                kinds.append("count" if kind == "poisson" else "number")
+                read = functools.partial(read_cell, spelling, words)
+                kinds.append(Spelt(spelling.kind == "number", read))
         positions = None if names is None else {name: i for i, name in enumerate(names)}
         rules = TableRules(kinds, positions, skips_unknown_keys=unknown is not None)
         return _ferrofit.Reader(self.n_features_in_, names, rules)
@@ -151,11 +170,13 @@ class TableClassifier(Classifier):
             self._spellings = {}
 
 
-def _find_spellings(columns: list[Column], kinds: list[str | None]) -> list[Spelling | None]:
+def _find_spellings(
+    columns: list[Column], kinds: list[str | None], codes: list[list[Any]]
+) -> list[Spelling | None]:
     try:
         found = [
-            (column, None if kind == "categorical" else column.spelling())
-            for column, kind in zip(columns, kinds, strict=True)
+            (column, None if kind == "categorical" else column.spelling(codes=own))
+            for column, kind, own in zip(columns, kinds, codes, strict=True)
         ]
         check_one_mark(found)
     except UnclearText as error:

@@ -5,15 +5,20 @@ from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, ProbabilisticClassifier, Table, atomic
 from ferrofit._columns import column_labels
 from ferrofit._derived import Watched
-from ferrofit._input.keyed import column_positions
+from ferrofit._input.column import Column
+from ferrofit._input.keyed import by_class, by_column, column_positions, without_pandas
+from ferrofit._input.special import Code, listed_codes, read_codes, spans_of
+from ferrofit._input.zones import clock_changes
+from ferrofit._naive_bayes.readings import PARTS
+from ferrofit._naive_bayes.readings import Tables as Tables
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
-from ferrofit._parameters import ARRAY, MAPPING, NONE, POSITIVE, Rule, integer, one_of
+from ferrofit._parameters import ARRAY, KEYED, MAPPING, NONE, POSITIVE, Rule, integer, one_of
+from ferrofit._targets import TrainingSet, class_weights
 from ferrofit._validation import Floats, as_floats, as_indices, readable
 
 _KINDS = ("kde", "categorical")
@@ -29,33 +34,17 @@ _PAIRS = Rule(
 )
 
 
-class Tables(NamedTuple):
-    """The model as Rust reads it. Each column has a run of levels, whose last is for its gaps."""
+class Settings(NamedTuple):
+    """The parameters as Rust reads them, with each column by its position."""
 
-    intercepts: Floats
-    weights: Floats
-    is_categorical: NDArray[np.bool_]
-    starts: NDArray[np.uintp]
-    knots: Floats
-    shares: Floats
-    evidence: Floats
-    #: Where each level lies among its column's bins, or NaN if it has no part in pairs.
-    places: Floats
-    pairs: NDArray[np.uintp]
-    pair_shares: Floats
-    pair_evidence: Floats
-
-    def levels(self, position: int) -> slice:
-        return slice(*self.starts[position : position + 2])
-
-    def grids(self, by_cell: Floats) -> list[Floats]:
-        """Each pair's part of `by_cell`, with an axis for the bins of each of its columns."""
-        bins = np.fmax.reduceat(self.places, self.starts[:-1].astype(np.intp)) + 1
-        shapes = bins[self.pairs].astype(np.intp)
-        parts = np.split(by_cell, shapes.prod(axis=1).cumsum())[:-1]
-        return [
-            part.reshape(*shape, *part.shape[1:]) for part, shape in zip(parts, shapes, strict=True)
-        ]
+    categorical: list[int]
+    adjust: float
+    pairs: int | list[list[int]] | None
+    #: A column, and the lowest and highest cell of one of its codes.
+    special_values: list[tuple[int, float, float]]
+    times: list[int]
+    #: A column, an instant, and the column's offset from UTC from then on.
+    clock_changes: list[tuple[int, float, int]]
 
 
 class WeightedNB(TableClassifier, ProbabilisticClassifier):
@@ -64,7 +53,8 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
     Each column's class densities give evidence, and logistic regression learns how far to trust
     it, from rows that were left out of those densities. So copied columns are not counted twice,
     and noise is ignored. A gap is evidence too, and a category that training never saw is none.
-    Pairs of columns that act together get a table of their own.
+    Pairs of columns that act together get a table of their own. A time also counts by its local
+    hour, weekday and month, where their effects come back.
 
     Parameters
     ----------
@@ -75,6 +65,11 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
     interactions : "auto", int or list of pairs, default="auto"
         The pairs of columns to learn: those that pay on left-out rows, up to 100 or up to this
         number, or else the listed ones, by name or index. With 0 the model is additive.
+    special_values : dict, default=None
+        ``{column name or index: codes}``. Each code, such as -1, a date or a word among numbers,
+        gets evidence of its own, and has no place on the column's curve.
+    class_weight : dict or "balanced", default=None
+        How much a row of each class counts, as in scikit-learn. It multiplies the classes' odds.
     adjust : float, default=1.0
         A multiplier for the bandwidth. A larger one gives smoother effects.
     handle_unknown : {"missing", "error"}, default="missing"
@@ -110,11 +105,16 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
         "distributions": NONE | MAPPING | one_of(*_KINDS),
         "interactions": one_of("auto") | _COUNT | _PAIRS,
+        "special_values": NONE | KEYED,
+        "class_weight": NONE | KEYED | one_of("balanced"),
         "adjust": POSITIVE,
         "handle_unknown": HANDLE_UNKNOWN,
     }
     _sources = (*TableClassifier._sources, "_starts", "_knots", "_shares", "_evidence")
     _sources += ("_places", "_pairs", "_pair_shares", "_pair_evidence")
+    _sources += ("_read_from", "_parts", "_spans", "_zones", "_special")
+    #: The codes of each column that has any, by its position, in the order of their levels.
+    _special: dict[int, list[Code]]
     intercept_ = Watched()
     weights_ = Watched()
 
@@ -123,11 +123,15 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         *,
         distributions: Mapping[Any, str] | str | None = None,
         interactions: str | int | Sequence[Sequence[Any]] = "auto",
+        special_values: Any = None,
+        class_weight: Any = None,
         adjust: float = 1.0,
         handle_unknown: str = "missing",
     ) -> None:
         self.distributions = distributions
         self.interactions = interactions
+        self.special_values = special_values
+        self.class_weight = class_weight
         self.adjust = adjust
         self.handle_unknown = handle_unknown
 
@@ -154,18 +158,22 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         self
         """
         columns, data = self._read_training(X, y, sample_weight, _KINDS)
-        categorical = self._positions("categorical")
-        pairs = self._requested_pairs([column.label for column in columns])
-        is_ready = not categorical and type(X) is np.ndarray and X.dtype in (np.float64, np.float32)
-        cells = readable(X) if is_ready else self._cells(columns)
-        fitted = _ferrofit.weighted_fit(data._replace(X=cells), categorical, self.adjust, pairs)
-        self.intercept_, self.weights_ = fitted["intercepts"], fitted["weights"]
+        self._special, shifts = self._read_codes(columns), self._class_shifts(data)
+        is_ready = type(X) is np.ndarray and X.dtype in (np.float64, np.float32)
+        cells = readable(X) if is_ready and not self.categories_ else self._cells(columns)
+        fitted = _ferrofit.weighted_fit(
+            data._replace(X=cells), self._settings(columns, cells, data)
+        )
+        self.intercept_, self.weights_ = fitted["intercepts"], fitted["weights"][: len(columns)]
         self._starts, self._knots = fitted["starts"], fitted["knots"]
         self._shares = fitted["shares"]
         self._evidence = fitted["evidence"].reshape(-1, data.n_classes)
         self._places, self._pairs = fitted["places"], fitted["pairs"].reshape(-1, 2)
         self._pair_shares = fitted["pair_shares"]
         self._pair_evidence = fitted["pair_evidence"].reshape(-1, data.n_classes)
+        self._read_from, self._parts = fitted["sources"], fitted["parts"]
+        self._spans, self._zones = fitted["spans"].reshape(-1, 2), fitted["zones"].reshape(-1, 3)
+        self.intercept_ = self.intercept_ + shifts
         return self
 
     @property
@@ -173,7 +181,7 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         """The pairs of columns that the model has learnt."""
         self._check_fitted()
         labels = column_labels(self)
-        return [(labels[first], labels[second]) for first, second in self._pairs]
+        return [(labels[first], labels[second]) for first, second in self._tables().column_pairs()]
 
     def feature_evidence(self, X: Any) -> Floats:
         """Compute what each column, and then each pair, adds to each class's logit.
@@ -190,6 +198,66 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
             `predict_proba`. Its sum over classes is zero. It includes the columns' weights.
         """
         return self._explain(X)
+
+    def _settings(self, columns: list[Column], cells: Any, data: TrainingSet) -> Settings:
+        pairs = self._requested_pairs([column.label for column in columns])
+        found = Settings(self._positions("categorical"), self.adjust, pairs, [], [], [])
+        for position in sorted({*self._special, *self._spellings}):
+            column, spelling = columns[position], self._spelling(position)
+            own = as_floats(
+                cells[slice(None) if data.weights is None else data.weights > 0, position]
+            )
+            spans = spans_of(self._codes(position), own, column.label, spelling)
+            found.special_values.extend((position, *span) for span in spans)
+            if spelling.kind == "time":
+                found.times.append(position)
+                times = own[~np.isnan(own) & ~np.isin(own, spans)]
+                if spelling.unit and len(times):
+                    changes = clock_changes(column.zone(), times.min(), times.max())
+                    found.clock_changes.extend((position, *change) for change in changes)
+        return found
+
+    def _listed_codes(self, names: list[Any]) -> list[list[Any]]:
+        given = _for_each(self.special_values, names, "special_values", None)
+        return [listed_codes(own, name) for own, name in zip(given, names, strict=True)]
+
+    def _read_codes(self, columns: list[Column]) -> dict[int, list[Code]]:
+        """A categorical column needs none, since each of its values has evidence of its own."""
+        listed = self._listed_codes([column.label for column in columns])
+        return {
+            position: read_codes(listed[position], columns[position], self._spelling(position))
+            for position in self._positions("kde")
+            if listed[position]
+        }
+
+    def _codes(self, position: int) -> list[Code]:
+        return self._special.get(position, [])
+
+    def _class_shifts(self, data: TrainingSet) -> Floats:
+        """What the class weights add to the logits.
+
+        The weighted log loss is lowest where each class's true odds are multiplied by its weight.
+        Weighing the rows would reach for the same, with fewer observations in effect.
+        """
+        if self.class_weight is None:
+            return np.zeros(data.n_classes)
+        choice, totals = without_pandas(self.class_weight), data.class_totals()
+        labels = self.classes_.tolist()
+        # As in scikit-learn, a weight may be for a class that a fold lacks, if none is left out.
+        if isinstance(choice, Mapping) and all(label in choice for label in labels):
+            choice = [choice[label] for label in labels]
+        if KEYED.accepts(choice):
+            listed = by_class(choice, self.classes_, "class_weight", 1.0)
+            if len(listed) != len(labels):
+                raise ValueError(
+                    f"class_weight has {len(listed)} entries, but y has {len(labels)} classes."
+                )
+            choice = dict(zip(labels, listed, strict=True))
+        weights = class_weights(choice, self.classes_, totals)
+        if not (is_counted := (weights > 0) & (totals > 0)).any():
+            raise ValueError("class_weight times sample_weight is zero for every row; raise one.")
+        logs = np.log(weights, out=np.full(len(weights), -np.inf), where=is_counted)
+        return as_floats(logs - logs[is_counted].mean())
 
     def _requested_pairs(self, names: list[Any]) -> int | list[list[int]] | None:
         if isinstance(self.interactions, str):
@@ -208,14 +276,15 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         self._check_columns(_KINDS)
         return _ferrofit.weighted_model(self._tables())
 
-    def _is_categorical(self) -> NDArray[np.bool_]:
-        return np.array([kind == "categorical" for kind in self.distributions_.values()])
-
     def _tables(self) -> Tables:
+        sources, parts = as_indices(self._read_from), as_indices(self._parts)
+        if sources.shape != parts.shape or np.any(sources >= self.n_features_in_):
+            raise ValueError("The model is corrupt: a table belongs to no column.")
+        is_categorical = np.array([kind == "categorical" for kind in self.distributions_.values()])
         return Tables(
             self._table("intercept_", (len(self.classes_),)),
-            self._table("weights_", (self.n_features_in_,)),
-            self._is_categorical(),
+            self._table("weights_", (self.n_features_in_,))[sources],
+            is_categorical[sources] | (parts == PARTS.index("weekday")),
             as_indices(self._starts),
             as_floats(self._knots),
             as_floats(self._shares),
@@ -224,13 +293,17 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
             as_indices(self._pairs),
             as_floats(self._pair_shares),
             as_floats(self._pair_evidence),
+            sources,
+            parts,
+            as_floats(self._spans),
+            as_floats(self._zones),
         )
 
     def _layout(self) -> Layout:
         return self._columns_layout() | {
             "intercept_": Table((len(self.classes_),)),
             "weights_": Table((self.n_features_in_,)),
-            "_starts": Table((self.n_features_in_ + 1,), "u"),
+            "_starts": Table((None,), "u"),
             "_knots": Table((None,)),
             "_shares": Table((None,)),
             "_evidence": Table((None, len(self.classes_))),
@@ -238,6 +311,11 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
             "_pairs": Table((None, 2), "u"),
             "_pair_shares": Table((None,)),
             "_pair_evidence": Table((None, len(self.classes_))),
+            "_read_from": Table((None,), "u"),
+            "_parts": Table((None,), "u"),
+            "_spans": Table((None, 2)),
+            "_zones": Table((None, 3)),
+            "_special": dict,
         }
 
     def _migrate(self, version: int) -> None:
@@ -245,3 +323,17 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         if version < 3:
             self._places, self._pairs = np.zeros(np.shape(self._knots)), np.empty((0, 2), np.uintp)
             self._pair_shares, self._pair_evidence = np.empty(0), np.empty((0, len(self.classes_)))
+            self._read_from = np.arange(self.n_features_in_, dtype=np.uintp)
+            self._parts, self._special = np.zeros_like(self._read_from), {}
+            self._spans, self._zones = np.empty((0, 2)), np.empty((0, 3))
+
+
+def _for_each(given: Any, names: list[Any], parameter: str, default: Any) -> list[Any]:
+    """A parameter's entry for each column."""
+    entries = list(by_column({} if given is None else given, names, parameter, default))
+    if len(entries) != len(names):
+        raise ValueError(
+            f"{parameter} has {len(entries)} entries, but X has {len(names)} columns. Give a dict "
+            "by column, or an entry for each."
+        )
+    return entries

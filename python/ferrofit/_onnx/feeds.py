@@ -17,6 +17,7 @@ from ferrofit._input.column import Column
 from ferrofit._input.matrix import stored_precision
 from ferrofit._input.tables import as_array_or_frame, as_frame, from_series, read_columns
 from ferrofit._input.text import PLAIN, Spelling
+from ferrofit._onnx.inputs import special_words
 from ferrofit._pipelines import split_pipeline
 
 _TYPES = {
@@ -52,7 +53,12 @@ class Feed(NamedTuple):
         else:
             return cls.of(model, np.asarray(X))
         precision = _precision(X)
-        cells = [_cells(own, _spelling(reader, j), precision) for j, own in enumerate(columns)]
+        cells = [
+            _with_words(own, reader._spelling(j), words)
+            if (words := special_words(reader, j))
+            else _cells(own, _spelling(reader, j), precision)
+            for j, own in enumerate(columns)
+        ]
         return cls({name: own[:, np.newaxis] for name, own in zip(names, cells, strict=True)})
 
     @property
@@ -95,6 +101,13 @@ def _spelling(reader: Any, position: int) -> Spelling | None:
 
 def _precision(X: Any) -> Any:
     return np.float32 if stored_precision(X) == np.float32 else np.float64
+
+
+def _with_words(column: Column, spelling: Spelling, words: dict[str, float]) -> NDArray[Any]:
+    """Text, of which each cell is a bare number or one of the column's special values."""
+    texts = {number: word for word, number in words.items()}
+    numbers = column.numbers(spelling, words).tolist()
+    return np.array([texts.get(own, repr(own)) for own in numbers], dtype=object)
 
 
 def _cells(column: Column, spelling: Spelling | None, precision: Any) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 
 from ferrofit._columns import column_labels
 from ferrofit._convert.parts import refusal
+from ferrofit._input.special import words_of
 from ferrofit._input.text import _GAP_MARKS, GAP_WORDS, PLAIN
 from ferrofit._onnx.graph import DOUBLE, INT64, Graph, Tensor, last_at_most
 
@@ -70,12 +71,12 @@ class Inputs:
     def numbers(self, positions: list[int]) -> Tensor:
         """Some columns as doubles, shaped (rows, columns)."""
         graph = self._graph
-        runs: list[tuple[Any, list[int]]] = []
+        runs: list[tuple[Any, list[int], dict[str, float]]] = []
         for position in positions:
             self._check_spelling(position)
-            variable, place = self._places[position]
-            if not runs or runs[-1][0] is not variable:
-                runs.append((variable, []))
+            (variable, place), words = self._places[position], special_words(self._model, position)
+            if not runs or runs[-1][0] is not variable or runs[-1][2] != words:
+                runs.append((variable, [], words))
             runs[-1][1].append(place)
         blocks = [self._doubles(*run) for run in runs]
         cells = blocks[0] if len(blocks) == 1 else graph.op("Concat", *blocks, axis=1)
@@ -109,7 +110,7 @@ class Inputs:
             )
         # onnxruntime's lookup holds its keys as float32, so doubles are searched for.
         cells, knots = (
-            self._doubles(variable, [place]),
+            self._doubles(variable, [place], {}),
             np.array(categories or [np.nan], dtype=np.float64),
         )
         self.reject(graph.op("Equal", graph.op("Abs", cells), np.inf))
@@ -118,14 +119,16 @@ class Inputs:
         others = graph.op("Where", graph.op("IsNaN", cells), gap, unknown)
         return graph.op("Where", is_known, found, others)
 
-    def _doubles(self, variable: Any, places: list[int]) -> Tensor:
+    def _doubles(self, variable: Any, places: list[int], words: dict[str, float]) -> Tensor:
         graph, cells = self._graph, self._take(variable, places)
-        if isinstance(variable.type, data_types.StringTensorType):
-            flags = self._look_up(cells, "strings", dict.fromkeys(_GAPS_AMONG_NUMBERS, 1), 0)
-            cells = graph.op(
-                "Where", graph.op("Equal", flags, 1), np.array(["NaN"], dtype=object), cells
-            )
-        return graph.op("Cast", cells, to=DOUBLE)
+        if not isinstance(variable.type, data_types.StringTensorType):
+            return graph.op("Cast", cells, to=DOUBLE)
+        known = dict.fromkeys(_GAPS_AMONG_NUMBERS, np.nan) | words
+        found = self._look_up(cells, "strings", {word: n for n, word in enumerate(known)}, -1)
+        is_number = graph.op("Less", found, 0)
+        digits = graph.op("Where", is_number, cells, np.array(["0"], dtype=object))
+        others = graph.op("Gather", list(known.values()), found)
+        return graph.op("Where", is_number, graph.op("Cast", digits, to=DOUBLE), others)
 
     def _take(self, variable: Any, places: list[int]) -> Tensor:
         cells = str(variable.full_name)
@@ -141,11 +144,15 @@ class Inputs:
         return self._graph.op("LabelEncoder", cells, **attributes)
 
     def _check_spelling(self, position: int) -> None:
-        """A graph cannot read "8.9%" or a date. Only a matrix of text may hold plain numbers."""
+        """A graph cannot read "8.9%" or a date.
+
+        Bare numbers may be text only in a matrix of text, or beside special values that are words.
+        """
         variable, model = self._places[position][0], self._model
         spelling = model._spelling(position) if hasattr(model, "_spelling") else PLAIN
         if isinstance(variable.type, data_types.StringTensorType):
             is_fit = spelling == PLAIN and _width(variable) != 1
+            is_fit |= bool(special_words(model, position))
         else:
             is_fit = (
                 spelling.kind != "time" or type(variable.type) is not data_types.FloatTensorType
@@ -175,6 +182,10 @@ class Inputs:
                 f"column {self._labels[position]!r} has the category {category!r}, which its "
                 f"input, a {kind.__name__}, cannot hold beside the others. {cure}.",
             )
+
+
+def special_words(model: Any, position: int) -> dict[str, float]:
+    return words_of(model._codes(position)) if hasattr(model, "_codes") else {}
 
 
 def _width(variable: Any) -> int | None:

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from ferrofit._convert.parts import refusal
-from ferrofit._onnx.graph import DOUBLE, Graph, Tensor, last_at_most
+from ferrofit._onnx.graph import DOUBLE, Graph, Tensor
 from ferrofit._onnx.inputs import Inputs
 from ferrofit._onnx.kernels import kernel_logs
-from ferrofit._onnx.pairs import pair_evidence
-from ferrofit._validation import Floats, as_floats
+from ferrofit._validation import as_floats
 
 
 def gaussian_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
@@ -32,59 +31,26 @@ def mixed_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
         ("kde", kernel_logs, model._kde),
         ("poisson", _poisson_logs, model),
     ):
-        if positions := _positions(model, kind):
+        if positions := model._positions(kind):
             cells = inputs.numbers(positions)
             evidence.append(_skip_gaps(graph, cells, log_densities(graph, cells, member)))
             if kind == "poisson":
                 inputs.reject(_is_no_count(graph, cells))
-    for position, categories in _categorical_columns(model):
+    for position, categories in categorical_columns(model):
         logs, start = model._log_chances.T[start : start + len(categories)], start + len(categories)
         table = np.vstack([logs, np.zeros((2, len(model.classes_)))])
         evidence.append(graph.op("Gather", table, inputs.codes(position, categories)))
     return _posterior(graph, evidence, model)
 
 
-def weighted_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
-    tables, classes = model._tables(), len(model.classes_)
-    starts, has_pairs, found = tables.starts.astype(np.int64), len(tables.pairs) > 0, []
-    table = tables.evidence * np.repeat(tables.weights, np.diff(starts))[:, None]
-    nothing = np.zeros(classes)
-    if has_pairs:
-        # A level's place among the bins is read with its evidence. A negative one is no place.
-        table = np.c_[table, np.nan_to_num(tables.places, nan=-1)]
-        nothing = np.r_[nothing, -1]
-    if order := _positions(model, "kde"):
-        firsts, gaps = starts[order], starts[1:][order] - 1
-        found.append(_interpolate(graph, inputs.numbers(order), tables.knots, table, firsts, gaps))
-    for position, categories in _categorical_columns(model):
-        start, gap = starts[position], starts[position + 1] - 1
-        # A category's knot is its code. One without a knot adds nothing, like an unknown one.
-        own = np.tile(nothing, (len(categories) + 2, 1))
-        own[tables.knots[start:gap].astype(np.int64)], own[-1] = table[start:gap], table[gap]
-        found.append(graph.op("Gather", own, inputs.codes(position, categories)))
-        order.append(position)
-    evidence = graph.op("Concat", *found, axis=1)
-    if has_pairs:
-        places = graph.op("Slice", evidence, [classes], [classes + 1], [2])
-        pairs = pair_evidence(graph, graph.op("Gather", places, np.argsort(order), axis=1), tables)
-        evidence = graph.op(
-            "Concat", graph.op("Slice", evidence, [0], [classes], [2]), pairs, axis=1
-        )
-    return graph.op("Add", graph.reduce("Sum", evidence, [1]), tables.intercepts)
-
-
-def _positions(model: Any, kind: str) -> list[int]:
-    return [i for i, own in enumerate(model.distributions_.values()) if own == kind]
-
-
-def _categorical_columns(model: Any) -> list[tuple[int, list[Any]]]:
+def categorical_columns(model: Any) -> list[tuple[int, list[Any]]]:
     if model.categories_ and getattr(model, "handle_unknown", "missing") == "error":
         raise refusal(
             model,
             "a graph cannot report an unknown category, as handle_unknown='error' asks. Call "
             "set_params(handle_unknown='missing'), and check rows against categories_ yourself.",
         )
-    return list(zip(_positions(model, "categorical"), model.categories_.values(), strict=True))
+    return list(zip(model._positions("categorical"), model.categories_.values(), strict=True))
 
 
 def _skip_gaps(graph: Graph, cells: Tensor, logs: Tensor) -> Tensor:
@@ -135,23 +101,3 @@ def _posterior(graph: Graph, evidence: list[Tensor], model: Any) -> Tensor:
     log_priors = np.log(np.where(priors > 0, priors, 1.0))
     logits = graph.op("Add", graph.reduce("Sum", leads, [1]), log_priors)
     return graph.op("Where", is_out, -np.inf, logits)
-
-
-def _interpolate(
-    graph: Graph, cells: Tensor, knots: Floats, table: Floats, firsts: Any, gaps: Any
-) -> Tensor:
-    """Rows of `table`, on straight lines between each column's knots and level beyond them."""
-    lasts = np.maximum(firsts, gaps - 1)
-    widths = np.diff(knots, append=np.nan)
-    widths[lasts] = np.inf
-    below = last_at_most(graph, cells, knots, firsts, lasts)
-    offsets = graph.op("Sub", cells, graph.op("Gather", knots, below))
-    # The knot of a gap is NaN, and a column that was all gaps has no other.
-    is_gap = graph.op("IsNaN", offsets)
-    shares = graph.op("Div", offsets, graph.op("Gather", widths, below))
-    shares = graph.op("Where", is_gap, 0.0, graph.op("Max", shares, 0.0))
-    above = graph.op("Min", graph.op("Add", below, 1), lasts)
-    rows = graph.op("Identity", table)
-    low = graph.op("Gather", rows, graph.op("Where", is_gap, gaps, below))
-    rise = graph.op("Sub", graph.op("Gather", rows, above), low)
-    return graph.op("Add", low, graph.op("Mul", rise, graph.op("Unsqueeze", shares, [2])))

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ferrofit._naive_bayes.weighted import Tables
+from ferrofit._naive_bayes.readings import Tables
 from ferrofit._onnx.graph import DOUBLE, INT64, Graph, Tensor
 
 
 def pair_evidence(graph: Graph, places: Tensor, tables: Tables) -> Tensor:
     """Read each pair's table between its four nearest cells, as (rows, pairs, classes).
 
-    `places` are shaped (rows, columns, 1), and are negative where a cell has no part in pairs.
+    `places` are shaped (rows, readings, 1), and are negative where a cell has no part in pairs.
     """
     shapes = np.array([grid.shape for grid in tables.grids(tables.pair_shares)])
     sizes, table = shapes.prod(axis=1), graph.op("Identity", tables.pair_evidence)

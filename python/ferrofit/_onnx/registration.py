@@ -14,7 +14,7 @@ import ferrofit
 from ferrofit._base import Classifier
 from ferrofit._convert.nesting import estimators_in
 from ferrofit._convert.parts import refusal
-from ferrofit._onnx import ensembles, linear, naive_bayes, outputs, wrappers
+from ferrofit._onnx import ensembles, linear, naive_bayes, outputs, weighted, wrappers
 from ferrofit._onnx.graph import OPSET, Graph, Tensor
 from ferrofit._onnx.inputs import Inputs
 from ferrofit._onnx.svc import check_svc, one_class_decisions, svc_answers
@@ -24,7 +24,7 @@ _LOGITS: dict[type, Callable[[Graph, Inputs, Any], Tensor]] = {
     ferrofit.GaussianNB: naive_bayes.gaussian_logits,
     ferrofit.KernelNB: naive_bayes.kernel_logits,
     ferrofit.MixedNB: naive_bayes.mixed_logits,
-    ferrofit.WeightedNB: naive_bayes.weighted_logits,
+    ferrofit.WeightedNB: weighted.weighted_logits,
     ferrofit.MultinomialNB: linear.multinomial_logits,
     ferrofit.ComplementNB: linear.multinomial_logits,
     ferrofit.BernoulliNB: linear.bernoulli_logits,

@@ -7,6 +7,8 @@ use super::levels::Levels;
 const BINS_PER_CUBE_ROOT: f64 = 2.27;
 const FEWEST_BINS: usize = 6;
 const MOST_BINS: usize = 64;
+/// Any further special values of a column share the last of these bins.
+const MOST_CODE_BINS: usize = 32;
 /// Shares that are equal but for rounding must fall on the same side of an edge.
 const ROUNDING: f64 = 1e-9;
 
@@ -15,8 +17,8 @@ pub(super) struct Axis {
     /// So many of the first bins are neighbours. The others, such as the gaps, stand alone.
     pub ordered: usize,
     pub of_level: Vec<u8>,
-    /// Where each level reads a table. A number lies between the middles of two bins, and gaps that
-    /// training never saw are NaN.
+    /// Where each level reads a table. A number lies between the middles of two bins, and a level
+    /// without training rows is NaN.
     pub places: Vec<f64>,
 }
 
@@ -27,7 +29,7 @@ impl Axis {
     }
 
     pub fn new(levels: &Levels, resolution: usize) -> Self {
-        let shares = &levels.shares[..levels.len() - 1];
+        let (shares, apart) = levels.shares.split_at(levels.knotted());
         let mut of_level = match levels.kind {
             ColumnKind::Number => neighbours(shares, resolution),
             ColumnKind::Category => commonest(shares, resolution),
@@ -37,10 +39,18 @@ impl Axis {
             ColumnKind::Number => (filled, between_middles(&of_level, shares)),
             ColumnKind::Category => (0, of_level.iter().copied().map(f64::from).collect()),
         };
-        let has_gaps = levels.held() == levels.len();
-        of_level.push(filled as u8);
-        places.push(if has_gaps { filled as f64 } else { f64::NAN });
-        Self { len: filled + usize::from(has_gaps), ordered, of_level, places }
+        let (codes, gaps) = apart.split_at(levels.spans.len());
+        let mut len = filled;
+        for shares in [codes, gaps] {
+            let first = len;
+            for (bin, &share) in commonest(shares, MOST_CODE_BINS).into_iter().zip(shares) {
+                let bin = first + usize::from(bin);
+                of_level.push(bin as u8);
+                places.push(if share > 0.0 { bin as f64 } else { f64::NAN });
+                len = len.max(if share > 0.0 { bin + 1 } else { 0 });
+            }
+        }
+        Self { len, ordered, of_level, places }
     }
 }
 

@@ -1,14 +1,17 @@
 //! The settings, and the course of a fit.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use super::axis::Axis;
 use super::boosting::boost;
+use super::calendar::{ClockChange, Zone};
 use super::kind::ColumnKind;
 use super::learnt::Learnt;
 use super::levels::Levels;
 use super::model::WeightedNb;
 use super::observations::Observations;
+use super::readings::{Declared, Readings};
 use super::rows::LabelledRows;
 use super::smoother::Smoother;
 use super::tables::tables;
@@ -59,25 +62,80 @@ pub struct WeightedNbParams {
     pub adjust: f64,
     /// The pairs of columns to learn.
     pub interactions: Interactions,
+    /// A column of numbers, and the cells that are one code in it, with evidence of its own.
+    pub special_values: Vec<(usize, RangeInclusive<f64>)>,
+    /// The columns of seconds since 1970, whose hour, weekday and month count where they pay.
+    pub times: Vec<usize>,
+    /// A column of times, an instant, and how many seconds its clocks are ahead of UTC from then on.
+    /// A column's instants rise, and its first offset also holds before them.
+    pub clock_changes: Vec<(usize, f64, i32)>,
 }
 
 impl Default for WeightedNbParams {
     fn default() -> Self {
-        Self { categorical: Vec::new(), adjust: 1.0, interactions: Interactions::Auto }
+        Self {
+            categorical: Vec::new(),
+            adjust: 1.0,
+            interactions: Interactions::Auto,
+            special_values: Vec::new(),
+            times: Vec::new(),
+            clock_changes: Vec::new(),
+        }
     }
+}
+
+impl WeightedNbParams {
+    /// The settings by column, checked.
+    fn declared(&self, columns: usize, zones: &[ClockChange]) -> Result<Vec<Declared>> {
+        let plain = Declared { kind: ColumnKind::Number, codes: Vec::new(), zone: None };
+        let mut declared = vec![plain; columns];
+        for &column in &self.categorical {
+            let exists = column < columns;
+            ensure_parameter("a categorical column", "a column of X", column as f64, exists)?;
+            declared[column].kind = ColumnKind::Category;
+        }
+        for (column, span) in &self.special_values {
+            let [low, high] = [*span.start(), *span.end()];
+            let is_sound = low.is_finite() && high.is_finite() && low <= high;
+            ensure_parameter("a special value", "a finite range", low, is_sound)?;
+            numbers(&mut declared, *column, "a column with special values")?
+                .codes
+                .push([low, high]);
+        }
+        for &column in &self.times {
+            let (zone, wanted) =
+                (Zone::of(column, zones), "one with rising instants and offsets within a day");
+            ensure_parameter("a column with clock changes", wanted, column as f64, zone.is_some())?;
+            numbers(&mut declared, column, "a column of times")?.zone = zone;
+        }
+        Ok(declared)
+    }
+
+    fn zones(&self) -> Vec<ClockChange> {
+        let row =
+            |&(column, since, offset): &(usize, f64, i32)| [column as f64, since, offset.into()];
+        self.clock_changes.iter().map(row).collect()
+    }
+}
+
+/// The settings of a column that must hold numbers, for the sake of `role`.
+fn numbers<'a>(
+    declared: &'a mut [Declared],
+    column: usize,
+    role: &'static str,
+) -> Result<&'a mut Declared> {
+    let holds = declared.get(column).is_some_and(|own| own.kind == ColumnKind::Number);
+    ensure_parameter(role, "a column of X that is not categorical", column as f64, holds)?;
+    Ok(&mut declared[column])
 }
 
 impl WeightedNb<'static> {
     /// Fits the model. A NaN cell is a gap, which is evidence like any other value.
     pub fn fit(data: &Dataset, params: &WeightedNbParams, context: &Context) -> Result<Self> {
         ensure_positive("adjust", params.adjust)?;
-        let interactions = params.interactions.tidied(data.n_features())?;
-        let mut kinds = vec![ColumnKind::Number; data.n_features()];
-        for &column in &params.categorical {
-            let exists = column < data.n_features();
-            ensure_parameter("a categorical column", "a column of X", column as f64, exists)?;
-            kinds[column] = ColumnKind::Category;
-        }
+        let mut interactions = params.interactions.tidied(data.n_features())?;
+        let zones = params.zones();
+        let declared = params.declared(data.n_features(), &zones)?;
         data.x.ensure_finite(0..data.rows(), true)?;
         let present = data.class_totals().iter().filter(|&&total| total > 0.0).count();
         let scores = present.checked_sub(1).ok_or(Error::NoWeight)?;
@@ -89,18 +147,20 @@ impl WeightedNb<'static> {
         ensure_memory("a table of rows by columns by classes", &[data.rows(), words_per_row])?;
 
         let threaded = is_worth_threads(20 * data.rows() * words_per_row);
-        let levels = context.map(threaded, 0..data.n_features(), |column| {
-            Levels::new(data, column, kinds[column], context)
-        })?;
+        let readings = Readings::new(data, &declared, threaded, context)?;
+        let levels = &readings.levels;
+        if let Interactions::Listed(pairs) = &mut interactions {
+            *pairs = readings.pairs(pairs);
+        }
         let level_count = levels.iter().map(Levels::len).sum();
         ensure_memory("a table of levels by classes", &[6, level_count, data.n_classes()])?;
-        let mut observations = Observations::new(data, &levels, context)?;
+        let mut observations = Observations::new(data, readings.columns(), context)?;
         // A second turn is taken only if the first model shows that the counts hold copies.
         loop {
             let rows = &LabelledRows::new(data, &observations.by_row(data));
             let smoother = &Smoother::new(rows.size, params.adjust);
-            let parts = Vec::from_iter(levels.iter().enumerate().map(|(column, own)| {
-                let shares = observations.shares_at_level(column, own)?;
+            let parts = Vec::from_iter(levels.iter().map(|own| {
+                let shares = observations.shares_at_level(own.source, own)?;
                 Some(Vec::from_iter(shares.iter().zip(&rows.observations).map(|(a, b)| a * b)))
             }));
             let columns = Vec::from_iter(levels.iter().zip(&parts).map(|(levels, part)| {
@@ -119,7 +179,8 @@ impl WeightedNb<'static> {
             let axes = Vec::from_iter(levels.iter().map(|own| Axis::new(own, resolution)));
             let pairs =
                 boost(&mut learnt, (&columns, &axes), &observations, &interactions, context)?;
-            return Self::new(tables(learnt, pairs, &columns, &axes, data.n_classes()));
+            readings.transfer_cycles(&mut learnt.effects, rows);
+            return Self::new(tables(learnt, pairs, &columns, &axes, &zones, data.n_classes()));
         }
     }
 }

@@ -30,6 +30,12 @@ impl Between {
         })
     }
 
+    /// Exactly at a level.
+    #[inline]
+    pub fn at(level: usize) -> Self {
+        Self { below: level, above: level, fraction: 0.0 }
+    }
+
     /// The point this far from `low` to `high`.
     #[inline]
     pub fn blend(self, low: f64, high: f64) -> f64 {
@@ -37,16 +43,26 @@ impl Between {
     }
 }
 
+/// Which of some closed `spans` is the first to hold a cell.
+#[inline]
+pub(super) fn first_span(spans: &[[f64; 2]], cell: f64) -> Option<usize> {
+    spans.iter().position(|&[low, high]| low <= cell && cell <= high)
+}
+
 impl ColumnKind {
     /// Where a cell lies among rising `knots`, or `None` for a category that has no knot.
     ///
-    /// Beyond the knots, a number stays at the last. A gap has the level after all the knots.
+    /// The levels of the `spans` follow those of the knots, but are tried first. A gap has the level
+    /// after them all. Beyond the knots, a number stays at the last.
     #[inline]
-    pub(super) fn locate(self, knots: &[f64], cell: f64) -> Option<Between> {
+    pub(super) fn locate(self, knots: &[f64], spans: &[[f64; 2]], cell: f64) -> Option<Between> {
+        if let Some(span) = first_span(spans, cell) {
+            return Some(Between::at(knots.len() + span));
+        }
         let above = knots.partition_point(|&knot| knot < cell);
         let level = match self {
             _ if knots.get(above) == Some(&cell) => above,
-            _ if cell.is_nan() => knots.len(),
+            _ if cell.is_nan() => knots.len() + spans.len(),
             Self::Category => return None,
             Self::Number if knots.is_empty() => return None,
             Self::Number if above == 0 || above == knots.len() => above.saturating_sub(1),
@@ -56,6 +72,6 @@ impl ColumnKind {
                 return Some(Between { below: above - 1, above, fraction });
             }
         };
-        Some(Between { below: level, above: level, fraction: 0.0 })
+        Some(Between::at(level))
     }
 }

@@ -1,4 +1,5 @@
-//! A column cut into levels: its categories, or narrow bands of its ranks, and lastly its gaps.
+//! A column cut into levels: its categories, or narrow bands of its ranks; then any special values
+//! and tails of time, which stand apart; and lastly its gaps.
 //!
 //! Numbers are placed on a grid of the normal scores of their ranks. A ratio of densities is the
 //! same on any such scale, but on this one a single bandwidth suits a skewed column, and a kernel
@@ -11,10 +12,11 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::kind::ColumnKind;
+use super::calendar::Part;
+use super::kind::{ColumnKind, first_span};
 use crate::error::Result;
 use crate::linalg::dot;
-use crate::matrix::Dataset;
+use crate::matrix::{Dataset, Matrix, Order};
 use crate::naive_bayes::kde::samples::{Sample, Samples};
 use crate::runtime::Context;
 
@@ -38,9 +40,14 @@ fn normal_score(step: usize) -> f64 {
 }
 
 pub(super) struct Levels {
+    /// The column that is read, and what is read from it.
+    pub source: usize,
+    pub part: Part,
     pub kind: ColumnKind,
-    /// The value that stands for each level. They rise, and end with NaN for the gaps.
+    /// The value that stands for each level. They rise, and end with NaN for each span and the gaps.
     pub knots: Vec<f64>,
+    /// The lowest and highest cell of each level that stands apart. Some may hold no rows.
+    pub spans: Vec<[f64; 2]>,
     /// Each level's share of the weight.
     pub shares: Vec<f64>,
     pub of_row: Vec<u32>,
@@ -83,16 +90,63 @@ impl Levels {
             |own: &Range<usize>| level_of(values[own.start])..level_of(values[own.end - 1]) + 1;
         let stretches = stretches.iter().map(to_levels).collect();
         let of_row: Vec<u32> = cells.iter().map(|&cell| level_of(cell) as u32).collect();
-        let mut shares = vec![0.0; knots.len()];
-        for (row, &level) in of_row.iter().enumerate() {
-            shares[level as usize] += data.weight(row);
+        let (shares, part, spans) = (shares(&of_row, knots.len(), data), Part::Value, Vec::new());
+        Ok(Self { source: column, part, kind, knots, spans, shares, of_row, steps, stretches })
+    }
+
+    /// The levels of other `cells` than the column has, one for each row.
+    pub fn of_cells(
+        data: &Dataset,
+        source: usize,
+        cells: impl Iterator<Item = f64>,
+        kind: ColumnKind,
+        context: &Context,
+    ) -> Result<Self> {
+        let mut stored = vec![f64::NAN; data.x.stored_rows()];
+        cells.enumerate().for_each(|(row, cell)| stored[data.x.stored_row(row)] = cell);
+        let x = Matrix::new(&stored, stored.len(), 1, Order::ColumnMajor)?;
+        Ok(Self { source, ..Self::new(&data.with_values(x), 0, kind, context)? })
+    }
+
+    /// Numbers, among whose ranks the cells in the spans of `codes` do not count.
+    pub fn with_codes(
+        data: &Dataset,
+        source: usize,
+        cells: &[f64],
+        codes: &[[f64; 2]],
+        context: &Context,
+    ) -> Result<Self> {
+        let plain = cells.iter().map(|&cell| first_span(codes, cell).map_or(cell, |_| f64::NAN));
+        let mut own = Self::of_cells(data, source, plain, ColumnKind::Number, context)?;
+        let first = own.steps.len() as u32;
+        for (level, &cell) in own.of_row.iter_mut().zip(cells).filter(|own| *own.0 == first) {
+            *level += first_span(codes, cell).unwrap_or(codes.len()) as u32;
         }
-        let total: f64 = shares.iter().sum();
-        // However light its rows, a level that holds any has a share.
-        for share in shares.iter_mut().filter(|share| **share > 0.0) {
-            *share = (*share / total).max(f64::MIN_POSITIVE);
-        }
-        Ok(Self { kind, knots, shares, of_row, steps, stretches })
+        own.knots.resize(own.len() + codes.len(), f64::NAN);
+        Ok(Self { shares: shares(&own.of_row, own.len(), data), spans: codes.to_vec(), ..own })
+    }
+
+    /// Adds a level for the times before the `first`, and one for those after the `last`.
+    pub fn add_tails(&mut self, [first, last]: [f64; 2]) {
+        let gaps = self.len() - 1;
+        // With room to spare, since a time in another unit may be rounded otherwise.
+        self.spans.extend([
+            [f64::NEG_INFINITY, (first - 1.5).min(first.next_down())],
+            [(last + 1.5).max(last.next_up()), f64::INFINITY],
+        ]);
+        self.knots.extend([f64::NAN; 2]);
+        self.shares.splice(gaps..gaps, [0.0; 2]);
+        self.of_row.iter_mut().filter(|level| **level as usize == gaps).for_each(|own| *own += 2);
+    }
+
+    /// The levels before and after the training range, if the column has them.
+    pub fn tails(&self) -> Option<[usize; 2]> {
+        (self.spans.last()?[1] == f64::INFINITY).then(|| [self.len() - 3, self.len() - 2])
+    }
+
+    /// How many of the first levels have a knot.
+    pub fn knotted(&self) -> usize {
+        self.len() - self.spans.len() - 1
     }
 
     pub fn len(&self) -> usize {
@@ -106,13 +160,26 @@ impl Levels {
 
     /// How many levels hold any rows.
     pub fn held(&self) -> usize {
-        self.len() - usize::from(self.shares.last() == Some(&0.0))
+        self.len() - self.shares[self.knotted()..].iter().filter(|&&share| share == 0.0).count()
     }
 
     /// The probability that two rows have the same level.
     pub fn chance_of_a_tie(&self) -> f64 {
         dot(&self.shares, &self.shares)
     }
+}
+
+fn shares(of_row: &[u32], len: usize, data: &Dataset) -> Vec<f64> {
+    let mut shares = vec![0.0; len];
+    for (row, &level) in of_row.iter().enumerate() {
+        shares[level as usize] += data.weight(row);
+    }
+    let total: f64 = shares.iter().sum();
+    // However light its rows, a level that holds any has a share.
+    for share in shares.iter_mut().filter(|share| **share > 0.0) {
+        *share = (*share / total).max(f64::MIN_POSITIVE);
+    }
+    shares
 }
 
 /// The values whose ranks fall on one step of the grid.

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::kind::{Between, ColumnKind};
+use super::calendar::{ClockChange, Part};
+use super::kind::{Between, ColumnKind, first_span};
+use super::layout::{Layout, ReadingLayout};
 use crate::error::{Error, Result, ensure_size};
 use crate::matrix::Matrix;
 use crate::memory::ensure_memory;
@@ -15,35 +17,39 @@ const SEARCH_CYCLES: usize = 40;
 const NOT_FINITE: Error = Error::CorruptModel("a weight, an intercept or a table is not finite");
 
 /// Everything that defines a [`WeightedNb`].
+///
+/// It has a table for each reading: first the columns themselves, and then calendar parts of times.
 #[derive(Debug, Clone)]
 pub(crate) struct Tables<'a> {
     pub intercepts: Cow<'a, [f64]>,
+    /// For each reading, the weight of its column.
     pub weights: Cow<'a, [f64]>,
     pub kinds: Cow<'a, [ColumnKind]>,
-    /// Where each column's levels start, and lastly how many levels there are.
+    /// Where each reading's levels start, and lastly how many levels there are.
     pub starts: Cow<'a, [usize]>,
-    /// The value at each level. A column's knots rise, and end with NaN for its gaps.
+    /// The value at each level. A reading's knots rise, and end with NaN for each span and its gaps.
     pub knots: Cow<'a, [f64]>,
     /// Each level's share of the training weight.
     pub shares: Cow<'a, [f64]>,
     /// Each level's evidence for each class.
     pub evidence: Cow<'a, [f64]>,
-    /// Where each level lies among its column's bins, of which the greatest place is the last.
+    /// Where each level lies among its reading's bins, of which the greatest place is the last.
     /// A level whose place is NaN has no part in pairs.
     pub places: Cow<'a, [f64]>,
+    /// Of readings.
     pub pairs: Cow<'a, [[usize; 2]]>,
     /// For one pair after another, each cell's share of the training weight. A cell's second bin
     /// changes fastest.
     pub pair_shares: Cow<'a, [f64]>,
     /// Each of those cells' evidence for each class.
     pub pair_evidence: Cow<'a, [f64]>,
-}
-
-/// Where a pair's table starts among the cells, and how many bins its second column has.
-#[derive(Debug, Clone)]
-struct PairLayout {
-    start: usize,
-    width: usize,
+    /// The column of each reading, and what is read from it.
+    pub sources: Cow<'a, [usize]>,
+    pub parts: Cow<'a, [Part]>,
+    /// The lowest and highest cell of each level that stands apart. A special value's are finite,
+    /// and the times before and after the training range have an infinite end.
+    pub spans: Cow<'a, [[f64; 2]]>,
+    pub zones: Cow<'a, [ClockChange]>,
 }
 
 /// Kernel naive Bayes with a learnt weight for each column, whose probabilities can be trusted.
@@ -65,7 +71,7 @@ struct PairLayout {
 #[derive(Debug, Clone)]
 pub struct WeightedNb<'a> {
     pub(crate) tables: Tables<'a>,
-    layouts: Vec<PairLayout>,
+    layout: Layout,
 }
 
 impl<'a> WeightedNb<'a> {
@@ -87,12 +93,12 @@ impl<'a> WeightedNb<'a> {
         if possible.peek().is_none() || !possible.all(|value| value.is_finite()) {
             return Err(NOT_FINITE);
         }
-        Ok(Self { layouts: lay_out_pairs(&tables)?, tables })
+        Ok(Self { layout: Layout::new(&tables)?, tables })
     }
 
     /// How strongly each column counts, where 1 is as strongly as in plain naive Bayes.
     pub fn weights(&self) -> &[f64] {
-        &self.tables.weights
+        &self.tables.weights[..self.layout.columns]
     }
 
     /// Each class's score before any evidence, which gives the classes' shares of the training weight.
@@ -102,12 +108,12 @@ impl<'a> WeightedNb<'a> {
 
     /// The pairs of columns that the model has learnt, in the order of the columns.
     pub fn interactions(&self) -> &[[usize; 2]] {
-        &self.tables.pairs
+        &self.layout.interactions
     }
 
     /// What each column, and then each pair, adds to each class's score, shaped (rows, classes, terms).
     pub fn feature_evidence(&self, x: &Matrix, context: &Context) -> Result<Vec<f64>> {
-        let (classes, terms) = (self.intercepts().len(), x.columns() + self.layouts.len());
+        let (classes, terms) = (self.intercepts().len(), x.columns() + self.interactions().len());
         ensure_memory("a table of rows by classes by columns", &[x.rows(), classes, terms])?;
         let mut out = vec![0.0; x.rows() * classes * terms];
         self.workload(x, classes * terms)?.run(
@@ -118,7 +124,7 @@ impl<'a> WeightedNb<'a> {
                 let cells = x.read_rows(rows, scratch).chunks_exact(x.columns());
                 for (cells, out) in cells.zip(out.chunks_exact_mut(classes * terms)) {
                     self.for_each_effect(cells, spots, |term, class, effect| {
-                        out[class * terms + term] = effect
+                        out[class * terms + term] += effect
                     });
                 }
                 if out.iter().all(|effect| effect.is_finite()) { Ok(()) } else { Err(NOT_FINITE) }
@@ -134,8 +140,8 @@ impl<'a> WeightedNb<'a> {
             rows: x.rows(),
             width,
             tile_rows: tile_rows(x.columns() + classes),
-            cycles_per_row: x.columns() * (SEARCH_CYCLES + 2 * classes)
-                + self.layouts.len() * (10 + 4 * classes),
+            cycles_per_row: self.layout.readings.len() * (SEARCH_CYCLES + 2 * classes)
+                + self.layout.pairs.len() * (10 + 4 * classes),
         })
     }
 
@@ -148,14 +154,14 @@ impl<'a> WeightedNb<'a> {
         spots: &mut Vec<Option<Between>>,
         mut take: impl FnMut(usize, usize, f64),
     ) {
-        let Tables {
-            kinds, starts, knots, evidence, weights, places, pairs, pair_evidence, ..
-        } = &self.tables;
+        let Tables { kinds, knots, spans, evidence, weights, places, pairs, pair_evidence, .. } =
+            &self.tables;
         let classes = self.intercepts().len();
         spots.clear();
-        for (column, &cell) in cells.iter().enumerate() {
-            let start = starts[column];
-            let found = kinds[column].locate(&knots[start..starts[column + 1] - 1], cell);
+        for (reading, own) in self.layout.readings.iter().enumerate() {
+            let (start, cell) = (own.knots.start, self.read(own, cells[own.source]));
+            let (knots, spans) = (&knots[own.knots.clone()], &spans[own.spans.clone()]);
+            let found = kinds[reading].locate(knots, spans, cell);
             if !pairs.is_empty() {
                 let place =
                     |own: Between| own.blend(places[start + own.below], places[start + own.above]);
@@ -164,12 +170,10 @@ impl<'a> WeightedNb<'a> {
             let Some(found) = found else { continue };
             let at = |level: usize| &evidence[(start + level) * classes..][..classes];
             for (class, (&low, &high)) in at(found.below).iter().zip(at(found.above)).enumerate() {
-                take(column, class, weights[column] * found.blend(low, high));
+                take(own.source, class, weights[reading] * found.blend(low, high));
             }
         }
-        for ((term, &[first, second]), layout) in
-            (cells.len()..).zip(pairs.iter()).zip(&self.layouts)
-        {
+        for (&[first, second], layout) in pairs.iter().zip(&self.layout.pairs) {
             let (Some(first), Some(second)) = (spots[first], spots[second]) else { continue };
             let at = |a: usize, b: usize| {
                 &pair_evidence[(layout.start + a * layout.width + b) * classes..][..classes]
@@ -181,40 +185,23 @@ impl<'a> WeightedNb<'a> {
                     .map(|(&low, &high)| second.blend(low, high))
             };
             for (class, (low, high)) in line(first.below).zip(line(first.above)).enumerate() {
-                take(term, class, first.blend(low, high));
+                take(layout.term, class, first.blend(low, high));
             }
         }
     }
-}
 
-/// Checks that every place of a paired column lies within its pairs' tables.
-fn lay_out_pairs(tables: &Tables) -> Result<Vec<PairLayout>> {
-    let Tables { intercepts, starts, knots, places, pairs, pair_shares, pair_evidence, .. } =
-        tables;
-    ensure_size("the list of places", places.len(), knots.len())?;
-    let bins = |column: usize| {
-        let own = &places[*starts.get(column)?..*starts.get(column.checked_add(1)?)?];
-        let mut known = own.iter().filter(|place| !place.is_nan());
-        let last = known.try_fold(0.0, |last: f64, &place| {
-            (0.0..256.0).contains(&place).then_some(last.max(place))
-        })?;
-        (last.fract() == 0.0).then_some(last as usize + 1)
-    };
-    let (mut layouts, mut start) = (Vec::new(), 0);
-    for &[first, second] in pairs.iter() {
-        let (Some(height), Some(width)) = (bins(first), bins(second)) else {
-            return Err(Error::CorruptModel("a pair's column has no place in its table"));
-        };
-        layouts.push(PairLayout { start, width });
-        start += height * width;
+    /// A reading of a cell. A gap and a special value have gaps for calendar parts.
+    #[inline]
+    fn read(&self, reading: &ReadingLayout, cell: f64) -> f64 {
+        if reading.part == Part::Value || cell.is_nan() {
+            return cell;
+        }
+        let spans = &self.tables.spans[self.layout.readings[reading.source].spans.clone()];
+        match first_span(spans, cell).map(|span| spans[span]) {
+            Some([low, high]) if low.is_finite() && high.is_finite() => f64::NAN,
+            _ => reading.part.of(reading.zone.local(cell)) as f64,
+        }
     }
-    ensure_size("the list of the pairs' shares", pair_shares.len(), start)?;
-    ensure_size(
-        "the table of the pairs' evidence",
-        pair_evidence.len(),
-        start.saturating_mul(intercepts.len()),
-    )?;
-    Ok(layouts)
 }
 
 impl Respond for WeightedNb<'_> {

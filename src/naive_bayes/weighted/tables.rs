@@ -6,10 +6,13 @@
 //! shares, and the columns and pairs take up the difference.
 
 use super::axis::Axis;
+use super::calendar::{ClockChange, Part};
 use super::learnt::Learnt;
+use super::levels::Levels;
 use super::model::Tables;
 use super::pairs::Pair;
 use super::rows::LabelledRows;
+use super::tails;
 use super::terms::Column;
 use crate::linalg::{add_scaled, dot};
 
@@ -22,6 +25,7 @@ pub(super) fn tables(
     mut pairs: Vec<Pair>,
     columns: &[Column],
     axes: &[Axis],
+    zones: &[ClockChange],
     classes: usize,
 ) -> Tables<'static> {
     let rows = columns[0].rows;
@@ -32,18 +36,16 @@ pub(super) fn tables(
     rebase(&mut learnt.intercepts, &mut Vec::from_iter(terms), rows);
     let mut intercepts = vec![f64::NEG_INFINITY; classes];
     write_centred(learnt.intercepts.iter().copied(), rows, &mut intercepts);
-    let (mut weights, mut evidence, mut starts) = (Vec::new(), Vec::new(), vec![0]);
-    for ((column, effect), plain) in columns.iter().zip(&learnt.effects).zip(learnt.plain_strengths)
-    {
-        let (weight, len) =
-            (column.strength(effect) / plain.max(LEAST_STRENGTH), column.levels.len());
-        let mut table = vec![0.0; len * classes];
-        // Gaps that training never saw get no evidence.
-        let held = if weight > 0.0 { column.levels.held() } else { 0 };
-        for (level, out) in table.chunks_mut(classes).enumerate().take(held) {
-            write_centred(effect[level..].iter().step_by(len).map(|x| x / weight), rows, out);
+    let levels = || columns.iter().map(|column| column.levels);
+    settle_levels_apart(&mut learnt.effects, &Vec::from_iter(levels()));
+    let weights = weights(&learnt, columns);
+    let (mut evidence, mut starts) = (Vec::new(), vec![0]);
+    for ((levels, effect), &weight) in levels().zip(&learnt.effects).zip(&weights) {
+        let mut table = vec![0.0; levels.len() * classes];
+        for (level, out) in table.chunks_mut(classes).enumerate().filter(|_| weight > 0.0) {
+            let scores = effect[level..].iter().step_by(levels.len());
+            write_centred(scores.map(|score| score / weight), rows, out);
         }
-        weights.push(weight);
         evidence.extend(table);
         starts.push(evidence.len() / classes);
     }
@@ -53,7 +55,9 @@ pub(super) fn tables(
     for ((pair, cell), out) in cells.zip(pair_evidence.chunks_mut(classes)) {
         write_centred(pair.scores.iter().skip(cell).step_by(pair.shares.len()).copied(), rows, out);
     }
-    let levels = || columns.iter().map(|column| column.levels);
+    let has_parts = |change: &&ClockChange| {
+        levels().any(|own| own.part != Part::Value && own.source as f64 == change[0])
+    };
     Tables {
         intercepts: intercepts.into(),
         weights: weights.into(),
@@ -66,7 +70,43 @@ pub(super) fn tables(
         pairs: pairs.iter().map(|pair| pair.columns).collect(),
         pair_shares: pair_shares.into(),
         pair_evidence: pair_evidence.into(),
+        sources: levels().map(|levels| levels.source).collect(),
+        parts: levels().map(|levels| levels.part).collect(),
+        spans: levels().flat_map(|levels| &levels.spans).copied().collect(),
+        zones: zones.iter().filter(has_parts).copied().collect(),
     }
+}
+
+/// Leaves no evidence to the gaps and special values that training never saw, and gives times tails.
+///
+/// What a calendar part says of the rows without a time goes to their own levels in its column.
+fn settle_levels_apart(effects: &mut [Vec<f64>], readings: &[&Levels]) {
+    for (reading, part) in readings.iter().enumerate().filter(|own| own.1.part != Part::Value) {
+        let (column, (before, rest)) = (readings[part.source], effects.split_at_mut(reading));
+        let of_column = before[part.source].chunks_exact_mut(column.len());
+        for (scores, of_part) in of_column.zip(rest[0].chunks_exact_mut(part.len())) {
+            let gap = std::mem::take(&mut of_part[part.len() - 1]);
+            scores[column.knotted()..].iter_mut().for_each(|score| *score += gap);
+        }
+    }
+    for (effect, levels) in effects.iter_mut().zip(readings) {
+        let by_level = effect.iter_mut().zip(levels.shares.iter().cycle());
+        by_level.filter(|own| *own.1 == 0.0).for_each(|(score, _)| *score = 0.0);
+        tails::extend(effect, levels);
+    }
+}
+
+/// For each reading, how strong all those of its column are, beside their plain densities.
+fn weights(learnt: &Learnt, columns: &[Column]) -> Vec<f64> {
+    let mut strengths = vec![[0.0_f64; 2]; columns.len()];
+    for ((column, effect), plain) in
+        columns.iter().zip(&learnt.effects).zip(&learnt.plain_strengths)
+    {
+        let [own, densities] = &mut strengths[column.levels.source];
+        (*own, *densities) = (own.hypot(column.strength(effect)), densities.hypot(*plain));
+    }
+    let by_reading = columns.iter().map(|column| strengths[column.levels.source]);
+    by_reading.map(|[own, densities]| own / densities.max(LEAST_STRENGTH)).collect()
 }
 
 /// Scores that add up to zero treat all classes alike.

@@ -3,6 +3,7 @@
 //! So neither the order of the rows nor that of the columns changes a fit. Copies of one
 //! observation stay together, and the observations of a count part as separate rows would.
 
+use super::super::levels::Levels;
 use super::super::observations::Observations;
 use super::super::terms::Column;
 use super::by_fold::FOLDS;
@@ -54,9 +55,9 @@ impl Deal {
 
         let threaded = is_worth_threads(4 * groups.len() * columns.len());
         let signatures = context.map(threaded, columns.iter(), |column| {
-            let levels = &column.levels.of_row;
+            let level = numbered(column.levels);
             let part = |(_, Group { row, count, .. }): &(usize, Group)| {
-                mix_pair(rows.classes[*row], levels[*row]).wrapping_mul(*count as u64)
+                mix_pair(rows.classes[*row], level(*row)).wrapping_mul(*count as u64)
             };
             Ok(groups.iter().map(part).fold(0, u64::wrapping_add))
         })?;
@@ -70,9 +71,9 @@ impl Deal {
         let mut keys = Vec::from_iter(groups.iter().enumerate().map(start));
         for (rank, &column) in (1..).zip(&order) {
             context.check()?;
-            let levels = &columns[column].levels.of_row;
+            let level = numbered(columns[column].levels);
             for ((key, _), (_, group)) in keys.iter_mut().zip(&groups) {
-                *key = key.wrapping_add(mix_pair(rank, levels[group.row]));
+                *key = key.wrapping_add(mix_pair(rank, level(group.row)));
             }
         }
         let weight = |index: usize| groups[index].1.weight;
@@ -98,6 +99,12 @@ impl Deal {
         }
         Ok(Self { hands, order })
     }
+}
+
+/// Each row's level, as if the empty levels before the gaps were not there to change the deal.
+fn numbered(levels: &Levels) -> impl Fn(usize) -> u32 {
+    let last = levels.held() as u32 - 1;
+    move |row| levels.of_row[row].min(last)
 }
 
 /// The heads and tails of `count` coins. Beyond 64, those of 64 are scaled to the right variance.

@@ -17,6 +17,7 @@ mod search;
 mod steps;
 
 use super::axis::Axis;
+use super::calendar::Part;
 use super::fit::Interactions;
 use super::learnt::Learnt;
 use super::observations::Observations;
@@ -69,7 +70,8 @@ pub(super) fn boost(
         *scores = (1..rows.n_classes()).flat_map(against_first).collect();
     }
     add_scaled(&mut learnt.intercepts, 1.0, &offsets);
-    for &pair in listed {
+    let is_of_columns = |pair: &&[usize; 2]| columns[pair[1]].levels.part == Part::Value;
+    for &pair in listed.iter().filter(is_of_columns) {
         let cells = Grid::new(pair, axes).cells();
         ensure_memory("the pairs' tables", &[3 * listed.len(), cells, rows.n_classes()])?;
         tables.entry(pair).or_insert_with(|| vec![0.0; cells * rows.n_scores()]);

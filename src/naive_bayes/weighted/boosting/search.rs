@@ -4,6 +4,7 @@
 //! to gain. A pair must therefore also stand out from all the others that might have been chosen.
 
 use super::super::axis::Axis;
+use super::super::calendar::Part;
 use super::super::learnt::Learnt;
 use super::course::{Course, Gain, MOST_PASSES};
 use super::ranking::Ranker;
@@ -31,6 +32,12 @@ pub(super) fn search(course: &mut Course, most: usize, learnt: &Learnt) -> Resul
     let mut strongest = course.order.clone();
     strongest.sort_by(|&a, &b| strengths[b].cmp(&strengths[a]));
     let mut candidates = ranker.candidates(&strongest, &course.stepper.folds, context)?;
+    // The Mondays of a month are so few days that their shared noise would pass for an effect.
+    candidates.retain(|pair| {
+        let [a, b] = pair.map(|column| columns[column].levels);
+        a.source != b.source
+            || ![Part::Weekday, Part::Month].iter().all(|own| [a.part, b.part].contains(own))
+    });
 
     let (mut awake, mut kept, mut is_searching) = (Vec::new(), 0, true);
     for pass in 0..MOST_PASSES {
