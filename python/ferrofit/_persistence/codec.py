@@ -37,6 +37,7 @@ Format 2 added `solver_`, `_has_offset`, `alpha_` and `alphas_`. The estimators'
 supply those, and all that format 3 added.
 """
 
+import datetime
 import inspect
 import math
 from collections.abc import Mapping
@@ -150,6 +151,9 @@ class Encoder:
                 return {"float": str(value)}
             case None | bool() | int() | float() | str():
                 return value
+            case datetime.date() | datetime.time() | datetime.timedelta():
+                # Only special_values holds these, and it reads their text in the same way.
+                return str(value)
             case list() | range():
                 return [self._value(item) for item in value]
             case tuple():
