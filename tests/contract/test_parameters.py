@@ -25,6 +25,7 @@ PAIRS = pd.Series([(-0.1, 8), None, (-3, None), (0, 9)], NAMES)
 KEYED = {
     **{name: [BY_CLASS] for name in keyed.BY_CLASS},
     **{name: [BY_COLUMN] for name in keyed.BY_COLUMN},
+    "monotonic_cst": [pd.Series([1, -1, 0, 1], NAMES)],
     "bandwidth": [BY_COLUMN, pd.DataFrame(np.outer([1, 3], BY_COLUMN), CLASSES, NAMES)],
     "bounds": [PAIRS, pd.DataFrame({"low": [-0.1, -1, -3, 0], "high": [8, 9, 20, 9]}, NAMES)],
 }
@@ -47,7 +48,7 @@ def each_parameter(is_wanted):
 
 
 def takes_labels(model, name):
-    return name in KEYED and model._rules[name].accepts({})
+    return name in KEYED and all(map(model._rules[name].accepts, [{}, BY_CLASS]))
 
 
 def test_every_parameter_that_takes_a_series_and_a_dict_is_listed():
