@@ -122,6 +122,13 @@ def test_a_column_of_nothing_but_codes():
     assert_graph_agrees(model, pd.DataFrame({"x": [-1, -2, np.nan, 5]}))
 
 
+def test_a_huge_cell_is_refused_by_its_own_columns_name():
+    X = pd.DataFrame({"a": [1.0, 2.0], "x": [1.0, 1e308]})
+    with pytest.raises(ValueError, match="column 'x' holds values too large"):
+        WeightedNB(special_values={"x": [-1]}).fit(X, [0, 1])
+    assert WeightedNB(special_values={"x": [1e308]}).fit(X, [0, 1]).n_features_in_ == 2
+
+
 @pytest.mark.parametrize(
     ("codes", "message"),
     [

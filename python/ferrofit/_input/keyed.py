@@ -14,7 +14,10 @@ from ferrofit._validation import Floats
 
 #: The parameters, of any estimator, that take labels. Among columns, an integer is a position.
 BY_CLASS = ("priors", "class_prior", "class_weight")
-BY_COLUMN = ("alpha", "bandwidth", "bounds", "min_categories", "penalty_factor", "special_values")
+BY_COLUMN = (
+    *("alpha", "bandwidth", "bounds", "min_categories", "penalty_factor"),
+    *("monotonic_cst", "special_values"),
+)
 
 
 def without_pandas(given: Any) -> Any:

@@ -1,7 +1,7 @@
 """Kernel naive Bayes with a learnt weight for each column, and with pairs of columns."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     categorical: list[int]
     adjust: float
     pairs: int | list[list[int]] | None
+    monotonic: list[tuple[int, int]]
     #: A column, and the lowest and highest cell of one of its codes.
     special_values: list[tuple[int, float, float]]
     times: list[int]
@@ -65,6 +66,10 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
     interactions : "auto", int or list of pairs, default="auto"
         The pairs of columns to learn: those that pay on left-out rows, up to 100 or up to this
         number, or else the listed ones, by name or index. With 0 the model is additive.
+    monotonic_cst : dict or array-like, default=None
+        ``{column name or index: 1 or -1}``, or 1, -1 or 0 for each column. With 1, the probability
+        of ``classes_[1]`` never falls as the column rises, whatever the others hold. With -1 it
+        never rises. Gaps and special values stand outside the order. It needs two classes.
     special_values : dict, default=None
         ``{column name or index: codes}``. Each code, such as -1, a date or a word among numbers,
         gets evidence of its own, and has no place on the column's curve.
@@ -105,6 +110,7 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
         "distributions": NONE | MAPPING | one_of(*_KINDS),
         "interactions": one_of("auto") | _COUNT | _PAIRS,
+        "monotonic_cst": NONE | KEYED,
         "special_values": NONE | KEYED,
         "class_weight": NONE | KEYED | one_of("balanced"),
         "adjust": POSITIVE,
@@ -123,6 +129,7 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         *,
         distributions: Mapping[Any, str] | str | None = None,
         interactions: str | int | Sequence[Sequence[Any]] = "auto",
+        monotonic_cst: Any = None,
         special_values: Any = None,
         class_weight: Any = None,
         adjust: float = 1.0,
@@ -130,6 +137,7 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
     ) -> None:
         self.distributions = distributions
         self.interactions = interactions
+        self.monotonic_cst = monotonic_cst
         self.special_values = special_values
         self.class_weight = class_weight
         self.adjust = adjust
@@ -200,8 +208,9 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         return self._explain(X)
 
     def _settings(self, columns: list[Column], cells: Any, data: TrainingSet) -> Settings:
-        pairs = self._requested_pairs([column.label for column in columns])
-        found = Settings(self._positions("categorical"), self.adjust, pairs, [], [], [])
+        names = [column.label for column in columns]
+        pairs, orders = self._requested_pairs(names), self._requested_orders(names)
+        found = Settings(self._positions("categorical"), self.adjust, pairs, orders, [], [], [])
         for position in sorted({*self._special, *self._spellings}):
             column, spelling = columns[position], self._spelling(position)
             own = as_floats(
@@ -258,6 +267,26 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
             raise ValueError("class_weight times sample_weight is zero for every row; raise one.")
         logs = np.log(weights, out=np.full(len(weights), -np.inf), where=is_counted)
         return as_floats(logs - logs[is_counted].mean())
+
+    def _requested_orders(self, names: list[Any]) -> list[tuple[int, int]]:
+        orders, kinds = [], list(self.distributions_.values())
+        for position, sign in enumerate(_for_each(self.monotonic_cst, names, "monotonic_cst", 0)):
+            opening = f"monotonic_cst has {sign!r} for column {names[position]!r}"
+            if not isinstance(sign, Real) or sign not in (1, -1, 0):
+                raise ValueError(f"{opening}, but it must be 1, -1 or 0.")
+            if sign and len(self.classes_) > 2:
+                raise ValueError(
+                    f"{opening}, which needs two classes, but y has {len(self.classes_)}. Fit one "
+                    "class against the rest."
+                )
+            if sign and kinds[position] == "categorical":
+                raise ValueError(
+                    f"{opening}, whose categories have no order. Convert it to numbers, or if it "
+                    "holds numbers or booleans, declare it 'kde' in distributions."
+                )
+            if sign:
+                orders.append((position, 1 if sign == 1 else -1))
+        return orders
 
     def _requested_pairs(self, names: list[Any]) -> int | list[list[int]] | None:
         if isinstance(self.interactions, str):

@@ -48,7 +48,9 @@ struct Analysis {
 impl Cycles {
     /// `locals` are the rows' local times, and `levels` are those of their column.
     pub fn new(part: Part, locals: &[Option<i64>], levels: &Levels, data: &Dataset) -> Self {
-        let (width, [first, last]) = (part.count(), usual_range(levels));
+        let [first, last] =
+            [STRAYS, 1.0 - STRAYS].map(|share| levels.knots[levels.quantile(share)]);
+        let width = part.count();
         let (mut weights, mut times) = (vec![0.0; BLOCKS * width], vec![0.0; BLOCKS * width]);
         let cell = |(row, local): (usize, &Option<i64>)| {
             let Some(local) = *local else { return u16::MAX };
@@ -200,20 +202,6 @@ impl Cycles {
 fn means(sums: &[f64], weights: &[f64]) -> Vec<f64> {
     let mean = |(sum, &weight): (&f64, &f64)| if weight > 0.0 { sum / weight } else { 0.0 };
     sums.iter().zip(weights).map(mean).collect()
-}
-
-/// The first and last knot of a column of times, but for [`STRAYS`].
-fn usual_range(levels: &Levels) -> [f64; 2] {
-    let shares = &levels.shares[..levels.steps.len()];
-    let total: f64 = shares.iter().sum();
-    [STRAYS, 1.0 - STRAYS].map(|share| {
-        let mut rest = (share - ROUNDING) * total;
-        let reached = shares.iter().position(|own| {
-            rest -= own;
-            rest <= 0.0
-        });
-        reached.map_or(0.0, |level| levels.knots[level])
-    })
 }
 
 /// A ratio of mean squares as a normal deviate, by Paulson's (1942) cube root.

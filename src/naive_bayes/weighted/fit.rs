@@ -10,6 +10,7 @@ use super::kind::ColumnKind;
 use super::learnt::Learnt;
 use super::levels::Levels;
 use super::model::WeightedNb;
+use super::monotone::{self, Order};
 use super::observations::Observations;
 use super::readings::{Declared, Readings};
 use super::rows::LabelledRows;
@@ -62,6 +63,9 @@ pub struct WeightedNbParams {
     pub adjust: f64,
     /// The pairs of columns to learn.
     pub interactions: Interactions,
+    /// With two classes: a column of numbers, and 1 if the second class's probability must never
+    /// fall as it rises, or -1 if that must never rise.
+    pub monotonic: Vec<(usize, i8)>,
     /// A column of numbers, and the cells that are one code in it, with evidence of its own.
     pub special_values: Vec<(usize, RangeInclusive<f64>)>,
     /// The columns of seconds since 1970, whose hour, weekday and month count where they pay.
@@ -77,6 +81,7 @@ impl Default for WeightedNbParams {
             categorical: Vec::new(),
             adjust: 1.0,
             interactions: Interactions::Auto,
+            monotonic: Vec::new(),
             special_values: Vec::new(),
             times: Vec::new(),
             clock_changes: Vec::new(),
@@ -87,12 +92,21 @@ impl Default for WeightedNbParams {
 impl WeightedNbParams {
     /// The settings by column, checked.
     fn declared(&self, columns: usize, zones: &[ClockChange]) -> Result<Vec<Declared>> {
-        let plain = Declared { kind: ColumnKind::Number, codes: Vec::new(), zone: None };
+        let plain = Declared { kind: ColumnKind::Number, codes: Vec::new(), zone: None, sign: 0 };
         let mut declared = vec![plain; columns];
         for &column in &self.categorical {
             let exists = column < columns;
             ensure_parameter("a categorical column", "a column of X", column as f64, exists)?;
             declared[column].kind = ColumnKind::Category;
+        }
+        for &(column, sign) in &self.monotonic {
+            ensure_parameter(
+                "a monotonic constraint",
+                "1 or -1",
+                sign.into(),
+                matches!(sign, 1 | -1),
+            )?;
+            numbers(&mut declared, column, "a monotonic column")?.sign = sign;
         }
         for (column, span) in &self.special_values {
             let [low, high] = [*span.start(), *span.end()];
@@ -118,6 +132,15 @@ impl WeightedNbParams {
     }
 }
 
+fn orders(declared: &[Declared]) -> Vec<Order> {
+    let order = |(column, own): (usize, &Declared)| Order {
+        column,
+        sign: own.sign.into(),
+        is_time: own.zone.is_some(),
+    };
+    declared.iter().enumerate().filter(|(_, own)| own.sign != 0).map(order).collect()
+}
+
 /// The settings of a column that must hold numbers, for the sake of `role`.
 fn numbers<'a>(
     declared: &'a mut [Declared],
@@ -136,6 +159,14 @@ impl WeightedNb<'static> {
         let mut interactions = params.interactions.tidied(data.n_features())?;
         let zones = params.zones();
         let declared = params.declared(data.n_features(), &zones)?;
+        let (orders, classes) = (orders(&declared), data.n_classes());
+        let holds = orders.is_empty() || classes <= 2;
+        ensure_parameter(
+            "the number of classes",
+            "2 under a monotonic constraint",
+            classes as f64,
+            holds,
+        )?;
         data.x.ensure_finite(0..data.rows(), true)?;
         let present = data.class_totals().iter().filter(|&&total| total > 0.0).count();
         let scores = present.checked_sub(1).ok_or(Error::NoWeight)?;
@@ -177,9 +208,10 @@ impl WeightedNb<'static> {
             }
             let resolution = Axis::resolution(rows.size);
             let axes = Vec::from_iter(levels.iter().map(|own| Axis::new(own, resolution)));
-            let pairs =
+            let mut pairs =
                 boost(&mut learnt, (&columns, &axes), &observations, &interactions, context)?;
             readings.transfer_cycles(&mut learnt.effects, rows);
+            monotone::enforce(&orders, (&mut learnt, &mut pairs), (&columns, &axes), context)?;
             return Self::new(tables(learnt, pairs, &columns, &axes, &zones, data.n_classes()));
         }
     }

@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 
 use super::calendar::Part;
 use super::kind::{ColumnKind, first_span};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::linalg::dot;
 use crate::matrix::{Dataset, Matrix, Order};
 use crate::naive_bayes::kde::samples::{Sample, Samples};
@@ -105,7 +105,10 @@ impl Levels {
         let mut stored = vec![f64::NAN; data.x.stored_rows()];
         cells.enumerate().for_each(|(row, cell)| stored[data.x.stored_row(row)] = cell);
         let x = Matrix::new(&stored, stored.len(), 1, Order::ColumnMajor)?;
-        Ok(Self { source, ..Self::new(&data.with_values(x), 0, kind, context)? })
+        match Self::new(&data.with_values(x), 0, kind, context) {
+            Err(Error::ColumnOverflow { .. }) => Err(Error::ColumnOverflow { column: source }),
+            levels => Ok(Self { source, ..levels? }),
+        }
     }
 
     /// Numbers, among whose ranks the cells in the spans of `codes` do not count.
@@ -147,6 +150,18 @@ impl Levels {
     /// How many of the first levels have a knot.
     pub fn knotted(&self) -> usize {
         self.len() - self.spans.len() - 1
+    }
+
+    /// The first level with a knot that brings those levels to this share of their weight.
+    pub fn quantile(&self, share: f64) -> usize {
+        let shares = &self.shares[..self.knotted()];
+        // Shares that are equal but for rounding must fall on the same side.
+        let mut rest = (share - 1e-9) * shares.iter().sum::<f64>();
+        let is_reached = |own: &f64| {
+            rest -= own;
+            rest <= 0.0
+        };
+        shares.iter().position(is_reached).unwrap_or(0)
     }
 
     pub fn len(&self) -> usize {

@@ -5,13 +5,27 @@
 //!                                 + Σ over pairs (j, k) of evidence[j, k](x[j], x[k], c)
 //! ```
 //!
-//! Each of a column's [`readings`] is cut into [`levels`] according to its [`kind`], and its evidence is a table with a
-//! row for each. [`terms`] makes the tables from the training [`rows`] and a [`smoother`], and makes
-//! them again without each of the [`observations`]. [`regression`] weighs those left-out terms under
-//! the loss in [`shared_slopes`] and the lasso of [`sparsity`], in the rounds of [`learnt`], and if
-//! they are very many by [`quasi_newton`] steps. A small table may earn a [`sharpening`].
-//! [`boosting`] then finds [`pairs`], whose tables have a coarser [`axis`] for each column. The
-//! [`model`] keeps only the [`tables`] that they add up to.
+//! # The course of a [`fit`]
+//!
+//! 1. A column has one or more [`readings`]: itself, and for a time each part of the [`calendar`]
+//!    whose effect comes back over its [`cycles`]. What follows treats each reading as a column.
+//! 2. It is cut into [`levels`] according to its [`kind`]. Numbers are the normal scores of their
+//!    ranks, in steps of 1/32, so that one Gaussian [`smoother`] suits any skew. Its bandwidth is
+//!    `adjust` · 1.06 · n^(-1/5). Gaps and special values stand apart.
+//! 3. Its first [`terms`] are the log ratios of the classes' densities in the training [`rows`], with a
+//!    floor. Each row's own are made without its [`observations`], so nothing is refitted on folds.
+//! 4. A [`regression`] weighs those left-out terms, with slopes of at least zero, under the loss in
+//!    [`shared_slopes`], a light ridge and the lasso of [`sparsity`]. Very many terms take
+//!    [`quasi_newton`] steps.
+//! 5. Further rounds of [`learnt`] add corrections for what it got wrong, and weigh all terms again.
+//!    A small table of three or more classes may earn a [`sharpening`].
+//! 6. [`boosting`] refines the columns of a larger such table, and finds [`pairs`], whose tables have
+//!    a coarser [`axis`] for each column. A pair's smoothed margins go to its columns.
+//! 7. The tables are made [`monotone`] where that is asked for, by [`isotonic`] regression.
+//! 8. Each reading's terms add up to one of the [`tables`], and a time gets its [`tails`]. A column's
+//!    weight is the root mean square of its tables over that of its terms in step 3.
+//!
+//! The [`model`] keeps only those tables, and reads them by their [`layout`].
 
 mod axis;
 mod boosting;
@@ -25,6 +39,7 @@ mod layout;
 mod learnt;
 mod levels;
 mod model;
+mod monotone;
 mod observations;
 mod pairs;
 mod quasi_newton;

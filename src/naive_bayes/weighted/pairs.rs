@@ -44,7 +44,7 @@ impl Pair {
                 sums[0][a] = line.iter().sum();
                 add_scaled(&mut sums[1], 1.0, line);
             }
-            [smoothed(&sums[0], first), smoothed(&sums[1], second)]
+            [smoothed(&sums[0], first, WIDTH), smoothed(&sums[1], second, WIDTH)]
         };
         let (totals, mut moved) = (sums_by_line(&shares), [Vec::new(), Vec::new()]);
         for scores in scores.chunks_exact_mut(shares.len()) {
@@ -74,9 +74,9 @@ impl Pair {
     }
 }
 
-/// Sums by bin, under a kernel of height 1.
-fn smoothed(sums: &[f64], axis: &Axis) -> Vec<f64> {
-    let (mut smoothed, decay) = (sums.to_vec(), decay(axis.ordered, WIDTH));
+/// Sums by bin, under a kernel of height 1 that falls by a factor of e over this share of the axis.
+pub(super) fn smoothed(sums: &[f64], axis: &Axis, width: f64) -> Vec<f64> {
+    let (mut smoothed, decay) = (sums.to_vec(), decay(axis.ordered, width));
     let (mut before, mut after) = (0.0, 0.0);
     for (bin, mirror) in (0..axis.ordered).zip((0..axis.ordered).rev()) {
         smoothed[bin] += before;

@@ -23,6 +23,8 @@ pub(super) struct Declared {
     pub codes: Vec<[f64; 2]>,
     /// If its cells are times.
     pub zone: Option<Zone>,
+    /// Whether the second class's odds must rise with it (1), or fall (-1), or are free (0).
+    pub sign: i8,
 }
 
 pub(super) struct Readings {
@@ -82,7 +84,7 @@ impl Readings {
 fn read(
     data: &Dataset,
     column: usize,
-    Declared { kind, codes, zone }: &Declared,
+    Declared { kind, codes, zone, sign }: &Declared,
     context: &Context,
 ) -> Result<(Levels, Vec<(Levels, Cycles)>)> {
     if codes.is_empty() && zone.is_none() {
@@ -91,7 +93,8 @@ fn read(
     let mut cells = vec![0.0; data.rows()];
     data.x.read_column(0, column, &mut cells);
     let mut levels = Levels::with_codes(data, column, &cells, codes, context)?;
-    let Some(zone) = zone else { return Ok((levels, Vec::new())) };
+    // A calendar goes round, and so has no part in an order.
+    let Some(zone) = zone.as_ref().filter(|_| *sign == 0) else { return Ok((levels, Vec::new())) };
 
     let is_time = |row: usize| (levels.of_row[row] as usize) < levels.steps.len();
     let locals = Vec::from_iter((0..cells.len()).map(|n| is_time(n).then(|| zone.local(cells[n]))));
