@@ -176,6 +176,51 @@ def test_effects_show_each_class_the_gaps_and_the_given_rows():
         plot.effects(ferrofit.MixedNB().fit(table, Y))
 
 
+def test_effects_have_the_tables_intervals_for_the_chosen_label():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"home": rng.choice(["own", "rent"], 900), "debt": rng.normal(size=900)})
+    table.loc[:99, "debt"] = 99
+    y = rng.random(900) < special.expit((table.home == "rent") + table.debt.clip(-3, 3) % 3 - 2)
+    model = ferrofit.WeightedNB(special_values={"debt": [99]}, interactions=0).fit(table, y)
+    lines = model.effects_table(label=False).set_index("level")[["ci_low", "ci_high"]]
+    home, debt = plot.effects(model, table, features=["home", "debt"], label=False)
+    assert home.get_ylabel() == "log odds of False"
+    assert_allclose(
+        np.array(home.collections[0].get_segments())[..., 1], lines.loc[["own", "rent"]]
+    )
+    band, code = debt.collections
+    assert_allclose(code.get_segments()[0][:, 1], lines.loc["99 (special)"])
+    assert texts(debt.get_xticklabels(minor=True)) == ["99\n11%"]
+    assert debt.get_xlim()[1] < 6
+    outline = band.get_paths()[0].vertices
+    knots = debt.lines[0].get_xdata()
+    end, middle = (np.ptp(outline[outline[:, 0] == own, 1]) for own in knots[[0, len(knots) // 2]])
+    assert end > 2 * middle > 0
+    assert not plot.effects(model, features="debt", alpha=None)[0].collections[0].get_paths()
+
+
+def test_a_time_has_a_panel_for_each_of_its_parts():
+    times = pd.date_range("2020-01-01", periods=2000, freq="7h")
+    table, y = pd.DataFrame({"at": times}), (times.hour > 11) & (times.day_of_week < 5)
+    whole, *parts = plot.effects(ferrofit.WeightedNB().fit(table, y), table, features="at")
+    assert [line.get_linestyle() for line in whole.lines[1:3]] == ["--", "--"]
+    assert [own.get_xlabel() for own in parts[:2]] == ["at: hour", "at: weekday"]
+    assert [bar.get_height() > 0 for bar in parts[1].containers[0]] == [True] * 5 + [False] * 2
+    assert texts(parts[1].get_xticklabels())[5:] == ["Sat", "Sun"]
+
+
+def test_evidence_for_a_label_shows_its_probability():
+    model = ferrofit.GaussianNB().fit(ARRAY, Y)
+    [chances] = model.predict_proba(ARRAY[:1])
+    worst, best = chances.argmin(), chances.argmax()
+    ax = plot.evidence(model, ARRAY[0], label=model.classes_[worst])
+    total = sum(bar.get_width() for bar in ax.containers[0])
+    assert total == pytest.approx(np.log(chances[worst] / chances[best]))
+    assert float(ax.get_title().split(": ")[-1][:-1]) == pytest.approx(100 * chances[worst], 0.01)
+    with pytest.raises(ValueError, match="label='other' is no class"):
+        plot.evidence(model, ARRAY[0], label="other")
+
+
 def test_coefficients_in_small_units_and_on_other_scales():
     table, y = (
         pd.DataFrame({"pence": [0] * 40 + [1e6] * 40}),

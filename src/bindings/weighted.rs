@@ -47,6 +47,9 @@ pub struct WeightedArrays<'py> {
     pairs: Array<'py, usize>,
     pair_shares: Array<'py>,
     pair_evidence: Array<'py>,
+    tallies: Array<'py, f32>,
+    groups: Array<'py, usize>,
+    overlaps: Array<'py, f32>,
     sources: Array<'py, usize>,
     parts: Array<'py, usize>,
     spans: Array<'py>,
@@ -99,7 +102,9 @@ pub fn weighted_fit<'py>(
 ) -> PyResult<WeightedArrays<'py>> {
     let mut holder = None;
     let (data, params) = (data.view(&mut holder)?, settings.into());
-    let tables = run(py, |context| WeightedNb::fit(&data, &params, context))?.tables;
+    let (model, tallies) =
+        run(py, |context| WeightedNb::fit_with_tallies(&data, &params, context))?;
+    let tables = model.tables;
     Ok(WeightedArrays {
         intercepts: to_array(py, tables.intercepts),
         weights: to_array(py, tables.weights),
@@ -111,6 +116,9 @@ pub fn weighted_fit<'py>(
         pairs: to_array(py, tables.pairs.concat()),
         pair_shares: to_array(py, tables.pair_shares),
         pair_evidence: to_array(py, tables.pair_evidence),
+        tallies: to_array(py, tallies.sums),
+        groups: to_array(py, tallies.groups),
+        overlaps: to_array(py, tallies.overlaps),
         sources: to_array(py, tables.sources),
         parts: to_array(py, Vec::from_iter(tables.parts.iter().map(|&part| part as usize))),
         spans: to_array(py, tables.spans.concat()),

@@ -18,6 +18,7 @@ from ferrofit._naive_bayes.readings import PARTS
 from ferrofit._naive_bayes.readings import Tables as Tables
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import ARRAY, KEYED, MAPPING, NONE, POSITIVE, Rule, integer, one_of
+from ferrofit._review.methods import TALLIES, Reviewable
 from ferrofit._targets import TrainingSet, class_weights
 from ferrofit._validation import Floats, as_floats, as_indices, readable
 
@@ -48,7 +49,7 @@ class Settings(NamedTuple):
     clock_changes: list[tuple[int, float, int]]
 
 
-class WeightedNB(TableClassifier, ProbabilisticClassifier):
+class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
     """Kernel naive Bayes whose probabilities can be trusted, for numbers, text and gaps.
 
     Each column's class densities give evidence, and logistic regression learns how far to trust
@@ -90,6 +91,8 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         How strongly each column counts alone: 0 is not at all, and 1 is as in plain naive Bayes.
     interactions_ : list of tuples
         The pairs, by name, or by index if the columns have no names, in the order of the columns.
+    feature_importances_ : ndarray of shape (n_features,)
+        How much each column moves the logits, with half of each of its pairs. They sum to 1.
     intercept_ : ndarray of shape (n_classes,)
         Each class's logit before any evidence.
     distributions_ : dict
@@ -182,6 +185,7 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
         self._read_from, self._parts = fitted["sources"], fitted["parts"]
         self._spans, self._zones = fitted["spans"].reshape(-1, 2), fitted["zones"].reshape(-1, 3)
         self.intercept_ = self.intercept_ + shifts
+        self._keep_tallies(fitted["tallies"], fitted["groups"], fitted["overlaps"])
         return self
 
     @property
@@ -345,11 +349,13 @@ class WeightedNB(TableClassifier, ProbabilisticClassifier):
             "_spans": Table((None, 2)),
             "_zones": Table((None, 3)),
             "_special": dict,
+            **TALLIES,
         }
 
     def _migrate(self, version: int) -> None:
         super()._migrate(version)
         if version < 3:
+            self._forget_tallies()
             self._places, self._pairs = np.zeros(np.shape(self._knots)), np.empty((0, 2), np.uintp)
             self._pair_shares, self._pair_evidence = np.empty(0), np.empty((0, len(self.classes_)))
             self._read_from = np.arange(self.n_features_in_, dtype=np.uintp)

@@ -22,10 +22,10 @@ from ferrofit._plots.panels import (
     label_numbers,
     name_axis,
     panels,
-    spelling_of,
 )
 from ferrofit._plots.piped import takes_pipelines
 from ferrofit._plots.spread import Spread, bin_edges, lattice_step
+from ferrofit._review.wording import spelling_of
 from ferrofit._validation import Floats, unmasked
 
 with needs_extra("plot"):
@@ -48,7 +48,8 @@ def densities(
 
     A long tail is left off the axis, and a note says how much that hides. Where one value holds
     most of the rows, the heights are on a log axis. Whole numbers show the density averaged
-    around each, because the ripples between them describe no possible value.
+    around each, because the ripples between them describe no possible value. Gaps are left out,
+    a time's density is per second, and of many categories the 12 commonest are shown.
 
     Parameters
     ----------

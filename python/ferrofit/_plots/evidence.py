@@ -8,8 +8,6 @@ import numpy as np
 from ferrofit._columns import column_labels, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import label_rows, literal, one_axes, require, shortened
-from ferrofit._input.categories import UNKNOWN
-from ferrofit._input.column import Column
 from ferrofit._input.keyed import by_column
 from ferrofit._input.matrix import check_features, stored_precision
 from ferrofit._input.tables import read_columns
@@ -20,8 +18,10 @@ from ferrofit._naive_bayes.counting import CountNB
 from ferrofit._naive_bayes.multinomial import ComplementNB
 from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._pipelines import split_pipeline, through
-from ferrofit._plots.panels import as_date, spelling_of
 from ferrofit._plots.weights import class_scores, linear_terms, measure
+from ferrofit._review.reasons import term_columns
+from ferrofit._review.terms import class_number
+from ferrofit._review.wording import describe_cells
 from ferrofit._validation import Compressed, Floats
 
 with needs_extra("plot"):
@@ -44,9 +44,16 @@ class _Terms(NamedTuple):
 
 
 def evidence(
-    model: Any, row: Any, *, feature_names: Sequence[Any] | None = None, ax: Axes | None = None
+    model: Any,
+    row: Any,
+    *,
+    label: Any = None,
+    feature_names: Sequence[Any] | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw what each feature adds to one prediction's log odds against the runner-up.
+    """Draw what each feature adds to one prediction's log odds, beside the row's probability.
+
+    The bars add up to the whole. For a `LinearSVC` they are scores.
 
     Parameters
     ----------
@@ -55,6 +62,9 @@ def evidence(
     row : array-like, data frame or sparse matrix of shape (1, n_features), or str
         The row to explain, or the text if the pipeline takes text. Its 20 strongest features get
         a bar each, beside their values.
+    label : class, optional
+        The class that bars to the right speak for, against the likeliest other. By default, the
+        predicted class.
     feature_names : array-like of shape (n_features,), optional
         Such as a vectorizer's words. By default, the model's or the pipeline's names.
     ax : Axes, optional
@@ -70,7 +80,7 @@ def evidence(
     >>> import ferrofit.plot
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
     >>> ferrofit.plot.evidence(ferrofit.GaussianNB().fit(X, y), X.iloc[[60]]).get_title()
-    'Evidence for 1 against 2'
+    'Evidence for 1 against 2\\nprobability of 1: over 99.9%'
     """
     model, steps = split_pipeline(model)
     require(
@@ -89,9 +99,11 @@ def evidence(
         terms = _Terms(*linear_terms(model, row))
     else:
         terms = (_count_terms if isinstance(model, CountNB) else _table_terms)(model, row)
-    pairs = getattr(model, "_pairs", ())
+    pairs = term_columns(model)[len(names) :]
     names = [*names, *(" × ".join(shortened(names[j], 28) for j in pair) for pair in pairs)]
-    best, second = np.argsort(-logs[0], kind="stable")[:2]
+    ranking = np.argsort(-logs[0], kind="stable").tolist()
+    best = ranking[0] if label is None else class_number(model.classes_, label)
+    second = next(number for number in ranking if number != best)
     with np.errstate(invalid="ignore"):
         leads = terms.by_feature[best] - terms.by_feature[second]
     leads = np.nan_to_num(leads, posinf=np.inf, neginf=-np.inf)
@@ -117,7 +129,17 @@ def evidence(
     ax.margins(x=0.2)
     title = f"Evidence for {model.classes_[best]} against {model.classes_[second]}"
     ax.set(title=literal(title), xlabel=measure(model))
+    if hasattr(model, "predict_proba"):
+        chance = _as_percent(model.predict_proba(row)[0, best])
+        ax.set_title(literal(f"{title}\nprobability of {model.classes_[best]}: {chance}"))
     return ax
+
+
+def _as_percent(chance: float) -> str:
+    """Rounding never makes a class look certain or impossible."""
+    if chance > 0.999:
+        return "over 99.9%"
+    return f"{100 * chance:.3g}%" if chance >= 1e-5 else "under 0.001%"
 
 
 def _as_table(model: Any, row: Any, *, is_piped: bool) -> Any:
@@ -147,30 +169,13 @@ def _table_terms(model: Any, row: Any) -> _Terms:
             bases = {"(prior)": np.log(model.class_prior_)}
         terms = model.feature_log_likelihood(row)[0]
     columns = read_columns(model, row, reset=False)
-    positions = [[j] for j in range(len(columns))] + list(getattr(model, "_pairs", ()))
+    positions = term_columns(model)
 
     def describe(term: int) -> tuple[str, bool]:
-        texts, gaps = zip(*(_cell(model, j, columns[j]) for j in positions[term]), strict=True)
-        return ", ".join(texts), any(gaps)
+        cells = [describe_cells(model, j, columns[j], [0])[0] for j in positions[term]]
+        return ", ".join(shortened(text, 40) for text, _ in cells), any(gap for _, gap in cells)
 
     return _Terms(terms, np.arange(len(positions)), describe, bases)
-
-
-def _cell(model: Any, position: int, column: Column) -> tuple[str, bool]:
-    categories = getattr(model, "categories_", {}).get(column_labels(model)[position])
-    if categories is not None:
-        [code], [cell] = column.codes(categories, UNKNOWN), column.values
-        if np.isnan(code):
-            return "missing", True
-        text = f"{cell:.7g}" if isinstance(cell, float) else shortened(cell, 30)
-        return (f"{text} (unseen)", True) if code == UNKNOWN else (text, False)
-    [number] = column.numbers(spelling := spelling_of(model, position))
-    if np.isnan(number):
-        return "missing", True
-    if spelling.kind == "time":
-        return f"{as_date(number)} {spelling.unit}".strip(), False
-    unit = "seconds" if spelling.kind == "duration" else spelling.unit
-    return f"{number:.7g} {unit}".strip(), False
 
 
 def _count_terms(model: CountNB, row: Any) -> _Terms:

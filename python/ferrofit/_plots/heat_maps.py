@@ -5,56 +5,41 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from ferrofit._columns import column_labels, term_names
 from ferrofit._extras import needs_extra
 from ferrofit._figures import literal, shortened
-from ferrofit._naive_bayes.weighted import Tables, WeightedNB
-from ferrofit._plots.panels import Side, axis_of, label_categories, name_axis, scale_numbers
+from ferrofit._plots.panels import Side, axis_of, label_categories
+from ferrofit._plots.readings import apart_names, lay_out_numbers, name_reading
 from ferrofit._plots.spread import Spread
+from ferrofit._review.terms import Events, Pair, Reading
 from ferrofit._validation import Floats
 
 with needs_extra("plot"):
     from matplotlib import colormaps
     from matplotlib.axes import Axes
 
-#: The part of an axis of numbers that its gaps get, and the space before them.
+#: The part of an axis of numbers that its gaps or a special value get, and the space before it.
 _GAP_STRIP, _GAP_SPACE = 0.08, 0.025
 #: A cell is drawn if training had rows within this share of each axis.
 _REACH = 0.06
 
 
 class PairEffect(NamedTuple):
-    positions: tuple[int, int]
-    #: By the bins of each column, as are the log odds.
+    sides: tuple[Reading, Reading]
+    #: By the bins of each side, as are the log odds.
     shares: Floats
     log_odds: Floats
     #: The class whose log odds they are.
     label: int
-    importance: float
 
     @classmethod
-    def all_of(cls, tables: Tables) -> list["PairEffect"]:
-        """With more than two classes, each pair shows the class that it matters most to."""
-        found = []
-        for (first, second), shares, logits in zip(
-            tables.pairs.tolist(),
-            tables.grids(tables.pair_shares),
-            tables.grids(tables.pair_evidence),
-            strict=True,
-        ):
-            is_binary = logits.shape[2] == 2
-            lines = np.diff(logits) if is_binary else logits
-            variances = np.tensordot(shares, (lines - np.tensordot(shares, lines)) ** 2)
-            best = int(variances.argmax())
-            own = (first, second), shares, lines[..., best], best + is_binary, variances.sum()
-            found.append(cls(*own))
-        return found
+    def of(cls, pair: Pair, events: Events) -> "PairEffect":
+        """Among several events, it shows the one that it matters most to."""
+        best = int(pair.variances[events.numbers].argmax())
+        log_odds = (pair.logits @ events.contrasts[:, best]).reshape(pair.shape)
+        return cls(pair.sides, pair.shares.reshape(pair.shape), log_odds, events.numbers[best])
 
     def transposed(self) -> "PairEffect":
-        first, second = self.positions
-        return self._replace(
-            positions=(second, first), shares=self.shares.T, log_odds=self.log_odds.T
-        )
+        return PairEffect(self.sides[::-1], self.shares.T, self.log_odds.T, self.label)
 
 
 class _Strips(NamedTuple):
@@ -71,10 +56,9 @@ class _Strips(NamedTuple):
         return np.asarray((1 - np.abs(self.places[:, np.newaxis] - np.arange(bins))).clip(0))
 
 
-def draw_pair(ax: Axes, model: WeightedNB, tables: Tables, pair: PairEffect, reach: float) -> None:
+def draw_pair(ax: Axes, pair: PairEffect, label: Any, reach: float) -> None:
     """The colours span the log odds within `reach` of zero."""
-    across = _lay_out(ax, "x", model, tables, pair.positions[0])
-    up = _lay_out(ax, "y", model, tables, pair.positions[1])
+    across, up = _lay_out(ax, "x", pair.sides[0]), _lay_out(ax, "y", pair.sides[1])
     is_seen = (pair.shares > 0).astype(float)
     for number, own in enumerate((across, up)):
         neighbours = np.moveaxis(is_seen, number, 0)[: own.ordered]
@@ -87,39 +71,40 @@ def draw_pair(ax: Axes, model: WeightedNB, tables: Tables, pair: PairEffect, rea
     )
     ax.tick_params(which="major", labelsize=8)
     bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
-    bar.set_label(literal(f"log odds of {shortened(model.classes_[pair.label], 20)}"))
+    bar.set_label(literal(f"log odds of {shortened(label, 20)}"))
 
 
-def _lay_out(ax: Axes, side: Side, model: WeightedNB, tables: Tables, position: int) -> _Strips:
-    own, spelling = tables.levels(position), model._spelling(position)
-    knots, shares, places = tables.knots[own], tables.shares[own], tables.places[own]
-    has_gaps = not np.isnan(places[-1])
-    if tables.is_categorical[position] or len(knots) == 1:
-        categories = model.categories_.get(column_labels(model)[position], [])
-        names = [categories[int(code)] for code in knots[:-1]] + ["missing"] * has_gaps
-        shown = label_categories(ax, names, shares[: len(names)], side)
-        name_axis(ax, term_names(model)[position], spelling._replace(kind="number"), side)
+def _lay_out(ax: Axes, side: Side, reading: Reading) -> _Strips:
+    knots, places, count = reading.knots, reading.places, len(reading.knots)
+    apart = {own: name for own, name in apart_names(reading).items() if not np.isnan(places[own])}
+    if reading.categories is not None or not count:
+        levels = np.array([*range(count), *apart], dtype=np.intp)
+        names = [*(reading.categories or []), *apart.values()]
+        shown = levels[label_categories(ax, names, reading.shares[levels], side)]
+        name_reading(ax, reading, side)
         return _Strips(np.arange(len(shown) + 1.0) - 0.5, places[shown], 0)
 
-    scale_numbers(ax, Spread(knots[:-1], shares[:-1]), side, is_time=spelling.kind == "time")
+    lay_out_numbers(ax, reading, Spread(knots, reading.shares[:count]), side)
     axis = axis_of(ax, side)
     scale = axis.get_transform()
-    spots = scale.transform(knots[:-1])
+    spots, unscale = scale.transform(knots), scale.inverted().transform
     margin = min(np.diff(spots), default=max(1.0, abs(spots[0]))) / 2
     edges = np.r_[spots[0] - margin, (spots[:-1] + spots[1:]) / 2, spots[-1] + margin]
-    ax.set(**{f"{side}lim": scale.inverted().transform(edges[[0, -1]])})
-    name_axis(ax, term_names(model)[position], spelling, side)
-    ordered = int(places[-2]) + 1
-    if not has_gaps:
-        return _Strips(scale.inverted().transform(edges), places[:-1], ordered)
-    beyond = edges[-1] + np.ptp(edges) * np.array([-0.1, _GAP_SPACE, _GAP_SPACE + _GAP_STRIP])
-    _add_gap_tick(axis, *scale.inverted().transform([edges[0], beyond[0], beyond[1:].mean()]))
-    edges = scale.inverted().transform(np.r_[edges, beyond[1:]])
-    ax.set(**{f"{side}lim": edges[[0, -1]]})
-    return _Strips(edges, np.r_[places[:-1], np.nan, places[-1]], ordered)
-
-
-def _add_gap_tick(axis: Any, low: float, high: float, middle: float) -> None:
-    """Keep the other ticks between `low` and `high`, where they leave room for it."""
+    ax.set(**{f"{side}lim": unscale(edges[[0, -1]])})
+    name_reading(ax, reading, side)
+    ordered = int(places[count - 1]) + 1
+    if not apart:
+        return _Strips(unscale(edges), places[:count], ordered)
+    widths = np.ptp(edges) * np.tile([_GAP_SPACE, _GAP_STRIP], len(apart))
+    beyond = edges[-1] + widths.cumsum()
+    # The other ticks leave room for these.
+    low, high = unscale([edges[0], edges[-1] - 0.1 * np.ptp(edges)])
     axis.set_ticks([tick for tick in axis.get_majorticklocs() if low <= tick <= high])
-    axis.set_ticks([middle], ["missing"], minor=True, size="x-small")
+    names = [literal(shortened(name, 12)) for name in apart.values()]
+    slant = 50 * (side == "x" and len(apart) > 1)
+    middles = unscale(beyond.reshape(-1, 2).mean(axis=1))
+    axis.set_ticks(middles, names, minor=True, size="x-small", rotation=slant)
+    edges = unscale(np.r_[edges, beyond])
+    ax.set(**{f"{side}lim": edges[[0, -1]]})
+    strips = np.ravel([(np.nan, places[level]) for level in apart])
+    return _Strips(edges, np.r_[places[:count], strips], ordered)

@@ -12,8 +12,9 @@ from ferrofit._columns import column_labels
 from ferrofit._extras import needs_extra
 from ferrofit._figures import literal, shortened
 from ferrofit._input.keyed import column_positions
-from ferrofit._input.text import PLAIN, Spelling
+from ferrofit._input.text import Spelling
 from ferrofit._plots.spread import Spread, lattice_step
+from ferrofit._review.wording import as_date
 from ferrofit._validation import Floats
 
 with needs_extra("plot"):
@@ -97,16 +98,6 @@ def _round_ticks(low: float, high: float, typical: float) -> Floats:
 
 def _add_axis_note(ax: Axes, text: str, side: Side) -> None:
     add_note(ax, text if side == "x" else f"y: {text}", "right" if side == "x" else "left")
-
-
-def spelling_of(model: Any, position: int) -> Spelling:
-    return model._spelling(position) if hasattr(model, "_spelling") else PLAIN
-
-
-def as_date(seconds: float) -> str:
-    """A time in seconds since 1970, with a clock only if it is not midnight."""
-    moment = np.datetime64(round(1000 * seconds), "ms")
-    return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")
 
 
 def name_axis(ax: Axes, name: str, spelling: Spelling, side: Side = "x") -> None:

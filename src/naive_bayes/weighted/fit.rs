@@ -16,6 +16,7 @@ use super::readings::{Declared, Readings};
 use super::rows::LabelledRows;
 use super::smoother::Smoother;
 use super::tables::tables;
+use super::tallies::Tallies;
 use super::terms::Column;
 use crate::error::{Error, Result, ensure_parameter, ensure_positive};
 use crate::matrix::Dataset;
@@ -155,6 +156,14 @@ fn numbers<'a>(
 impl WeightedNb<'static> {
     /// Fits the model. A NaN cell is a gap, which is evidence like any other value.
     pub fn fit(data: &Dataset, params: &WeightedNbParams, context: &Context) -> Result<Self> {
+        Ok(Self::fit_with_tallies(data, params, context)?.0)
+    }
+
+    pub(crate) fn fit_with_tallies(
+        data: &Dataset,
+        params: &WeightedNbParams,
+        context: &Context,
+    ) -> Result<(Self, Tallies)> {
         ensure_positive("adjust", params.adjust)?;
         let mut interactions = params.interactions.tidied(data.n_features())?;
         let zones = params.zones();
@@ -212,7 +221,10 @@ impl WeightedNb<'static> {
                 boost(&mut learnt, (&columns, &axes), &observations, &interactions, context)?;
             readings.transfer_cycles(&mut learnt.effects, rows);
             monotone::enforce(&orders, (&mut learnt, &mut pairs), (&columns, &axes), context)?;
-            return Self::new(tables(learnt, pairs, &columns, &axes, &zones, data.n_classes()));
+            let model =
+                Self::new(tables(learnt, pairs, &columns, &axes, &zones, data.n_classes()))?;
+            let tallies = Tallies::new(&model.tables, (levels, &axes), rows, context)?;
+            return Ok((model, tallies));
         }
     }
 }

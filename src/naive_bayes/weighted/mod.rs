@@ -25,7 +25,8 @@
 //! 8. Each reading's terms add up to one of the [`tables`], and a time gets its [`tails`]. A column's
 //!    weight is the root mean square of its tables over that of its terms in step 3.
 //!
-//! The [`model`] keeps only those tables, and reads them by their [`layout`].
+//! The [`model`] keeps only those tables, and reads them by their [`layout`]. Its intervals come
+//! from the [`tallies`].
 
 mod axis;
 mod boosting;
@@ -52,6 +53,7 @@ mod smoother;
 mod sparsity;
 mod tables;
 mod tails;
+mod tallies;
 mod terms;
 
 pub use fit::{Interactions, WeightedNbParams};

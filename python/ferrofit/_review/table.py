@@ -1,0 +1,87 @@
+"""The whole model as one frame."""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ferrofit._review.intervals import Intervals, windows_on
+from ferrofit._review.lines import Detail, Line, column_lines, pair_lines
+from ferrofit._review.terms import Events, Pair, Reading, Term, Terms
+from ferrofit._validation import Floats
+
+if TYPE_CHECKING:
+    from ferrofit._naive_bayes.weighted import WeightedNB
+
+_FIGURES = ("log_odds", "ci_low", "ci_high", "least", "greatest")
+
+
+class Scorecard(NamedTuple):
+    base_points: float
+    base_odds: float
+    points_to_double: float
+
+    def points(self, log_odds: Floats) -> Floats:
+        """For log odds shaped (events, lines), whose first line is the intercept."""
+        per_log_odds = self.points_to_double / math.log(2)
+        points = 0.0 - per_log_odds * log_odds
+        points[:, 0] += self.base_points - per_log_odds * math.log(self.base_odds)
+        return points
+
+
+def effects(
+    model: "WeightedNB", label: Any, alpha: float, detail: Detail, scorecard: Scorecard
+) -> dict[str, Any]:
+    """The columns of the frame."""
+    terms, events = Terms.of(model), Events.of(model, label)
+    intervals = Intervals(model, terms, events, alpha)
+    names, shares, figures = ["(intercept)"], [np.ones(1)], [_intercept(terms, events, intervals)]
+    lines = [Line("", np.empty(0, np.intp), np.empty(0))]
+    every: list[Reading | Pair] = [*sorted(terms.readings, key=lambda own: own.column)]
+    for term in every + terms.pairs:
+        own = column_lines(term, detail) if isinstance(term, Reading) else pair_lines(term, detail)
+        windows = windows_on([line.levels for line in own], len(term.shares))
+        if isinstance(term, Reading):
+            distances = intervals.of_column(term, windows)
+        else:
+            distances = intervals.of_pair(term, windows)
+        names += [term.name] * len(own)
+        lines += own
+        shares.append(windows @ term.shares)
+        figures.append(_figures(term, own, events.contrasts, distances))
+
+    count = len(events.numbers)
+    by_event = np.concatenate(figures, axis=1).swapaxes(1, 2).reshape(len(_FIGURES), -1)
+    classes = {"class": model.classes_[events.numbers].repeat(len(lines))}
+    return (classes if len(model.classes_) > 2 else {}) | {
+        "term": names * count,
+        "level": [line.text for line in lines] * count,
+        "lower": [float(line.lower) for line in lines] * count,
+        "upper": [float(line.upper) for line in lines] * count,
+        "share": np.tile(np.concatenate(shares), count),
+        **dict(zip(_FIGURES, by_event + 0.0, strict=True)),
+        "points": scorecard.points(by_event[0].reshape(count, -1)).ravel(),
+    }
+
+
+def _intercept(terms: Terms, events: Events, intervals: Intervals) -> Floats:
+    logits = terms.tables.intercepts
+    log_odds = logits[events.numbers]
+    if len(logits) == 2:
+        log_odds = log_odds - logits[1 - events.numbers[0]]
+    own = log_odds[np.newaxis]
+    return np.array([own, *(own + intervals.of_intercept()), own, own])
+
+
+def _figures(term: Term, lines: list[Line], contrasts: Floats, distances: Floats) -> Floats:
+    """Shaped (figures, lines, events)."""
+    means, least, greatest = np.empty((3, len(lines), contrasts.shape[1]))
+    for number, line in enumerate(lines):
+        shares, corners = term.shares[line.levels], line.corners @ contrasts
+        least[number], greatest[number] = corners.min(axis=0), corners.max(axis=0)
+        if total := shares.sum():
+            means[number] = shares / total @ term.logits[line.levels] @ contrasts
+        else:
+            means[number] = corners.mean(axis=0)
+    means = means.clip(least, greatest)
+    return np.array([means, *(means + distances), least, greatest])
