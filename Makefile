@@ -128,6 +128,16 @@ recipes: develop
 	PYTHONPATH=python build/recipes/bin/pytest -q --noconftest tests/export/test_recipes.py \
 		-k "MLflow or SHAP"
 
+# The SQL tests, also on a private PostgreSQL server: Debian's if it is there, or else conda-forge's.
+INITDB := $(lastword build/postgres/bin/initdb $(wildcard /usr/lib/postgresql/*/bin/initdb))
+.PHONY: postgres
+postgres: develop $(INITDB)
+	$(BIN)/pip install --quiet "psycopg[binary]>=3.2"
+	FERROFIT_POSTGRES="$(abspath $(dir $(INITDB)))" $(BIN)/pytest -q tests/review/test_sql.py -k postgresql
+
+build/postgres/bin/initdb:
+	$(call from-conda-forge,postgres,postgresql)
+
 # The wheel, the sdist and the git URL, each installed and run outside the checkout.
 packages: .venv/dev-installed
 	$(BIN)/pip install --quiet --no-compile --group packages

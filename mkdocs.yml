@@ -22,6 +22,7 @@ nav:
       - svc.md
       - text.md
   - Using a model:
+      - review.md
       - plots.md
       - saving.md
       - deploying.md

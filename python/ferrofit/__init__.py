@@ -17,6 +17,7 @@ from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._one_vs_rest.classifier import OneVsRestClassifier
 from ferrofit._persistence import load, save
 from ferrofit._runtime import show_versions
+from ferrofit._sql.export import to_sql
 from ferrofit._svm.cv import SVCCV
 from ferrofit._svm.linear import LinearSVC
 from ferrofit._svm.nu import NuSVC
@@ -48,6 +49,7 @@ __all__ = [
     "save",
     "show_versions",
     "to_sklearn",
+    "to_sql",
 ]
 
 # Pickles name a class by its module. With the public one, the private ones are free to move.
