@@ -1,7 +1,7 @@
 """Fit and predict on Dask arrays and data frames that are too large for one machine.
 
-The work runs on whichever scheduler Dask is set to use. Rows stay on the workers: only sums, whose
-size depends on the model alone, come back.
+The work runs on whichever scheduler Dask is set to use. What comes back from the workers does not
+grow with the rows: sums, summaries, or a sample of bounded size.
 """
 
 import copy
@@ -16,27 +16,33 @@ from ferrofit._extras import needs_extra
 from ferrofit._logistic.regression import LogisticRegression
 from ferrofit._naive_bayes.counting import CountNB
 from ferrofit._naive_bayes.gaussian import GaussianNB
+from ferrofit._naive_bayes.kernel import KernelNB
+from ferrofit._naive_bayes.mixed import MixedNB
+from ferrofit._naive_bayes.weighted import WeightedNB
+from ferrofit._parameters import NONE, check_parameter, integer
 from ferrofit._svm.linear import LinearSVC
 
 with needs_extra("dask"):
+    from ferrofit._dask.kernel import fit_kernel
     from ferrofit._dask.linear import fit_linear_svc, fit_logistic
+    from ferrofit._dask.mixed import fit_mixed
     from ferrofit._dask.naive_bayes import fit_counts, fit_gaussian
     from ferrofit._dask.predicting import check_model, map_rows
     from ferrofit._dask.reading import TrainingBlocks
+    from ferrofit._dask.weighted import fit_weighted
 
 __all__ = ["fit", "predict", "predict_proba"]
 
 _Estimator = TypeVar("_Estimator", bound=Classifier)
 _FITS: dict[type[Classifier], Callable[[Any, TrainingBlocks], Any]] = {
     GaussianNB: fit_gaussian,
+    KernelNB: fit_kernel,
+    MixedNB: fit_mixed,
     CountNB: fit_counts,
     LogisticRegression: fit_logistic,
     LinearSVC: fit_linear_svc,
 }
 _REFUSALS = {
-    "KernelNB": "it keeps every training value",
-    "MixedNB": "its kernel densities keep every training value",
-    "WeightedNB": "it ranks every training value",
     **dict.fromkeys(
         ["SVC", "SVCCV", "NuSVC", "OneClassSVM"], "it needs the kernel between every pair of rows"
     ),
@@ -45,32 +51,53 @@ _REFUSALS = {
 }
 
 
-def fit(estimator: _Estimator, X: Any, y: Any, sample_weight: Any = None) -> _Estimator:
+def fit(
+    estimator: _Estimator,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    max_samples: int | None = None,
+) -> _Estimator:
     """Fit an estimator on Dask collections, with the result of fitting on one machine.
 
-    Naive Bayes reads the data once. A linear model reads it several times, so persist the data
-    first if it fits in the cluster's memory. With the estimator's `verbose`, each read is printed.
+    `KernelNB` and `MixedNB` read the data up to three times, and other naive Bayes models once. A
+    linear model reads it several times, so persist the data first if it fits in the cluster's
+    memory. With the estimator's `verbose`, each read is printed.
 
     Parameters
     ----------
     estimator : estimator
-        `GaussianNB`, `MultinomialNB`, `ComplementNB`, `BernoulliNB`, `CategoricalNB`,
-        `LogisticRegression` or `LinearSVC`, which is fitted in place. A logistic penalty must be
-        L2 or none, without `bounds` or `firth`. A `LinearSVC` needs its default `loss`, `penalty`
-        and `multi_class`.
+        Any naive Bayes model, `LogisticRegression` or `LinearSVC`, which is fitted in place. A
+        `bandwidth` cannot be a function. A logistic penalty must be L2 or none, without `bounds`
+        or `firth`. A `LinearSVC` needs its default `loss`, `penalty` and `multi_class`.
     X : dask array or data frame of shape (n_samples, n_features)
-        Numeric training rows. An array's blocks may be SciPy sparse matrices, except for
-        `GaussianNB`.
+        Training rows, with any cells that the estimator's own `fit` takes. For the count models
+        and the linear ones, an array's blocks may be SciPy sparse matrices.
     y : column name, or dask array or series of shape (n_samples,)
         Their labels. A column of `X` that is named here is no feature. A collection is refused if
         it may have been shuffled apart from `X`.
     sample_weight : column name, or dask array or series of shape (n_samples,), default=None
         How many times each row counts, given like `y`.
+    max_samples : int, default=None
+        For `WeightedNB` alone: the most rows in its sample. By default it has 10,000,000 cells,
+        but no fewer rows than 50,000 and no more than 1,000,000.
 
     Returns
     -------
     estimator
         The ordinary fitted estimator, which no longer needs Dask.
+
+    Notes
+    -----
+    A kernel density keeps up to 8,192 different values as they are, and then equals the one in
+    memory. Of more, it keeps about that many weighted points, or up to 16 times as many if its
+    kernels need them, and probabilities agree within 1e-3. Whether a column has a long
+    tail, and whether rows are copies, are judged from summaries too, so a table at the very
+    threshold of either rule may fall on its other side.
+
+    `WeightedNB` is fitted on the client, on a sample that keeps small classes whole. Its intercepts
+    are then moved to the classes' exact shares. A category that the sample lacks is unknown.
 
     Examples
     --------
@@ -81,15 +108,21 @@ def fit(estimator: _Estimator, X: Any, y: Any, sample_weight: Any = None) -> _Es
     >>> model.theta_.ravel().tolist()
     [24.5, 74.5]
     """
+    name = type(estimator).__name__
+    if isinstance(estimator, WeightedNB):
+        check_parameter("ferrofit.dask.fit", "max_samples", max_samples, NONE | integer(1))
+        fit_weighted(estimator, TrainingBlocks(estimator, X, y, sample_weight), max_samples)
+        return estimator
+    if max_samples is not None:
+        raise ValueError(f"max_samples is for WeightedNB alone, but {name} is fitted on every row.")
     for kind, fit_blocks in _FITS.items():
         if isinstance(estimator, kind):
             fit_blocks(estimator, TrainingBlocks(estimator, X, y, sample_weight))
             return estimator
-    name = type(estimator).__name__
     reason = _REFUSALS.get(name, "it needs all the rows at once")
     raise ValueError(
-        f"{name} cannot be fitted block by block: {reason}. Use ferrofit's GaussianNB, a count "
-        "model, LogisticRegression or LinearSVC, or fit on a sample and use ferrofit.dask.predict."
+        f"{name} cannot be fitted block by block: {reason}. Use one of ferrofit's naive Bayes "
+        "models, LogisticRegression or LinearSVC, or fit on a sample and use ferrofit.dask.predict."
     )
 
 

@@ -35,10 +35,39 @@ pub struct SampleArrays<'py> {
     log_scales: Array<'py>,
 }
 
+impl<'py> SampleArrays<'py> {
+    pub fn new(py: Python<'py>, values: Vec<f64>, estimate: Estimate) -> Self {
+        let to_pair =
+            |scale: &Option<LogScale>| scale.map_or([0.0; 2], |own| [own.centre, own.width]);
+        Self {
+            values: to_array(py, values),
+            places: to_array(py, estimate.places.into_flattened()),
+            bandwidths: to_array(py, estimate.bandwidths),
+            log_scales: to_array(py, Vec::from_iter(estimate.scales.iter().flat_map(to_pair))),
+        }
+    }
+}
+
 #[derive(FromPyObject)]
 pub enum BandwidthChoice<'py> {
     Rule(String),
     Given(Floats<'py>),
+}
+
+impl BandwidthChoice<'_> {
+    pub fn params(self, adjust: f64) -> PyResult<KernelNbParams> {
+        use Bandwidth::*;
+        let bandwidth = match self {
+            Self::Given(bandwidths) => Given(copied(&bandwidths)?),
+            Self::Rule(name) => choice(
+                "bandwidth rule",
+                &name,
+                &[("silverman", &Silverman), ("scott", &Scott), ("sj", &SheatherJones)],
+            )?
+            .clone(),
+        };
+        Ok(KernelNbParams { bandwidth, adjust, ..Default::default() })
+    }
 }
 
 #[pyfunction]
@@ -48,27 +77,10 @@ pub fn kde_fit<'py>(
     bandwidth: BandwidthChoice,
     adjust: f64,
 ) -> PyResult<SampleArrays<'py>> {
-    use Bandwidth::*;
     let mut holder = None;
-    let data = data.view(&mut holder)?;
-    let bandwidth = match bandwidth {
-        BandwidthChoice::Given(bandwidths) => Given(copied(&bandwidths)?),
-        BandwidthChoice::Rule(name) => choice(
-            "bandwidth rule",
-            &name,
-            &[("silverman", &Silverman), ("scott", &Scott), ("sj", &SheatherJones)],
-        )?
-        .clone(),
-    };
-    let params = KernelNbParams { bandwidth, adjust, ..Default::default() };
+    let (data, params) = (data.view(&mut holder)?, bandwidth.params(adjust)?);
     let (values, estimate) = run(py, |context| Estimate::fit(&data, &params, context))?;
-    let to_pair = |scale: &Option<LogScale>| scale.map_or([0.0; 2], |own| [own.centre, own.width]);
-    Ok(SampleArrays {
-        values: to_array(py, values),
-        places: to_array(py, estimate.places.into_flattened()),
-        bandwidths: to_array(py, estimate.bandwidths),
-        log_scales: to_array(py, Vec::from_iter(estimate.scales.iter().flat_map(to_pair))),
-    })
+    Ok(SampleArrays::new(py, values, estimate))
 }
 
 #[pyfunction]

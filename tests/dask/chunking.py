@@ -1,6 +1,8 @@
 """Ways to cut arrays into Dask blocks."""
 
+import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 
 
@@ -29,3 +31,16 @@ def counting_reads(array, blocks):
 
     lazy = da.from_array(array, (len(array) // blocks, *array.shape[1:]), name=False)
     return lazy.map_blocks(read, meta=array[:0]), lambda: max(counts)
+
+
+def as_they_are(*frames):
+    """One frame of these blocks, each with its own types, and a function that counts its reads."""
+    counts = [0] * len(frames)
+
+    def read(number):
+        counts[number] += 1
+        return frames[number]
+
+    blocks = [dask.delayed(read)(number) for number in range(len(frames))]
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(blocks, meta=frames[0][:0], verify_meta=False), lambda: max(counts)

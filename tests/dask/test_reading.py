@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from chunking import in_blocks
-from helpers import blobs, each
+from helpers import blobs, each, takes
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -29,6 +29,7 @@ def scores(model, X):
     [
         (ferrofit.GaussianNB(), 3),
         (ferrofit.CategoricalNB(), 3),
+        (ferrofit.MixedNB(), 3),
         (ferrofit.LogisticRegression(), 10),
         # By then the sample is held by a worker, and the later machines need it.
         (ferrofit.LinearSVC(), 6),
@@ -38,8 +39,8 @@ def scores(model, X):
 def test_workers_killed_in_the_middle_of_a_fit(model, fatal_read, tmp_path, client, monkeypatch):
     monkeypatch.setattr("ferrofit._dask.sample.MOST_ROWS", 200)
     X, y = blobs(800)
-    X, weights, log = X.clip(0), np.linspace(0, 2, 800), str(tmp_path / "reads")
-    form = np.asarray if isinstance(model, ferrofit.GaussianNB) else sparse.csr_array
+    X, weights, log = X.clip(0), np.arange(800) % 3, str(tmp_path / "reads")
+    form = np.asarray if not takes(model, "sparse") else sparse.csr_array
 
     def read(block):
         with open(log, "a") as file:
@@ -66,6 +67,18 @@ def test_nor_does_a_second_sample(client, monkeypatch, capsys):
     monkeypatch.setattr("ferrofit._dask.sample.MOST_ROWS", 10_000)
     assert largest_answer(ferrofit.LogisticRegression(verbose=1), 1e3, client, monkeypatch) < 1000
     assert "a sample near the boundary" in capsys.readouterr().out
+
+
+def test_summaries_and_samples_cross_the_network(client):
+    X, y = blobs(40_000, 2, 2)
+    lazy = in_blocks(X, 20_000), da.from_array(y)
+    for model, options in (ferrofit.KernelNB(), {}), (ferrofit.WeightedNB(), {"max_samples": 999}):
+        expected = ferrofit.dask.fit(clone(model), *lazy, **options).predict_proba(X)
+        with dask.config.set(scheduler="distributed"):
+            chances = ferrofit.dask.predict_proba(
+                ferrofit.dask.fit(model, *lazy, **options), lazy[0]
+            )
+            assert_array_equal(chances.compute(), expected)
 
 
 def largest_answer(model, signal, client, monkeypatch):
@@ -117,8 +130,8 @@ def test_no_rows(model):
     ("model", "reason"),
     [
         (ferrofit.SVC(), "every pair of rows"),
-        (ferrofit.KernelNB(), "every training value"),
-        (ferrofit.WeightedNB(), "every training value"),
+        (ferrofit.KernelNB(bandwidth=np.std), "bandwidth cannot be a function"),
+        (ferrofit.MixedNB(bandwidth=np.std), "bandwidth cannot be a function"),
     ],
     ids=str,
 )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from operator import call
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from dask.delayed import delayed
@@ -17,13 +17,17 @@ from sklearn.utils import get_tags
 from ferrofit._base import Classifier
 from ferrofit._dask.blocks import by_name, check_collection, column_names, naming_block, row_blocks
 from ferrofit._dask.pairing import Proof, blocks_beside, check_pair
+from ferrofit._input.column import Column
 from ferrofit._input.matrix import check_features
+from ferrofit._input.tables import read_columns
 from ferrofit._naive_bayes.counting import CountNB
 from ferrofit._targets import TrainingSet, training_set
-from ferrofit._validation import Floats
+from ferrofit._validation import Floats, Matrix
 
 _Part = TypeVar("_Part")
 _FAN_IN = 16
+#: The fan-in for parts of megabytes, which a worker must hold together.
+FEW_AT_ONCE = 4
 _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 
 
@@ -46,8 +50,19 @@ class Block:
         else:
             takes_sparse = get_tags(model).input_tags.sparse
             cells = check_features(model, self.X, reset=True, accept_sparse=takes_sparse)
+        return self._labelled(cells, classes)
+
+    def read_table(self) -> tuple[list[Column], TrainingSet, "Census"]:
+        """The columns of a mixed table, of kinds yet to be decided, and its rows without cells."""
+        columns = read_columns(self.estimator, self.X, reset=True)
+        return columns, *self._labelled(np.empty((len(columns[0].values), 0)), None)
+
+    def _labelled(
+        self, cells: Matrix, classes: NDArray[Any] | None
+    ) -> tuple[TrainingSet, "Census"]:
         data, classes = training_set(cells, self.y, self.sample_weight, classes)
-        columns = {name: vars(model)[name] for name in _COLUMN_ATTRIBUTES if name in vars(model)}
+        state = vars(self.estimator)
+        columns = {name: state[name] for name in _COLUMN_ATTRIBUTES if name in state}
         return data, Census(len(data.codes), columns, classes, data.class_totals())
 
 
@@ -78,11 +93,22 @@ class Census:
         estimator.__dict__.pop("feature_names_in_", None)
         estimator.__dict__.update(self.columns, classes_=self.classes.copy())
 
+    def places(self, classes: NDArray[Any]) -> NDArray[np.intp]:
+        """Where each class here stands among `classes`."""
+        return np.searchsorted(classes, self.classes)
+
     def spread(self, table: Floats, classes: NDArray[Any]) -> Floats:
         """A table with a row for each class here, with zeros for the others among `classes`."""
         whole = np.zeros((len(classes), *table.shape[1:]))
-        whole[np.searchsorted(classes, self.classes)] = table
+        whole[self.places(classes)] = table
         return whole
+
+
+class Job(NamedTuple):
+    """One of several things to find in the same read."""
+
+    work: Callable[[TrainingSet], Any]
+    combine: Callable[[list[Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -127,14 +153,39 @@ class TrainingBlocks:
     def __len__(self) -> int:
         return len(self._blocks)
 
-    def read(self, work: Callable[[Block], _Part], combine: Callable[[list[_Part]], _Part]) -> Any:
+    def read(
+        self,
+        work: Callable[[Block], _Part],
+        combine: Callable[[list[_Part]], _Part],
+        fan_in: int = _FAN_IN,
+    ) -> Any:
         """A delayed result, combined on the workers in a fixed order."""
         shared = delayed(partial(_visit, work, self._recipe), traverse=False)
         parts = [delayed(call)(shared, n, *block) for n, block in enumerate(self._blocks)]
-        while len(parts) > _FAN_IN:
-            groups = [parts[start : start + _FAN_IN] for start in range(0, len(parts), _FAN_IN)]
+        while len(parts) > fan_in:
+            groups = [parts[start : start + fan_in] for start in range(0, len(parts), fan_in)]
             parts = [delayed(_combine)(combine, *group) for group in groups]
         return delayed(_combine_last)(combine, *parts)
+
+    def do(self, rows: Callable[[Block], TrainingSet], jobs: dict[Any, Job]) -> dict[Any, Any]:
+        """The result of each job on the `rows` of all blocks. No job takes no read."""
+        if not jobs:
+            return {}
+        works = [job.work for job in jobs.values()]
+        combines = [job.combine for job in jobs.values()]
+        results = self.read(
+            partial(_work_all, rows, works), partial(_combine_all, combines), FEW_AT_ONCE
+        )
+        return dict(zip(jobs, results.compute(), strict=True))
+
+
+def _work_all(rows: Callable[[Block], TrainingSet], works: list[Any], block: Block) -> list[Any]:
+    data = rows(block)
+    return [work(data) for work in works]
+
+
+def _combine_all(combines: list[Any], parts: list[list[Any]]) -> list[Any]:
+    return [combine([part[n] for part in parts]) for n, combine in enumerate(combines)]
 
 
 def _is_name(parameter: str, value: Any, names: tuple[Any, ...] | None) -> bool:

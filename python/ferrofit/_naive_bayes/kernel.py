@@ -41,7 +41,7 @@ class KernelNB(NaiveBayes):
     """Naive Bayes with a kernel density estimate for each class and feature.
 
     Prediction costs the same however many rows the model was trained on. The model keeps the
-    training values, each column sorted on its own.
+    training values, each column sorted on its own. `ferrofit.dask.fit` keeps summaries instead.
 
     Parameters
     ----------
@@ -139,20 +139,30 @@ class KernelNB(NaiveBayes):
         return self._fit_set(data, column_labels(self))
 
     def _fit_set(self, data: TrainingSet, labels: Sequence[Any]) -> Self:
-        shape = (data.n_classes, len(labels))
-        self._set_priors(data.class_totals())
+        bandwidth = self._prepare(data.class_totals(), labels)
+        if callable(bandwidth):
+            given = _call_per_sample(bandwidth, data)
+            bandwidth = _check_bandwidths(given, given.shape, labels)
+        with naming_columns(labels):
+            return self._adopt(_ferrofit.kde_fit(data, bandwidth, self.adjust), labels)
+
+    def _prepare(self, totals: Floats, labels: Sequence[Any]) -> Any:
+        """Settle all that needs no cells. Returns the bandwidth's rule, function or table."""
+        self._set_priors(totals)
         self._bounds = resolve_bounds(self.bounds, labels)
         self._kernel = str(self.kernel)
         self._min_density, self._rtol = float(self.min_density), float(self.rtol)
         bandwidth = ordered_bandwidths(self.bandwidth, self.classes_, labels)
-        if not isinstance(bandwidth, str):
-            given = _call_per_sample(bandwidth, data) if callable(bandwidth) else bandwidth
-            bandwidth = _check_bandwidths(given, shape, labels)
+        if isinstance(bandwidth, str) or callable(bandwidth):
+            return bandwidth
+        return _check_bandwidths(bandwidth, (len(totals), len(labels)), labels)
+
+    def _adopt(self, found: dict[str, Any], labels: Sequence[Any]) -> Self:
+        shape = (len(self.classes_), len(labels))
+        self._values, self._places = found["values"], found["places"].reshape(*shape, 3)
+        self.bandwidth_ = found["bandwidths"].reshape(shape)
+        self._log_scales = found["log_scales"].reshape(-1, 2)
         with naming_columns(labels):
-            found = _ferrofit.kde_fit(data, bandwidth, self.adjust)
-            self._values, self._places = found["values"], found["places"].reshape(*shape, 3)
-            self.bandwidth_ = found["bandwidths"].reshape(shape)
-            self._log_scales = found["log_scales"].reshape(-1, 2)
             # Building the tables checks the values against their bounds.
             self._derived()
         return self
@@ -212,7 +222,7 @@ def ordered_bandwidths(bandwidths: Any, classes: NDArray[Any], labels: Sequence[
     return [by_column(row, labels, "bandwidth") for row in by_class(given, classes, "bandwidth")]
 
 
-def _check_bandwidths(given: Any, shape: tuple[int, int], labels: Sequence[Any]) -> Floats:
+def _check_bandwidths(given: Any, shape: tuple[int, ...], labels: Sequence[Any]) -> Floats:
     given = np.asarray(given, dtype=np.float64)
     if given.shape not in ((), shape[1:], shape, (shape[0], 1)):
         raise ValueError(

@@ -1,6 +1,7 @@
 """Naive Bayes with a distribution of its own for each column."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -14,11 +15,10 @@ from ferrofit._naive_bayes.gaussian import DEFAULT_SMOOTHING, GaussianNB
 from ferrofit._naive_bayes.kernel import KernelNB, ordered_bandwidths
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import MAPPING, NON_NEGATIVE, NONE, Rule, one_of
-from ferrofit._targets import TrainingSet
 from ferrofit._validation import Floats, as_floats
 
-_KINDS = ("gaussian", "kde", "categorical", "poisson")
-_Member = TypeVar("_Member", GaussianNB, KernelNB)
+KINDS = ("gaussian", "kde", "categorical", "poisson")
+_Member = TypeVar("_Member", bound=GaussianNB | KernelNB)
 
 
 class MixedNB(TableClassifier, NaiveBayes):
@@ -76,7 +76,7 @@ class MixedNB(TableClassifier, NaiveBayes):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "distributions": NONE | MAPPING | one_of(*_KINDS),
+        "distributions": NONE | MAPPING | one_of(*KINDS),
         "alpha": NON_NEGATIVE,
         **GaussianNB._rules,
         **KernelNB._rules,
@@ -130,29 +130,35 @@ class MixedNB(TableClassifier, NaiveBayes):
         -------
         self
         """
-        columns, data = self._read_training(X, y, sample_weight, _KINDS)
-        self._set_priors(data.class_totals())
-        labels, bounds = column_labels(self), self._kde_bounds()
-        kinds = [kind for kind in _KINDS if kind in self.distributions_.values()]
+        columns, data = self._read_training(X, y, sample_weight, KINDS)
+        self._prepare(data.class_totals())
+        kinds = [kind for kind in KINDS if kind in self.distributions_.values()]
         sets = {kind: data._replace(X=self._cells(columns, kind)) for kind in kinds}
-
-        self._gaussian = self._kde = None
-        self._log_chances = self._rates = np.empty((data.n_classes, 0))
         if "gaussian" in sets:
-            self._gaussian = self._fit_member(GaussianNB(), sets["gaussian"], "gaussian")
+            with self._member(GaussianNB(), "gaussian") as gaussian:
+                gaussian._fit_set(sets["gaussian"], self._labels("gaussian"))
         if "kde" in sets:
-            names = [labels[position] for position in self._positions("kde")]
-            bandwidth = ordered_bandwidths(self.bandwidth, self.classes_, names)
-            own = {"bounds": bounds, "bandwidth": bandwidth}
-            self._kde = self._fit_member(KernelNB(), sets["kde"], "kde", **own)
+            with self._member(KernelNB(), "kde") as kernel:
+                kernel._fit_set(sets["kde"], self._labels("kde"))
         if "categorical" in sets:
             table = _ferrofit.categorical_fit(sets["categorical"], self._sizes(), self.alpha)
             self._log_chances = table.reshape(data.n_classes, sum(self._sizes()))
         if "poisson" in sets:
-            with naming_columns([labels[position] for position in self._positions("poisson")]):
+            with naming_columns(self._labels("poisson")):
                 rates = _ferrofit.poisson_fit(sets["poisson"], self.alpha)
             self._rates = rates.reshape(data.n_classes, -1)
         return self
+
+    def _prepare(self, totals: Floats) -> None:
+        """Settle all that needs no cells, and start with no family."""
+        self._set_priors(totals)
+        self._kde_bounds()
+        self._gaussian: GaussianNB | None = None
+        self._kde: KernelNB | None = None
+        self._log_chances = self._rates = np.empty((len(totals), 0))
+
+    def _labels(self, kind: str) -> list[Any]:
+        return [label for label, own in self.distributions_.items() if own == kind]
 
     def _kde_bounds(self) -> Floats:
         labels = column_labels(self)
@@ -164,21 +170,25 @@ class MixedNB(TableClassifier, NaiveBayes):
                 raise ValueError(f"Column {labels[position]!r} has bounds, so it must be 'kde'.")
         return bounds[own]
 
-    def _fit_member(self, member: _Member, data: TrainingSet, kind: str, **own: Any) -> _Member:
-        settings = {name: getattr(self, name) for name in member._rules} | own
+    @contextmanager
+    def _member(self, member: _Member, kind: str) -> Iterator[_Member]:
+        """The model of one kind's columns, set up to be fitted, and then kept."""
+        labels, defaults = self._labels(kind), member.get_params()
+        settings = {name: getattr(self, name) for name in member._rules}
         settings["priors"] = by_class(self.priors, self.classes_, "priors")
-        member.classes_, member.n_features_in_ = np.arange(data.n_classes), data.X.shape[1]
-        defaults, labels = member.get_params(), column_labels(self)
-        member.set_params(**settings)._fit_set(data, [labels[i] for i in self._positions(kind)])
+        if kind == "kde":
+            bandwidth = ordered_bandwidths(self.bandwidth, self.classes_, labels)
+            settings |= {"bounds": self._kde_bounds(), "bandwidth": bandwidth}
+        member.classes_, member.n_features_in_ = np.arange(len(self.classes_)), len(labels)
+        yield member.set_params(**settings)
         # The parameters belong to this estimator, so that each is stored, or replaced, only once.
-        member.set_params(**defaults)
-        return member
+        setattr(self, f"_{kind}", member.set_params(**defaults))
 
     def _sizes(self) -> list[int]:
         return [len(categories) for categories in self.categories_.values()]
 
     def _model(self) -> _ferrofit.Model:
-        self._check_columns(_KINDS)
+        self._check_columns(KINDS)
         members = [member for member in (self._gaussian, self._kde) if member is not None]
         return _ferrofit.mixed_model(
             distributions=list(self.distributions_.values()),

@@ -3,11 +3,9 @@
 use std::f64::consts::PI;
 
 use super::log_scale::{LogScale, has_long_tail};
-use super::repeats::copies;
 use super::samples::{Sample, Samples};
 use crate::error::{Result, ensure_size};
 use crate::linalg::dot;
-use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::runtime::{Context, is_worth_threads};
 use crate::simd::*;
@@ -28,10 +26,15 @@ pub enum Bandwidth {
 
 impl Bandwidth {
     /// The bandwidths, class after class, and the scale of each feature that needs one.
+    ///
+    /// A class's `copies` are the rows that make one observation. Any `ranges` are interquartile
+    /// ranges that are known better than the samples show. A feature `pooled` is of all classes.
     pub(super) fn resolve(
         &self,
-        data: &Dataset,
         samples: &Samples,
+        copies: impl FnOnce() -> Result<Vec<f64>>,
+        ranges: &[Option<f64>],
+        pooled: impl Fn(usize) -> Result<Samples> + Sync,
         context: &Context,
     ) -> Result<(Vec<f64>, Vec<Option<LogScale>>)> {
         let features = samples.n_features();
@@ -39,13 +42,14 @@ impl Bandwidth {
             ensure_size("the table of bandwidths", bandwidths.len(), samples.count())?;
             return Ok((bandwidths.clone(), vec![None; features]));
         }
-        let copies = copies(data, samples, context)?;
+        let copies = copies()?;
         let cycles = if *self == Self::SheatherJones { 1000 } else { 3 };
         let threaded = is_worth_threads(cycles * samples.data.len());
         let columns = context.map(threaded, 0..features, |feature| {
             let own = (feature..samples.count()).step_by(features).map(|at| samples.get(at));
             let own: Vec<Sample> = own.collect::<Result<_>>()?;
-            self.resolve_feature(&own, &copies, || Samples::pooled(data, feature, context), context)
+            let range = |class: usize| ranges.get(class * features + feature).copied().flatten();
+            self.resolve_feature(&own, &copies, range, || pooled(feature), context)
         })?;
         let bandwidth = |position: usize| columns[position % features].0[position / features];
         Ok((
@@ -59,21 +63,26 @@ impl Bandwidth {
         &self,
         samples: &[Sample],
         copies: &[f64],
+        range: impl Fn(usize) -> Option<f64>,
         pooled: impl Fn() -> Result<Samples>,
         context: &Context,
     ) -> Result<(Vec<f64>, Option<LogScale>)> {
         let classes = || samples.iter().copied().zip(copies.iter().copied());
         let mut bandwidths = Vec::with_capacity(samples.len());
-        for (sample, copies) in classes() {
+        for (class, (sample, copies)) in classes().enumerate() {
             if without_copies(sample, copies, |own| Ok(has_long_tail(own)))? {
-                let scale = LogScale::fit(pooled()?.get(0)?)?;
+                let scale = LogScale::fit(&pooled()?)?;
                 return Ok((vec![shared_bandwidth(classes(), scale)?; samples.len()], Some(scale)));
             }
-            bandwidths.push(without_copies(sample, copies, |own| self.apply(own, context))?);
+            bandwidths.push(without_copies(sample, copies, |own| {
+                self.apply(own, range(class), context)
+            })?);
         }
         let most_copies = copies.iter().copied().fold(1.0, f64::max);
         let borrowed = match bandwidths.contains(&None) {
-            true => without_copies(pooled()?.get(0)?, most_copies, |all| self.apply(all, context))?,
+            true => without_copies(pooled()?.get(0)?, most_copies, |all| {
+                self.apply(all, None, context)
+            })?,
             false => None,
         };
         // A feature that is constant everywhere has no effect, whatever its bandwidth.
@@ -81,13 +90,13 @@ impl Bandwidth {
     }
 
     /// `None` if the sample does not vary.
-    fn apply(&self, sample: Sample, context: &Context) -> Result<Option<f64>> {
+    fn apply(&self, sample: Sample, range: Option<f64>, context: &Context) -> Result<Option<f64>> {
         if sample.span() == 0.0 {
             return Ok(None);
         }
         let size = sample.total();
         let deviation = standard_deviation(sample, size);
-        let range = quantile(sample, size, 0.75) - quantile(sample, size, 0.25);
+        let range = range.unwrap_or_else(|| interquartile_range(sample, size));
         // Interpolating within tied values can leave rounding noise in place of a zero range.
         let spread = |normal_range: f64| match range > 1e-14 * quantile(sample, size, 0.5).abs() {
             true => deviation.min(range / normal_range),
@@ -103,7 +112,11 @@ impl Bandwidth {
 }
 
 /// Runs `work` on the sample, with so many `copies` counting as one observation.
-fn without_copies<T>(sample: Sample, copies: f64, work: impl Fn(Sample) -> Result<T>) -> Result<T> {
+pub(super) fn without_copies<T>(
+    sample: Sample,
+    copies: f64,
+    work: impl Fn(Sample) -> Result<T>,
+) -> Result<T> {
     if copies == 1.0 {
         return work(sample);
     }
@@ -149,6 +162,10 @@ fn standard_deviation(sample: Sample, size: f64) -> f64 {
     };
     let variance = moments(moments(0.0).0).1;
     span * (variance * size / (size - 1.0).max(1.0)).sqrt()
+}
+
+pub(super) fn interquartile_range(sample: Sample, size: f64) -> f64 {
+    quantile(sample, size, 0.75) - quantile(sample, size, 0.25)
 }
 
 /// The usual interpolated quantile (R's type 7), with weights counting as repeats.

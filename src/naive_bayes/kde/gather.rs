@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::repeats::are_whole;
 use super::sort::sort;
 use crate::error::{Error, Result};
 use crate::matrix::Dataset;
@@ -13,13 +12,25 @@ use crate::runtime::{Context, is_worth_threads, lock, spans, thread_limit};
 /// Where a sample's values start, how many they are, and 1 if as many weights follow them.
 pub(crate) type Place = [usize; 3];
 
+pub(super) struct Gathered {
+    pub values: Vec<f64>,
+    /// Group after group.
+    pub places: Vec<Place>,
+    /// Kish's effective number of rows in each sample.
+    #[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only blocks need it"))]
+    pub effective_sizes: Vec<f64>,
+}
+
 /// Sorts `features` into `groups` samples each: one a class, or a single one for all classes.
+///
+/// Weights that `are_repeats` are kept as they are, and others add up to the effective size.
 pub(super) fn gather(
     data: &Dataset,
     features: Range<usize>,
     groups: usize,
+    are_repeats: bool,
     context: &Context,
-) -> Result<(Vec<f64>, Vec<Place>)> {
+) -> Result<Gathered> {
     let group_of = |row| data.class(row).min(groups - 1);
     let words = 1 + usize::from(data.is_weighted());
     let mut starts = vec![0; groups + 1];
@@ -61,7 +72,6 @@ pub(super) fn gather(
     // Merging ties takes up to half a sample's room again.
     let sorters = thread_limit().min(features.len() * groups);
     ensure_memory("room to sort the training values", &[sorters, room + longest / 2])?;
-    let are_repeats = are_whole(data);
     let idle_scratch = Mutex::new(Vec::new());
     let mut slots = Vec::new();
     for (column, mut rest) in features.clone().zip(values.chunks_mut(column_len)) {
@@ -82,22 +92,24 @@ pub(super) fn gather(
         let mut scratch = lock(&idle_scratch).pop().unwrap_or_else(|| zeros(room));
         sort(&mut slot[..len], &mut scratch);
         lock(&idle_scratch).push(scratch);
-        Ok(merge_ties(&mut slot[..len]))
+        Ok((merge_ties(&mut slot[..len]), len as f64))
     })?;
 
     let (mut places, mut end) = (vec![[0; 3]; shapes.len()], 0);
-    for (slot, (len, weighted)) in shapes.into_iter().enumerate() {
+    let mut effective_sizes = vec![0.0; shapes.len()];
+    for (slot, ((len, weighted), size)) in shapes.into_iter().enumerate() {
         let (feature, group) = (slot / groups, slot % groups);
         let (start, used) = (feature * column_len + starts[group], len << usize::from(weighted));
         if start != end {
             values.copy_within(start..start + used, end);
         }
-        places[group * features.len() + feature] = [end, len, usize::from(weighted)];
+        let position = group * features.len() + feature;
+        (places[position], effective_sizes[position]) = ([end, len, usize::from(weighted)], size);
         end += used;
     }
     values.truncate(end);
     values.shrink_to_fit();
-    Ok((values, places))
+    Ok(Gathered { values, places, effective_sizes })
 }
 
 /// Moves the wanted items to the front, and counts them.
@@ -129,7 +141,9 @@ fn merge_ties(slot: &mut [f64]) -> (usize, bool) {
 }
 
 /// Sorts alternating values and weights, merges ties, and scales the weights to the sample size.
-fn sort_weighted(slot: &mut [f64], are_repeats: bool) -> (usize, bool) {
+///
+/// Also returns the effective size.
+fn sort_weighted(slot: &mut [f64], are_repeats: bool) -> ((usize, bool), f64) {
     let pairs = slot.as_chunks_mut::<2>().0;
     let len = keep(pairs, |[value, weight]| !value.is_nan() && weight > 0.0);
     let pairs = &mut pairs[..len];
@@ -148,5 +162,5 @@ fn sort_weighted(slot: &mut [f64], are_repeats: bool) -> (usize, bool) {
         start += 2 * count;
     }
     slot[weights.len()..2 * weights.len()].copy_from_slice(&weights);
-    (weights.len(), true)
+    ((weights.len(), true), kish)
 }

@@ -9,7 +9,8 @@
 use std::f64::consts::LN_2;
 
 use super::bandwidth::quantile;
-use super::samples::Sample;
+use super::cap::cap;
+use super::samples::{Sample, Samples};
 use crate::error::Result;
 use crate::memory::ensure_memory;
 use crate::simd::*;
@@ -23,6 +24,15 @@ const FEWEST_VALUES: usize = 20;
 const FEWEST_BESIDE_A_SPIKE: usize = 8;
 /// The scale is linear over one in this many of the different values.
 const LINEAR_SHARE: usize = 8;
+/// A summary of blocks keeps this many different values. With more, the scale must rest on what a
+/// summary keeps too, so that it is the same however the rows are cut.
+pub(super) const MANY_VALUES: usize = 8192;
+/// Many values are read as the means of so many bands of equal weight.
+const BANDS: usize = 32;
+/// Among many values, a spike weighs no more than one in this many.
+const SPIKE_SHARE: usize = 256;
+/// Bands whose spans differ by less than this are equally crowded.
+const BAND_TOLERANCE: f64 = 0.1;
 /// A narrower linear part would make the bandwidth too small to use.
 const LEAST_WIDTH: f64 = 1e-280;
 
@@ -44,18 +54,42 @@ pub(super) fn has_long_tail(sample: Sample) -> bool {
         }
 }
 
+/// The mean of each of [`BANDS`] stretches of equal weight, with spikes cut down.
+fn band_means(values: &[f64], weights: &[f64]) -> [f64; BANDS] {
+    let cap = cap(weights, SPIKE_SHARE);
+    // Sums of distances keep the digits that sums of times since 1970 would lose.
+    let origin = values[0].max(0.0) + values[values.len() - 1].min(0.0);
+    let (mut means, mut band, mut room) = ([0.0; BANDS], 0, 1.0);
+    for (value, weight) in values.iter().zip(weights) {
+        let mut share = (weight / cap).min(1.0) * (BANDS as f64 / SPIKE_SHARE as f64);
+        if share > room && band + 1 < BANDS {
+            means[band] += room * (value - origin);
+            (share, band, room) = (share - room, band + 1, 1.0);
+        }
+        means[band] += share * (value - origin);
+        room -= share;
+    }
+    means.map(|mean| origin + mean)
+}
+
 impl LogScale {
-    /// The scale that is linear where the different values of `sample` crowd most.
-    pub(super) fn fit(sample: Sample) -> Result<Self> {
-        ensure_memory("a list of the different values", &[sample.len()])?;
-        let mut values = sample.values.to_vec();
-        values.dedup();
+    /// The scale that is linear where the different values of the only sample crowd most.
+    pub(super) fn fit(pooled: &Samples) -> Result<Self> {
+        let (values, weights) = pooled.get(0)?.without_ties()?;
+        Ok(match pooled.are_thinned || values.len() > MANY_VALUES {
+            true => Self::around(&band_means(&values, &weights), BAND_TOLERANCE),
+            // Evenly spaced values tie, and rounding must not choose among them.
+            false => Self::around(&values, 1e-6),
+        })
+    }
+
+    /// Linear over the first stretch of rising `values` that is within `tolerance` of the shortest.
+    pub(super) fn around(values: &[f64], tolerance: f64) -> Self {
         let spans = || values.iter().zip(&values[values.len() / LINEAR_SHARE..]);
         let least = spans().map(|(low, high)| high - low).fold(f64::INFINITY, f64::min);
-        // Evenly spaced values tie, and rounding must not choose among them.
-        let first = spans().find(|&(low, high)| high - low <= (1.0 + 1e-6) * least);
+        let first = spans().find(|&(low, high)| high - low <= (1.0 + tolerance) * least);
         let centre = first.map_or(0.0, |(low, &high)| low.midpoint(high));
-        Ok(Self { centre, width: (0.5 * least).max(LEAST_WIDTH) })
+        Self { centre, width: (0.5 * least).max(LEAST_WIDTH) }
     }
 
     pub(super) fn is_usable(self) -> bool {

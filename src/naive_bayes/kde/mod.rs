@@ -4,8 +4,12 @@
 //! [`table`] of polynomials answers most queries, and a [`tree`] of moments answers the rest. Both
 //! bound their own error, and [`density`] chooses between them. A kernel that ends has [`running`]
 //! sums in place of the table. A feature with a long tail has its kernels on a [`log_scale`].
+//! For data that comes in `blocks`, summaries stand in for the samples.
 
 pub(crate) mod bandwidth;
+#[cfg(feature = "python")]
+pub(crate) mod blocks;
+mod cap;
 mod density;
 mod gather;
 pub(crate) mod log_scale;
@@ -204,11 +208,21 @@ impl Estimate {
         params: &KernelNbParams,
         context: &Context,
     ) -> Result<(Vec<f64>, Self)> {
-        let unbounded = vec![[f64::NEG_INFINITY, f64::INFINITY]; data.n_features()];
-        let bounds = params.bounds.clone().unwrap_or(unbounded);
-        ensure_size("the list of bounds", bounds.len(), data.n_features())?;
         let samples = Samples::collect(data, context)?;
-        let (bandwidths, scales) = params.bandwidth.resolve(data, &samples, context)?;
+        let copies = || repeats::copies(data, &samples, context);
+        let pooled = |feature| Samples::pooled(data, feature, context);
+        let kernels = params.bandwidth.resolve(&samples, copies, &[], pooled, context)?;
+        Self::of(samples, kernels, params)
+    }
+
+    fn of(
+        samples: Samples,
+        (bandwidths, scales): (Vec<f64>, Vec<Option<LogScale>>),
+        params: &KernelNbParams,
+    ) -> Result<(Vec<f64>, Self)> {
+        let unbounded = vec![[f64::NEG_INFINITY, f64::INFINITY]; samples.n_features()];
+        let bounds = params.bounds.clone().unwrap_or(unbounded);
+        ensure_size("the list of bounds", bounds.len(), samples.n_features())?;
         let estimate = Self {
             places: samples.places,
             bandwidths: bandwidths.iter().map(|bandwidth| bandwidth * params.adjust).collect(),

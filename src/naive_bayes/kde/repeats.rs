@@ -11,7 +11,7 @@ use crate::runtime::{Context, spans};
 use crate::simd::tile_rows;
 
 /// Beyond this total, taking one from a count would be lost in rounding.
-const MOST_REPEATS: f64 = 1e15;
+pub(super) const MOST_REPEATS: f64 = 1e15;
 /// Fewer copies of each row narrow a bandwidth by under a quarter.
 const FEWEST_COPIES: f64 = 4.0;
 /// A class with fewer different rows shows too little to tell copies from ties.
@@ -38,7 +38,7 @@ pub(crate) fn row_hash(cells: &[f64]) -> u64 {
 /// Rows that tie because they were rounded are observations, and tie across classes too. Rows that
 /// repeat only within their class are copies, as whole survey weights make them.
 pub(super) fn copies(data: &Dataset, samples: &Samples, context: &Context) -> Result<Vec<f64>> {
-    let (totals, mut copies) = (data.class_totals(), vec![1.0; data.n_classes()]);
+    let (totals, copies) = (data.class_totals(), vec![1.0; data.n_classes()]);
     let are_few = |class: usize, different: f64| FEWEST_COPIES * different <= totals[class];
     // Ties are merged once they are half of a sample, so most tables need no search.
     let least_different = |&[_, len, is_merged]: &Place| (len / (2 - is_merged)) as f64;
@@ -71,11 +71,17 @@ pub(super) fn copies(data: &Dataset, samples: &Samples, context: &Context) -> Re
     keys.sort_unstable();
     let mixed = keys.chunk_by(|a, b| a.0 == b.0).filter(|identical| identical.len() > 1);
     mixed.flatten().for_each(|&(_, class)| shared[class] += 1.0);
+    Ok(copies_among(&totals, &different, &shared))
+}
+
+/// The same, from each class's weight, its different rows, and those that another class has too.
+pub(super) fn copies_among(totals: &[f64], different: &[f64], shared: &[f64]) -> Vec<f64> {
     let mut large = (0..totals.len()).filter(|&class| different[class] >= FEWEST_ROWS).peekable();
-    if large.peek().is_some() && large.all(|class| shared[class] <= CHANCE * different[class]) {
-        for class in (0..totals.len()).filter(|&class| are_few(class, different[class].max(1.0))) {
-            copies[class] = totals[class] / different[class];
-        }
-    }
-    Ok(copies)
+    let are_copies =
+        large.peek().is_some() && large.all(|class| shared[class] <= CHANCE * different[class]);
+    let copies = |(&total, &different): (&f64, &f64)| {
+        let are_few = FEWEST_COPIES * different.max(1.0) <= total;
+        if are_copies && are_few { total / different } else { 1.0 }
+    };
+    totals.iter().zip(different).map(copies).collect()
 }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::gather::{Place, gather};
+use super::gather::{Gathered, Place, gather};
+use super::repeats::are_whole;
 use crate::error::{Error, Result};
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
@@ -66,6 +67,21 @@ impl<'a> Sample<'a> {
         self.values.iter().enumerate().map(move |(index, &value)| (value, self.weight(index)))
     }
 
+    /// The different values, and the weight of each.
+    pub fn without_ties(&self) -> Result<(Vec<f64>, Vec<f64>)> {
+        ensure_memory("a list of the different values", &[2, self.len()])?;
+        let (mut values, mut weights) = (self.values.to_vec(), vec![0.0; self.len()]);
+        let (mut len, mut last) = (0, f64::NAN);
+        for (value, weight) in self.entries() {
+            len += usize::from(value != std::mem::replace(&mut last, value));
+            values[len - 1] = value;
+            weights[len - 1] += weight;
+        }
+        values.truncate(len);
+        weights.truncate(len);
+        Ok((values, weights))
+    }
+
     /// The distance from the first value to the last.
     pub fn span(&self) -> f64 {
         self.values.last().zip(self.values.first()).map_or(0.0, |(last, first)| last - first)
@@ -93,36 +109,54 @@ pub(crate) struct Samples {
     pub data: Vec<f64>,
     /// Class after class. Classes without a value for a feature share its values over all classes.
     pub places: Vec<Place>,
-    features: usize,
+    pub features: usize,
+    /// Whether they only stand for samples that have more values.
+    pub are_thinned: bool,
 }
 
 impl Samples {
     pub fn collect(data: &Dataset, context: &Context) -> Result<Self> {
         let (classes, features) = (data.n_classes(), data.n_features());
         ensure_memory("a table of classes by features", &[40, classes, features])?;
-        let (mut values, mut places) = gather(data, 0..features, classes, context)?;
-        for feature in 0..features {
-            let column = || (feature..places.len()).step_by(features);
-            let empty: Vec<usize> = column().filter(|&position| places[position][1] == 0).collect();
-            if !empty.is_empty() {
-                let pooled = Self::pooled(data, feature, context)?;
-                let [_, len, weighted] = pooled.places[0];
-                empty
-                    .into_iter()
-                    .for_each(|position| places[position] = [values.len(), len, weighted]);
-                let purpose = "a sorted copy of the training values";
-                ensure_memory(purpose, &[values.len() + pooled.data.len()])?;
-                values.reserve_exact(pooled.data.len());
-                values.extend_from_slice(&pooled.data);
-            }
-        }
-        Ok(Self { data: values, places, features })
+        Self::gather(data, 0..features, classes, context)?
+            .filled(|feature| Self::pooled(data, feature, context))
     }
 
     /// One feature's values over all classes, as the only sample.
     pub fn pooled(data: &Dataset, feature: usize, context: &Context) -> Result<Self> {
-        let (values, places) = gather(data, feature..feature + 1, 1, context)?;
-        Ok(Self { data: values, places, features: 1 })
+        Self::gather(data, feature..feature + 1, 1, context)
+    }
+
+    fn gather(
+        data: &Dataset,
+        features: Range<usize>,
+        groups: usize,
+        context: &Context,
+    ) -> Result<Self> {
+        let Gathered { values, places, .. } =
+            gather(data, features.clone(), groups, are_whole(data), context)?;
+        Ok(Self { data: values, places, features: features.len(), are_thinned: false })
+    }
+
+    /// With the `pooled` sample of its feature in place of each empty one.
+    pub fn filled(mut self, pooled: impl Fn(usize) -> Result<Self>) -> Result<Self> {
+        let Self { data, places, features, .. } = &mut self;
+        for feature in 0..*features {
+            let column = (feature..places.len()).step_by(*features);
+            let empty: Vec<usize> = column.filter(|&position| places[position][1] == 0).collect();
+            if !empty.is_empty() {
+                let pooled = pooled(feature)?;
+                let [_, len, weighted] = pooled.places[0];
+                empty
+                    .into_iter()
+                    .for_each(|position| places[position] = [data.len(), len, weighted]);
+                let purpose = "a sorted copy of the training values";
+                ensure_memory(purpose, &[data.len() + pooled.data.len()])?;
+                data.reserve_exact(pooled.data.len());
+                data.extend_from_slice(&pooled.data);
+            }
+        }
+        Ok(self)
     }
 
     pub fn count(&self) -> usize {

@@ -141,7 +141,9 @@ pub(super) fn build(
 
 /// The stretch of the grid that holds the most values, within a budget that bounds the memory.
 fn window(sample: Sample, bandwidth: f64, bounds: Bounds) -> (f64, usize) {
-    let budget = (sample.len() / 64).clamp(192, 1 << 14) as f64;
+    // Values that stand for many rows have a narrow bandwidth, and so need more cells.
+    let size = (sample.total() as usize).clamp(sample.len(), 4 * sample.len());
+    let budget = (size / 64).clamp(192, 1 << 14) as f64;
     let cell = bandwidth / CELLS_PER_BANDWIDTH;
     let width = (budget - 2.0 * MARGIN) * cell;
     let values = sample.values;
