@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import optimize, special, stats
 from sklearn.naive_bayes import CategoricalNB
 
 from ferrofit._parity.copies import Patterns
@@ -92,11 +92,7 @@ def _number_evidence(samples: list[Floats], pooled: Floats, copies: Floats) -> _
         return _kernel_evidence(
             samples, [(own if np.ptp(own.values) else borrowed).silverman() for own in classes]
         )
-    distinct = np.unique(pooled)
-    spans = distinct[len(distinct) // 8 :] - distinct[: -(len(distinct) // 8)]
-    first = np.argmax(spans <= (1 + 1e-6) * spans.min())
-    centre = (distinct[first] + distinct[first + len(distinct) // 8]) / 2
-    width = max(spans.min() / 2, 1e-280)
+    centre, width = _linear_part(pooled)
 
     # Its slope is the same for every class, and so changes no probability.
     def scaled(values: Floats) -> Any:
@@ -108,6 +104,21 @@ def _number_evidence(samples: list[Floats], pooled: Floats, copies: Floats) -> _
     bandwidths = [float(0.9 * deviation * np.mean(sizes) ** -0.2)] * len(classes)
     evidence = _kernel_evidence([own.values for own in classes], bandwidths)
     return lambda points: evidence(scaled(points))
+
+
+def _linear_part(pooled: Floats) -> tuple[float, float]:
+    """The centre and half the width of the eighth of the different values that crowds most."""
+    points, counts = np.unique(pooled, return_counts=True)
+    tolerance = 1e-6
+    if len(points) > 8192:
+        # So many are read as 32 bands of equal weight, in which no value has over a 256th.
+        most = optimize.brentq(lambda cap: counts.clip(max=cap).sum() - 256 * cap, 1, len(pooled))
+        edges = np.append(0, counts.clip(max=most).cumsum()) / (8 * most)
+        bands = (np.diff((edges - band).clip(0, 1)) @ points for band in range(32))
+        points, tolerance = np.fromiter(bands, float), 0.1
+    spans = points[len(points) // 8 :] - points[: -(len(points) // 8)]
+    first = np.argmax(spans <= (1 + tolerance) * spans.min())
+    return (points[first] + points[first + len(points) // 8]) / 2, max(spans.min() / 2, 1e-280)
 
 
 def _kernel_evidence(samples: list[Floats], bandwidths: list[float]) -> _Evidence:
