@@ -167,6 +167,12 @@ ablate: develop
 	$(BIN)/pip install --quiet --group bench
 	$(BIN)/python benches/ablate.py --write $(ARGS)
 
+.PHONY: out-of-core
+
+# Naive Bayes on Dask: its error, its speed, and a cluster that cannot hold the data.
+out-of-core: develop
+	$(BIN)/python benches/dask_bayes.py $(ARGS)
+
 .PHONY: docs pictures
 
 # The manual and the API reference, as a site in build/site. It reads the source, and compiles nothing.

@@ -9,6 +9,7 @@ mod counting;
 mod gaussian;
 mod halt;
 mod kde;
+mod kde_blocks;
 mod labels;
 mod linear_svc;
 mod logistic;
@@ -36,6 +37,10 @@ mod _ferrofit {
         gaussian::{class_moments, gaussian_model, merge_moments, smooth_moments},
         halt::Halt,
         kde::{kde_fit, kde_model},
+        kde_blocks::{
+            kde_brackets, kde_copies, kde_fit_summaries, kde_lowest_hashes, kde_merge,
+            kde_near_quartiles, kde_summarise,
+        },
         labels::{are_all_text, number_items, number_objects, renumber},
         linear_svc::linear_svc_fit,
         logistic::{linear_model, logistic_fit, logistic_infer, logistic_paths, sgd_fit},
