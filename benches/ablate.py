@@ -43,6 +43,7 @@ ROWS: dict[str, tuple[Any, str]] = {
     "ConjugateGradients": (L2(), "letter"),
     "BlockPreconditioner": (L2(), "digits"),
     "ReusedPreconditioner": (L2(C=0.1), "text"),
+    "StiffRows": (L2(C=1000), "mislabelled words"),
     "Sketch": (L2(), "bengali"),
     "SingleGradients": (L2(C=10), "probe"),
     "LooseSearch": (L2(C=10), "probe"),
@@ -52,11 +53,14 @@ ROWS: dict[str, tuple[Any, str]] = {
     "SparseWorkingMatrix": (L1(), "flights"),
     "CommonShift": (L1(), "20,000 × 30 in 3, sparse"),
     "Faces": (L1(C=100), "words"),
-    "LongSweeps": (L1(C=100), "mislabelled words"),
+    "SparseFaces": (L1(C=8), "short texts"),
+    "LikelyClasses": (L1(C=0.1), "one-hot letter"),
+    "ClassByClass": (L1(C=0.1), "one-hot letter"),
     "LateFaces": (L1(C=100), "mislabelled words"),
     "FaceByRows": (L1(), "3,000 × 20 in 10, sparse"),
     "SampledCertificate": (LogisticRegressionCV(), "tall/10"),
     "EarlyCertificate": (L2(), "tall"),
+    "PatientCertificate": (L1(), "10,000 × 20 in 50"),
     "LongRowsInPlace": (L1(), "wide"),
 }
 

@@ -10,6 +10,7 @@ mod row;
 mod scorer;
 mod single;
 mod sparse;
+mod sparse_cholesky;
 
 pub(crate) use cholesky::Cholesky;
 pub(crate) use cross_products::add_cross_products;
@@ -21,6 +22,7 @@ pub(crate) use row::Row;
 pub(crate) use scorer::Scorer;
 pub(crate) use single::single_product;
 pub(crate) use sparse::{SparseRows, sparse_products};
+pub(crate) use sparse_cholesky::SparseCholesky;
 
 use crate::memory::zeros;
 use crate::runtime::spans;

@@ -58,6 +58,8 @@ impl Size {
             // Summing the matrix costs about one sweep down the columns for every ten terms of a row.
             true if is_tall && terms <= 250 => (self.rows * terms).isqrt().max(128),
             true => 128,
+            // Summing it costs about one sweep down the columns for every twenty parameters.
+            false if self.scores > 1 && is_tall && Shortcut::ClassByClass.is_on() => 600,
             false => 3 * self.rows,
         };
         count <= largest.clamp(64, LARGEST_MATRIX)
@@ -93,6 +95,27 @@ impl Size {
         (has_room && Shortcut::BlockPreconditioner.is_on())
             .then_some((thinning as usize, scores.max(2.0) * block))
     }
+
+    /// How many rows a preconditioner can factor in eight passes, if rows are sparse and fewer than
+    /// the parameters.
+    pub(super) fn stiff_rows(&self) -> Option<usize> {
+        let is_wide = (self.rows..u32::MAX as usize).contains(&self.parameters());
+        (self.is_sparse() && is_wide && !self.is_remote && Shortcut::StiffRows.is_on())
+            .then(|| largest_factor(8.0 * self.pass_cycles()))
+    }
+}
+
+/// The dense core that a sparse factor of a face may have, beside conjugate gradients on so many
+/// `cells`, which take hundreds of passes down them. Summing the factor's matrix takes so many `products`.
+pub(super) fn largest_core(cells: usize, products: usize, has_stalled: bool) -> Option<usize> {
+    let spare = 2000.0 * cells as f64 - 2.0 * products as f64;
+    let largest = if has_stalled { LARGEST_MATRIX } else { largest_factor(spare) };
+    (spare > 0.0 && Shortcut::SparseFaces.is_on()).then_some(largest)
+}
+
+/// About the inverse of [`factor_cycles`].
+fn largest_factor(cycles: f64) -> usize {
+    ((30.0 * cycles).cbrt() as usize).min(LARGEST_MATRIX)
 }
 
 /// Whether a sparse Gram matrix with so many entries is too large to take sums at random places.

@@ -57,11 +57,13 @@ shortcuts! {
     BlockPreconditioner,
     /// It is used again at nearby points.
     ReusedPreconditioner,
+    /// For wide sparse rows, it holds the stiffest of them.
+    StiffRows,
     /// Their products come from a sketch of the curvature.
     Sketch,
     /// Early gradients are summed in single precision.
     SingleGradients,
-    /// The line search is looser on those gradients.
+    /// The line search is looser on those gradients, and at corners.
     LooseSearch,
     /// Steps ignore zeros and bounds, and are cut back to them.
     ProjectedSteps,
@@ -71,12 +73,16 @@ shortcuts! {
     DampedModel,
     /// It sweeps a matrix for tall sparse rows.
     SparseWorkingMatrix,
+    /// Down long sparse columns, it skips each row's unlikely classes.
+    LikelyClasses,
+    /// Down long columns, it takes one class at a time.
+    ClassByClass,
     /// A column's coefficients for all classes move together, to their least penalty.
     CommonShift,
     /// When it is slow, the free coordinates move together, as a face.
     Faces,
-    /// Sweeps of many coordinates go on for longer before a face.
-    LongSweeps,
+    /// A face of sparse columns has a sparse factor.
+    SparseFaces,
     /// No large face is tried far from the optimum.
     LateFaces,
     /// A face's products go by rows.
@@ -85,6 +91,8 @@ shortcuts! {
     SampledCertificate,
     /// After a step from a sample, it is tried before the next pass.
     EarlyCertificate,
+    /// A thorough one waits while steps converge quickly.
+    PatientCertificate,
     /// Long rows are read in place.
     LongRowsInPlace,
 }

@@ -152,8 +152,4 @@ impl Quadratic for Estimate {
         self.vector.fill(0.0);
         self.along.fill(0.0);
     }
-
-    fn part(&self, _indices: &[usize], _has_stalled: bool) -> Result<Option<Vec<f64>>> {
-        Ok(None)
-    }
 }

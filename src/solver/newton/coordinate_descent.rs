@@ -12,6 +12,8 @@ use crate::runtime::Context;
 use crate::solver::{Penalty, Shortcut};
 
 const MOST_ROUNDS: usize = 30;
+/// A face follows them.
+const SWEEPS_IN_A_ROUND: usize = 20;
 
 pub(super) fn step(
     loss: &mut dyn Smooth,
@@ -57,7 +59,7 @@ pub(super) fn step(
     let mut coordinates: Vec<Coordinate> = working.iter().enumerate().map(coordinate).collect();
     // Solving a small model exactly costs little beside a pass over the data.
     let is_small = hessian.is_matrix() && working.len() <= 128;
-    let accuracy = if is_small { 1e-12 } else { 0.1 * care.accuracy };
+    let accuracy = if is_small { 1e-12 } else { 0.3 * care.accuracy };
     let is_solved = minimize_model(&mut *hessian, &mut coordinates, accuracy, context)?;
     for ((&i, coordinate), share) in working.iter().zip(&coordinates).zip(shares) {
         change[i] += coordinate.change;
@@ -97,28 +99,21 @@ fn minimize_model(
     accuracy: f64,
     context: &Context,
 ) -> Result<bool> {
-    let mut order: Vec<usize> = (0..coordinates.len()).collect();
+    let mut runs = hessian.runs().unwrap_or_else(|| vec![(0..coordinates.len()).collect()]);
     // A fixed order is far slower when all columns are correlated with one another.
     let mut rng = fastrand::Rng::with_seed(0);
     let (mut total_gain, mut has_stalled) = (0.0, false);
-    let budget = sweeps_worth_a_face(coordinates.len());
     let skips_faces = is_too_early_for_faces(coordinates.len(), accuracy);
     for round in 0..MOST_ROUNDS {
         let mut last_gain = f64::INFINITY;
-        for sweep in 0..budget {
-            rng.shuffle(&mut order);
-            let mut gain = 0.0;
-            for indices in order.chunks(64) {
-                context.check()?;
-                gain +=
-                    indices.iter().map(|&i| update(hessian, i, &mut coordinates[i])).sum::<f64>();
-            }
+        for sweep in 0..SWEEPS_IN_A_ROUND {
+            let gain = sweep_once(hessian, coordinates, &mut runs, &mut rng, context)?;
             total_gain += gain;
             if !(accuracy * total_gain..).contains(&gain) || gain == 0.0 {
                 return Ok(true);
             }
             let rate = gain / last_gain;
-            let at_the_end = gain * rate.powi((budget - sweep) as i32);
+            let at_the_end = gain * rate.powi((SWEEPS_IN_A_ROUND - sweep) as i32);
             let is_hopeless = sweep >= 3 && rate > 0.6 && at_the_end > 10.0 * accuracy * total_gain;
             if is_hopeless && !skips_faces {
                 break;
@@ -134,14 +129,31 @@ fn minimize_model(
     Ok(false)
 }
 
-/// A factorisation grows faster than a sweep, until conjugate gradients take its place.
-fn sweeps_worth_a_face(size: usize) -> usize {
-    if Shortcut::LongSweeps.is_on() { (8 + size / 12).clamp(12, 60) } else { 12 }
+/// Updates every coordinate, and returns the gain.
+fn sweep_once(
+    hessian: &mut dyn Quadratic,
+    coordinates: &mut [Coordinate],
+    runs: &mut [Vec<usize>],
+    rng: &mut fastrand::Rng,
+    context: &Context,
+) -> Result<f64> {
+    let (mut gain, is_whole) = (0.0, runs.len() == 1);
+    rng.shuffle(runs);
+    for run in runs {
+        rng.shuffle(run);
+        hessian.focus(run.first().copied().filter(|_| !is_whole));
+        for indices in run.chunks(64) {
+            context.check()?;
+            gain += indices.iter().map(|&i| update(hessian, i, &mut coordinates[i])).sum::<f64>();
+        }
+    }
+    hessian.focus(None);
+    Ok(gain)
 }
 
 /// Far from the optimum, a large face is nearly singular, and the next step will have another.
 fn is_too_early_for_faces(size: usize, accuracy: f64) -> bool {
-    size > 500 && accuracy >= 1e-3 && Shortcut::LateFaces.is_on()
+    size > 500 && accuracy >= 3e-3 && Shortcut::LateFaces.is_on()
 }
 
 /// Minimises along one coordinate, and returns about what that gained.

@@ -1,12 +1,16 @@
 //! A quadratic model plus a penalty with corners, and the move of all its free coordinates at once.
 
 use super::conjugate_gradient::{MOST_PRODUCTS, jacobi};
-use super::{Quadratic, Step, conjugate_gradient};
+use super::{Inverse, Part, Quadratic, Step, conjugate_gradient};
 use crate::error::Result;
-use crate::linalg::{Cholesky, add_scaled, dot};
+use crate::linalg::{add_scaled, dot};
 use crate::runtime::Context;
 use crate::solver::Shortcut;
 use crate::solver::penalty::Corners;
+
+/// On a large face, so many corners cost as much as a new factor, before which sweeps find many more.
+const MOST_CORNERS: usize = 40;
+const MOST_PRECONDITIONED_PRODUCTS: usize = 100;
 
 #[derive(Clone, Copy)]
 pub(super) struct Coordinate {
@@ -70,15 +74,17 @@ pub(super) fn descend(
     let slopes = indices.iter().zip(&free);
     let downhill: Vec<f64> = slopes.map(|(&i, c)| -c.slope(hessian.slope(i), c.value())).collect();
 
-    let part = hessian.part(&indices, *has_stalled)?;
+    let ridge = &Vec::from_iter(free.iter().map(|c| c.ridge));
+    let inverse =
+        hessian.inverse(Part { indices: &indices, ridge, has_stalled: *has_stalled, context })?;
     let mut face = Face { hessian, indices, free, context };
-    let (moved, gain) = match part {
-        Some(matrix) => {
-            let moved = face.follow_factor(matrix, downhill.clone())?;
+    let (moved, gain) = match inverse {
+        Some(Inverse { apply, is_exact: true }) => {
+            let moved = face.follow_factor(&apply, downhill.clone())?;
             let gain = face.gain(&moved, &downhill)?;
             (moved, gain)
         }
-        None => face.follow_products(&downhill, accuracy.min(1e-3), has_stalled)?,
+        rough => face.follow_products(&downhill, rough, accuracy.min(1e-3), has_stalled)?,
     };
     if gain > 0.0 {
         face.indices.iter().zip(moved).for_each(|(&index, moved)| coordinates[index] = moved);
@@ -111,17 +117,12 @@ impl Face<'_> {
     /// the minimum that is left, which costs one more solve with the same factor.
     fn follow_factor(
         &self,
-        mut matrix: Vec<f64>,
+        solve: impl Fn(&mut [f64]),
         mut direction: Vec<f64>,
     ) -> Result<Vec<Coordinate>> {
         let (mut moved, size) = (self.free.clone(), self.free.len());
-        matrix
-            .iter_mut()
-            .step_by(size + 1)
-            .zip(&moved)
-            .for_each(|(entry, c)| *entry = entry.max(c.curvature));
-        let factor = Cholesky::damped(&matrix, size, self.context)?;
-        factor.solve(&mut direction);
+        solve(&mut direction);
+        let most = if size > 500 { MOST_CORNERS } else { size };
         // Each held coordinate, and how the others answer a push on it.
         let mut held: Vec<(usize, Vec<f64>)> = Vec::new();
         loop {
@@ -133,10 +134,13 @@ impl Face<'_> {
             moved.iter_mut().zip(&direction).for_each(|(c, rate)| c.change += length * rate);
             let Some((stopped, (_, change))) = first else { return Ok(moved) };
             moved[stopped].change = change;
+            if held.len() >= most {
+                return Ok(moved);
+            }
 
             let mut answer = vec![0.0; size];
             answer[stopped] = 1.0;
-            factor.solve(&mut answer);
+            solve(&mut answer);
             for (other, theirs) in &held {
                 let share = theirs[stopped] / theirs[*other];
                 add_scaled(&mut answer, -share, theirs);
@@ -159,16 +163,23 @@ impl Face<'_> {
     fn follow_products(
         &mut self,
         downhill: &[f64],
+        rough: Option<Inverse>,
         accuracy: f64,
         has_stalled: &mut bool,
     ) -> Result<(Vec<Coordinate>, f64)> {
         let scale = jacobi(self.free.iter().map(|c| c.curvature).collect());
         let Step { change: direction, is_complete, .. } = conjugate_gradient::solve(
             |x| self.multiply(x),
-            scale,
+            |x| match &rough {
+                Some(Inverse { apply, .. }) => {
+                    apply(x);
+                    Ok(())
+                }
+                None => scale(x),
+            },
             downhill,
             accuracy,
-            MOST_PRODUCTS,
+            if rough.is_some() { MOST_PRECONDITIONED_PRODUCTS } else { MOST_PRODUCTS },
         )?;
         *has_stalled |= !is_complete;
         let reaches: Vec<_> = self.free.iter().zip(&direction).map(|(c, &d)| c.reach(d)).collect();

@@ -16,7 +16,7 @@ mod smooth;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use quadratic::{Explicit, Quadratic};
+pub(crate) use quadratic::{Explicit, Inverse, Part, Quadratic};
 pub(super) use smooth::Position;
 pub(crate) use smooth::{Audit, Care, Equation, Evaluation, Smooth, Step, StepKind, Structure};
 
@@ -106,7 +106,8 @@ pub(crate) fn minimize(
             add_scaled(&mut minimum.point, 1.0, &step.change);
             return Ok(minimum);
         }
-        let (length, flatness) = pace.plan_search(&step, share, iteration, here.is_estimate);
+        let (length, flatness) =
+            pace.plan_search(&step, share, iteration, here.is_estimate || !is_smooth);
         let is_near_enough =
             step.kind == StepKind::Sampled && share <= SAMPLED_MARGIN * limits.tolerance;
         if is_near_enough
@@ -121,6 +122,7 @@ pub(crate) fn minimize(
             if gain > 0.0 { line.search(loss, length, flatness, may_estimate)? } else { None };
         let length = found.as_ref().map_or(0.0, |found| found.1);
         here = found.map_or(here, |found| found.0);
+        let is_quick = step.kind == StepKind::Iterative && pace.is_quick(share);
         pace.record(step.kind, share, length, here.value);
 
         let is_last = iteration == limits.max_iterations;
@@ -134,7 +136,9 @@ pub(crate) fn minimize(
             if certify(loss, penalty, &here, tolerance, pace.doubts, context)? {
                 return end(here, iteration, Convergence::Reached);
             }
-            pace.doubt(here.value);
+            if !is_quick {
+                pace.doubt(here.value);
+            }
         }
         if (is_in_doubt || is_last || here.value < limits.negligible)
             && (loss.recedes(&open_part(penalty, &here.point))?
@@ -205,19 +209,18 @@ impl Pace {
         self.last_gain.map_or(1.0, |last| (gain / last).min(1.0))
     }
 
+    /// While gains shrink so fast, another step is cheaper than a more thorough certificate.
+    fn is_quick(&self, gain: f64) -> bool {
+        gain > 1e-22 && self.rate(gain) < 0.03 && Shortcut::PatientCertificate.is_on()
+    }
+
     fn expects_the_end(&self, gain: f64) -> bool {
         let is_small = 2.0 * gain <= self.tolerance;
         gain <= f64::EPSILON || (is_small && gain * self.rate(gain) <= MARGIN * self.tolerance)
     }
 
     /// The first length to try, and how flat the objective must be where the search ends.
-    fn plan_search(
-        &self,
-        step: &Step,
-        gain: f64,
-        iteration: usize,
-        is_estimate: bool,
-    ) -> (f64, f64) {
+    fn plan_search(&self, step: &Step, gain: f64, iteration: usize, is_cheap: bool) -> (f64, f64) {
         let is_iterative = step.kind == StepKind::Iterative;
         let is_creeping = gain < 1e-3 && self.rate(gain) > 0.1 && self.last_gain.is_some();
         match () {
@@ -229,8 +232,8 @@ impl Pace {
             // A Newton step takes a row on an exponential tail one unit further, however far it has
             // to go. Flatness in proportion to the gain doubles the distance instead.
             () if (is_creeping && !is_iterative) || self.doubts > 0 => (1.0, gain.min(0.1)),
-            // Where there are estimates, steps are so cheap that another trial seldom pays.
-            () if is_iterative && is_estimate && Shortcut::LooseSearch.is_on() => (1.0, 0.5),
+            // With estimates, or a few sweeps, steps are so cheap that another trial seldom pays.
+            () if is_iterative && is_cheap && Shortcut::LooseSearch.is_on() => (1.0, 0.5),
             () if is_iterative || iteration > 10 => (1.0, 0.15),
             () => (1.0, f64::INFINITY),
         }

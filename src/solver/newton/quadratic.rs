@@ -1,7 +1,8 @@
 //! The curvature of a quadratic model, as coordinate descent uses it.
 
 use crate::error::Result;
-use crate::linalg::add_scaled;
+use crate::linalg::{Cholesky, add_scaled};
+use crate::runtime::Context;
 use crate::simd::vectorized;
 
 /// A symmetric matrix `H` together with a vector `v`, which starts at zero.
@@ -13,6 +14,14 @@ pub(crate) trait Quadratic {
 
     /// Adds `amount` to entry `index` of `v`.
     fn shift(&mut self, index: usize, amount: f64);
+
+    /// Runs of indices that are quicker to visit together, if there are such.
+    fn runs(&self) -> Option<Vec<Vec<usize>>> {
+        None
+    }
+
+    /// Until the next call, only the run that holds this `index` is visited, if one is given.
+    fn focus(&mut self, _index: Option<usize>) {}
 
     /// Sets `v` to zero.
     fn reset(&mut self);
@@ -27,9 +36,39 @@ pub(crate) trait Quadratic {
         false
     }
 
-    /// The rows and columns `indices` of `H`, if factoring those is quicker than iterating, which
-    /// is likelier once that `has_stalled`.
-    fn part(&self, indices: &[usize], has_stalled: bool) -> Result<Option<Vec<f64>>>;
+    /// The inverse of a part of `H`, if factoring is quicker than iterating.
+    fn inverse(&self, _part: Part) -> Result<Option<Inverse>> {
+        Ok(None)
+    }
+}
+
+/// The rows and columns `indices` of a matrix, with a `ridge` for each.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    pub indices: &'a [usize],
+    pub ridge: &'a [f64],
+    /// Whether iterating has failed, after which a factorisation is worth more.
+    pub has_stalled: bool,
+    pub context: &'a Context<'a>,
+}
+
+/// Multiplies a vector in place.
+type Multiply = Box<dyn Fn(&mut [f64])>;
+
+pub(crate) struct Inverse {
+    pub apply: Multiply,
+    /// If not, it serves as a preconditioner.
+    pub is_exact: bool,
+}
+
+impl Part<'_> {
+    /// Its inverse, given its entries without the ridge.
+    pub fn invert(&self, mut matrix: Vec<f64>) -> Result<Inverse> {
+        let size = self.indices.len();
+        matrix.iter_mut().step_by(size + 1).zip(self.ridge).for_each(|(entry, own)| *entry += own);
+        let factor = Cholesky::damped(&matrix, size, self.context)?;
+        Ok(Inverse { apply: Box::new(move |vector| factor.solve(vector)), is_exact: true })
+    }
 }
 
 pub(crate) struct Explicit {
@@ -65,12 +104,12 @@ impl Quadratic for Explicit {
         true
     }
 
-    fn part(&self, indices: &[usize], _: bool) -> Result<Option<Vec<f64>>> {
-        let mut part = Vec::with_capacity(indices.len().pow(2));
-        for row in indices.iter().map(|row| &self.matrix[row * self.product.len()..]) {
-            part.extend(indices.iter().map(|&column| row[column]));
+    fn inverse(&self, part: Part) -> Result<Option<Inverse>> {
+        let mut matrix = Vec::with_capacity(part.indices.len().pow(2));
+        for row in part.indices.iter().map(|row| &self.matrix[row * self.product.len()..]) {
+            matrix.extend(part.indices.iter().map(|&column| row[column]));
         }
-        Ok(Some(part))
+        part.invert(matrix).map(Some)
     }
 }
 
@@ -129,18 +168,18 @@ impl Quadratic for Decoupled<'_> {
         (self.anchor_change, self.carried) = (0.0, 0.0);
     }
 
-    fn part(&self, indices: &[usize], has_stalled: bool) -> Result<Option<Vec<f64>>> {
-        let Some(mut part) = self.inner.part(indices, has_stalled)? else { return Ok(None) };
-        let shares: Vec<f64> = indices.iter().map(|&index| self.shares[index]).collect();
-        let anchor = indices.iter().position(|&index| index == self.anchor);
-        for (position, row) in part.chunks_exact_mut(indices.len().max(1)).enumerate() {
-            add_scaled(row, -self.pivot() * shares[position], &shares);
-            match anchor {
-                Some(anchor) if anchor == position => row.fill(0.0),
-                Some(anchor) => row[anchor] = 0.0,
-                None => {}
-            }
-        }
-        Ok(Some(part))
+    /// The others move as they would in the inner model, if nothing pushed the anchor.
+    fn inverse(&self, part: Part) -> Result<Option<Inverse>> {
+        let Ok(anchor) = part.indices.binary_search(&self.anchor) else { return Ok(None) };
+        let mut ridge = part.ridge.to_vec();
+        let pivot = self.pivot() + std::mem::take(&mut ridge[anchor]);
+        Ok(self.inner.inverse(Part { ridge: &ridge, ..part })?.map(|inner| Inverse {
+            is_exact: inner.is_exact,
+            apply: Box::new(move |vector| {
+                let push = std::mem::take(&mut vector[anchor]);
+                (inner.apply)(vector);
+                vector[anchor] = push / pivot;
+            }),
+        }))
     }
 }

@@ -7,6 +7,7 @@ mod direct;
 mod gauge;
 mod iterative;
 mod preconditioner;
+mod stiff_rows;
 
 use super::loss::RowLoss;
 use super::newton::{
@@ -258,7 +259,8 @@ impl Smooth for Objective<'_> {
         coordinates: &[usize],
         care: Care,
     ) -> Result<Box<dyn Quadratic + '_>> {
-        let query = Query { caution: self.caution(care), ..Query::hessian(point, coordinates) };
+        let (caution, accuracy) = (self.caution(care), care.accuracy);
+        let query = Query { caution, accuracy, ..Query::hessian(point, coordinates) };
         let size = coordinates.len();
         if !self.size.sweeps_a_matrix(size) {
             return self.rows.hessian_by_columns(&query);

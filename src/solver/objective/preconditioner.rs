@@ -1,5 +1,6 @@
-//! Approximate inverses of the Hessian, which treat each score on its own.
+//! Approximate inverses of the Hessian.
 
+use super::stiff_rows::StiffRows;
 use crate::error::{Error, Result};
 use crate::linalg::{Cholesky, Precision, add_scaled, dot};
 use crate::memory::ensure_memory;
@@ -9,12 +10,14 @@ use crate::solver::plan::Size;
 use crate::solver::sums::{Quantity, Query, Rows};
 
 /// It starts as the diagonal, after centring the columns under the curvature weights, which costs one
-/// pass. Each score's whole block costs many, and saves about nine products in ten.
+/// pass. Each score's whole block costs many, and saves about nine products in ten. Sparse rows
+/// have [`StiffRows`] in place of those.
 #[derive(Default)]
 pub(super) struct Preconditioner {
     inverses: Vec<f64>,
     means: Vec<f64>,
     blocks: Vec<Cholesky>,
+    stiff_rows: Option<StiffRows>,
     products_in_step: usize,
     products_since_blocks: usize,
 }
@@ -45,6 +48,13 @@ impl Preconditioner {
         }
         let weighted_rows = diagonal.split_off(design.len());
         let floors = floors(&diagonal, design.width());
+        let wants_stiff_rows = self.stiff_rows.take().is_some() || self.is_slow();
+        if let Some(count) = rows.size().stiff_rows().filter(|_| wants_stiff_rows)
+            && let Some(stiffest) = rows.stiffest(&query, count)?
+        {
+            let ridge = |i: usize| ridge[i] + floors[i % floors.len()];
+            self.stiff_rows = StiffRows::new(&stiffest, &diagonal, ridge, context)?;
+        }
         let Some((thinning, _)) = due else {
             self.set_diagonal(diagonal, weighted_rows, &floors, design, ridge);
             return Ok(());
@@ -77,6 +87,11 @@ impl Preconditioner {
         Ok(())
     }
 
+    /// Whether the last step took more products than [`StiffRows`] cost to find and factor.
+    fn is_slow(&self) -> bool {
+        self.products_in_step > 15
+    }
+
     /// Blocks are due once slow steps have cost a fair part of them, so neither choice goes far wrong.
     /// Stale blocks can also make steps quick but poor, so they expire in any case.
     pub fn is_due(&self, size: Size) -> bool {
@@ -86,6 +101,7 @@ impl Preconditioner {
             _ => f64::INFINITY,
         };
         size.blocks().is_some_and(|(_, cost)| self.products_since_blocks as f64 >= times * cost)
+            || (size.stiff_rows().is_some() && self.is_slow())
     }
 
     fn set_diagonal(
@@ -114,7 +130,9 @@ impl Preconditioner {
 
     pub fn apply(&self, vector: &mut [f64], design: &Design, context: &Context) -> Result<()> {
         let (width, features) = (design.width(), design.features());
-        if self.blocks.is_empty() {
+        if let Some(stiff_rows) = &self.stiff_rows {
+            stiff_rows.apply(vector);
+        } else if self.blocks.is_empty() {
             let tables = self.inverses.chunks_exact(width).zip(self.means.chunks_exact(width));
             for (part, (inverses, means)) in vector.chunks_exact_mut(width).zip(tables) {
                 let intercept = part.get(features).copied().unwrap_or(0.0);

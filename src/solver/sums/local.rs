@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::cache::CachedCurvature;
-use super::columns::{ColumnHessian, Columns};
+use super::column_hessian::ColumnHessian;
+use super::columns::Columns;
 use super::pass::{Load, TileState, thinned_rows};
 use super::single::SingleRows;
 use super::tile::{Buffers, Tile};
 use super::{Cells, HessianSum, Quantity, Query, Rows};
 use crate::error::{Result, ensure_size};
 use crate::linalg::{Precision, transposed};
-use crate::matrix::Dataset;
+use crate::matrix::{Dataset, Sparse};
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
 use crate::simd::LANES;
@@ -176,6 +177,10 @@ impl Rows for LocalRows<'_> {
             Quantity::GradientSizes => self.gradient_sizes(data, query),
             Quantity::Margins => self.margins(data, query),
         }
+    }
+
+    fn stiffest(&self, query: &Query, count: usize) -> Result<Option<Sparse<'_>>> {
+        self.largest_terms(query, count)
     }
 
     fn hessian_by_columns(&self, query: &Query) -> Result<Box<dyn Quadratic + '_>> {

@@ -5,6 +5,7 @@
 
 use crate::error::{Error, Result};
 use crate::linalg::Precision;
+use crate::matrix::Sparse;
 use crate::solver::newton::Quadratic;
 use crate::solver::plan::Size;
 
@@ -92,6 +93,12 @@ pub(crate) trait Rows: Sync {
     fn size(&self) -> Size;
 
     fn sum(&self, query: &Query) -> Result<Vec<f64>>;
+
+    /// Up to `count` vectors whose outer products are the Hessian's largest terms, if rows are
+    /// sparse and in memory.
+    fn stiffest(&self, _query: &Query, _count: usize) -> Result<Option<Sparse<'_>>> {
+        Ok(None)
+    }
 
     /// The answer to [`Quantity::Hessian`] without forming it, which only rows in memory can offer.
     fn hessian_by_columns(&self, _query: &Query) -> Result<Box<dyn Quadratic + '_>> {
