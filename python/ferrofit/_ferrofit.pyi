@@ -154,6 +154,9 @@ def logistic_fit(
     start: _Record | None,
     verbose: bool,
 ) -> _Named: ...
+def logistic_fit_side_by_side(
+    first: _Record, others: Sequence[_Record], settings: _Record
+) -> list[_Named]: ...
 def logistic_paths(
     data: _Record,
     offsets: _Floats | None,

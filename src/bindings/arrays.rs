@@ -208,8 +208,13 @@ impl TrainingSet<'_> {
         holder: &'a mut Option<Sparse<'a>>,
         tidiness: Tidiness,
     ) -> PyResult<Dataset<'a>> {
-        let Self { x, codes, n_classes, weights } = self;
-        let data = Dataset::new(x.view_as(holder, tidiness)?, flat(codes)?, *n_classes)?;
+        self.labelling(self.x.view_as(holder, tidiness)?)
+    }
+
+    /// Its labels and weights, on rows that have been read already.
+    pub fn labelling<'a>(&'a self, x: Matrix<'a>) -> PyResult<Dataset<'a>> {
+        let Self { codes, n_classes, weights, .. } = self;
+        let data = Dataset::new(x, flat(codes)?, *n_classes)?;
         Ok(if let Some(weights) = weights { data.with_weights(flat(weights)?)? } else { data })
     }
 }

@@ -12,6 +12,8 @@ use crate::logistic::path::{Fold, cross_validate};
 use crate::logistic::sandwich::Sandwich;
 use crate::logistic::score_count;
 use crate::matrix::Tidiness;
+use crate::solver::fit_side_by_side;
+use crate::solver::loss::BinaryLogLoss;
 use crate::{
     Convergence, Dataset, Intercept, LinearModel, LogisticParams, LogisticRegression,
     SgdLogisticRegression, SgdParams,
@@ -126,6 +128,26 @@ pub fn logistic_fit<'py>(
         LogisticRegression::resume(&data, &params, &columns, start.as_ref(), context)
     })?;
     Ok(fitted(py, fit))
+}
+
+/// A fit of each two-class labelling of the same rows, which are read from the first.
+#[pyfunction]
+pub fn logistic_fit_side_by_side<'py>(
+    py: Python<'py>,
+    first: TrainingSet,
+    others: Vec<TrainingSet>,
+    settings: FitSettings,
+) -> PyResult<Vec<Fitted<'py>>> {
+    let mut holder = None;
+    let mut each = vec![first.view_as(&mut holder, Tidiness::Distinct)?];
+    for other in &others {
+        each.push(other.labelling(each[0].x)?);
+    }
+    let (params, columns) = (settings.params(), settings.columns()?);
+    let (loss, settings) = (&BinaryLogLoss, params.settings(&columns));
+    let fits =
+        run(py, |context| fit_side_by_side(&each, loss, params.intercept, &settings, context))?;
+    Ok(fits.into_iter().map(|fit| fitted(py, LogisticRegression::of(fit))).collect())
 }
 
 #[derive(FromPyObject)]

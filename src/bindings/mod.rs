@@ -43,7 +43,10 @@ mod _ferrofit {
         },
         labels::{are_all_text, number_items, number_objects, renumber},
         linear_svc::linear_svc_fit,
-        logistic::{linear_model, logistic_fit, logistic_infer, logistic_paths, sgd_fit},
+        logistic::{
+            linear_model, logistic_fit, logistic_fit_side_by_side, logistic_infer, logistic_paths,
+            sgd_fit,
+        },
         model::Model,
         naive_bayes::{categorical_fit, class_priors, mixed_model, poisson_fit},
         one_vs_rest::{ensure_room_for_labels, score_leads},

@@ -113,11 +113,17 @@ fn prefetch(_address: usize) {
     }
 }
 
+/// Asks for a short slice that will be needed after some other work.
+#[inline(always)]
+pub(crate) fn prefetch_all<T>(items: &[T]) {
+    (0..size_of_val(items)).step_by(64).for_each(|byte| prefetch(items.as_ptr().addr() + byte));
+}
+
 /// Asks for the start of a sparse row, for loops that skip rows. The hardware then fetches the rest.
 #[inline(always)]
 pub(crate) fn prefetch_row((indices, values): (&[u32], &[f64])) {
     for line in 0..4 {
-        prefetch(indices.as_ptr().addr().wrapping_add(64 * line));
+        prefetch(indices.as_ptr().addr().wrapping_add(32 * line));
         prefetch(values.as_ptr().addr().wrapping_add(64 * line));
     }
 }

@@ -55,6 +55,11 @@ impl NullModel {
         Ok(Self { point, loss: loss_of_constants(data, loss, &constants), absent })
     }
 
+    /// One for each score. They are zero unless they are free.
+    pub fn intercepts(&self, design: &Design) -> impl Iterator<Item = f64> {
+        self.point.chunks_exact(design.width()).map(|own| own[own.len() - 1])
+    }
+
     /// The point of a `model`, with the absent classes as they are here.
     pub fn point_of(&self, model: &LinearModel, design: &Design) -> Result<Vec<f64>> {
         model.ensure_shape(design.scores, design.features())?;

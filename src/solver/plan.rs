@@ -60,6 +60,8 @@ pub(crate) struct Shape {
     pub bounded: usize,
     /// By default 100 for logistic regression, and 1,000 for `LinearSVC`.
     pub max_iter: usize,
+    /// The fits of these rows that could share their sweeps, as `OneVsRestClassifier`'s do.
+    pub labellings: usize,
     /// True, until sweeps have given way on these rows.
     pub may_sweep: bool,
     /// Whether the fit starts from the last of a series, as on a path of Cs. A user's warm start
@@ -139,7 +141,9 @@ fn sweeps(shape: &Shape) -> bool {
     let has_plain_ridge = penalty == PenaltyKind::Ridge && unpenalised + bounded == 0;
     let is_quick = match shape.loss {
         LossKind::Log => {
-            size.is_sparse() && size.parameters() >= size.rows && max_iter >= LEAST_MAX_ITER
+            size.is_sparse()
+                && shape.labellings * size.parameters() >= size.rows
+                && max_iter >= LEAST_MAX_ITER
         }
         // With fewer columns, forming the Hessian is quicker.
         LossKind::SquaredHinge => size.columns > size.rows.isqrt(),
@@ -421,6 +425,7 @@ mod tests {
             (ridge(wide), after(RowSpace, ConjugateGradients)),
             (ridge(text), swept(after(MergedCopies, ConjugateGradients))),
             (ridge(tall_text), by(ConjugateGradients)),
+            (Shape { labellings: 8, ..ridge(tall_text) }, swept(by(ConjugateGradients))),
             (ridge(Size { scores: 20, ..tall_text }), swept(by(ConjugateGradients))),
             (ridge(Size { is_remote: true, ..tall }), by(FusedCholesky)),
             (ridge(Size { is_remote: true, ..text }), by(ConjugateGradients)),

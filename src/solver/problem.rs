@@ -1,6 +1,6 @@
 //! Some rows and a smooth loss, ready to be fitted with any number of penalties. This follows a plan.
 
-use super::dual::smooth::{Swept, sweep_slopes};
+use super::dual::smooth::{Labellings, Swept, sweep_slopes};
 use super::loss::RowLoss;
 use super::newton::{Limits, Minimum, Smooth, common_shift, is_optimal, minimize};
 use super::null_model::NullModel;
@@ -25,10 +25,12 @@ pub(crate) struct Problem<'a> {
     data: Option<Dataset<'a>>,
     resume: Option<Vec<f64>>,
     may_sweep: bool,
+    /// The outcome of sweeps that were shared with other labellings, for the next fit.
+    pub(super) swept: Option<Swept>,
     pub reductions: Reductions,
 }
 
-/// One fit of rows in memory, as sweeps and reductions are given it.
+/// One fit of rows in memory, as reductions are given it.
 #[derive(Clone, Copy)]
 pub(crate) struct Task<'a> {
     pub data: &'a Dataset<'a>,
@@ -108,6 +110,7 @@ impl<'a> Problem<'a> {
             resume: None,
             // The squared hinge has sweeps of its own, and comes here once those are ruled out.
             may_sweep: loss.kind() == LossKind::Log,
+            swept: None,
             reductions: Reductions::default(),
         })
     }
@@ -215,8 +218,13 @@ impl<'a> Problem<'a> {
         }
         let Some(data) = &data else { return Ok((start, 0)) };
         let task = Task { data, design, loss, settings, context };
-        if plan.sweeps {
-            match sweep_slopes(task, &design.to_model(&null.point).intercepts)? {
+        if plan.sweeps && self.swept.is_none() {
+            let starts = &Vec::from_iter(null.intercepts(design));
+            let alone = Labellings { each: &[*data], loss, intercept: design.intercept, starts };
+            self.swept = sweep_slopes(alone, settings, context)?.pop();
+        }
+        if let Some(swept) = self.swept.take() {
+            match swept {
                 Swept::Done(model) => return Ok((null.point_of(&model, design)?, 1)),
                 Swept::Slow(Some(model)) => {
                     let swept = null.point_of(&model, design)?;

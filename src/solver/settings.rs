@@ -46,8 +46,18 @@ impl Settings<'_> {
             0.0 => PenaltyKind::Ridge,
             _ => PenaltyKind::Lasso,
         };
-        let (max_iter, may_sweep, has_near_start) = (self.max_iter, true, false);
-        Shape { size, loss, penalty, unpenalised, bounded, max_iter, may_sweep, has_near_start }
+        let (max_iter, labellings, may_sweep, has_near_start) = (self.max_iter, 1, true, false);
+        Shape {
+            size,
+            loss,
+            penalty,
+            unpenalised,
+            bounded,
+            max_iter,
+            labellings,
+            may_sweep,
+            has_near_start,
+        }
     }
 
     /// The penalty in the coordinates of `design`, divided by `c`.
@@ -81,7 +91,7 @@ impl Settings<'_> {
         })
     }
 
-    fn check(&self, features: usize) -> Result<()> {
+    pub(super) fn check(&self, features: usize) -> Result<()> {
         let Self { c, l1_ratio, factors, bounds, tol, .. } = *self;
         ensure_parameter("C", "above zero", c, c > 0.0)?;
         ensure_parameter("l1_ratio", "between 0 and 1", l1_ratio, (0.0..=1.0).contains(&l1_ratio))?;

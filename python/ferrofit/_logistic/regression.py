@@ -323,17 +323,25 @@ class LogisticRegression(LogisticBase):
         -------
         self
         """
-        X = check_features(self, X, reset=True, accept_sparse=True)
-        data, self.classes_ = training_set(X, y, sample_weight)
-        settings, data = self._settings(*self._penalty()), self._with_class_weights(data)
-        offset, start = self._adopt_offset(offset, data), self._start()
-        self._warn_of_ignored_settings()
+        data, settings, offset = self._pose(X, y, sample_weight, offset)
+        start = self._start()
         try:
             fitted = _ferrofit.logistic_fit(data, offset, settings, start, bool(self.verbose))
         except ValueError as error:
             name_defect(error, term_names(self), data.n_classes)
             raise
-        return self._adopt(settings, X.shape[0], Fitted(**fitted))
+        return self._adopt(settings, len(data.codes), Fitted(**fitted))
+
+    def _pose(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+    ) -> tuple[TrainingSet, FitSettings, Floats | None]:
+        """The problem as Rust reads it. This records the columns and the classes."""
+        X = check_features(self, X, reset=True, accept_sparse=True)
+        data, self.classes_ = training_set(X, y, sample_weight)
+        settings, data = self._settings(*self._penalty()), self._with_class_weights(data)
+        offset = self._adopt_offset(offset, data)
+        self._warn_of_ignored_settings()
+        return data, settings, offset
 
     def _penalty(self) -> tuple[float, float]:
         """`C` and `l1_ratio`, from any spelling."""

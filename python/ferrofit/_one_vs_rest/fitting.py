@@ -25,6 +25,7 @@ from ferrofit._naive_bayes.bernoulli import BernoulliNB
 from ferrofit._naive_bayes.categorical import CategoricalNB
 from ferrofit._naive_bayes.counting import CountNB
 from ferrofit._naive_bayes.multinomial import ComplementNB, MultinomialNB
+from ferrofit._one_vs_rest.batches import batches_of, can_share_sweeps, fit_batch
 from ferrofit._one_vs_rest.labels import Labels
 from ferrofit._svm.linear import LinearSVC
 from ferrofit._validation import Checked, Compressed, Matrix, compress
@@ -166,23 +167,28 @@ def _run(
     wrapper: Any, step: _Step, starts: list[Any], X: Any, labels: Labels, params: dict[str, Any]
 ) -> list[Any]:
     models = [model for model, own in enumerate(starts) if not is_constant(own)]
-    if isinstance(X, Checked):
-
-        def work(model: int) -> Any:
-            fitted = step(starts[model], X, labels.column(model), params)
-            if wrapper.verbose:
-                sys.stderr.write(f"[ferrofit] fitted label {model + 1} of {len(starts)}\n")
-            return fitted
-
-        threads = _thread_count(wrapper.n_jobs, X.cells, len(models))
-        with _seeded(starts):
-            results = _side_by_side(work, models, threads)
-    else:
+    if not isinstance(X, Checked):
         results = Parallel(n_jobs=wrapper.n_jobs, verbose=wrapper.verbose)(
             delayed(step)(starts[model], X, labels.column(model), params) for model in models
         )
-    fitted = dict(zip(models, results, strict=True))
-    return [fitted.get(model, own) for model, own in enumerate(starts)]
+        fitted = dict(zip(models, results, strict=True))
+        return [fitted.get(model, own) for model, own in enumerate(starts)]
+
+    is_batched = len(models) > 1 and step is _fit and can_share_sweeps(wrapper.estimator, X, params)
+    batches = batches_of(models) if is_batched else [[model] for model in models]
+
+    def work(batch: list[int]) -> None:
+        own, flags = [starts[model] for model in batch], [labels.column(model) for model in batch]
+        if is_batched:
+            fit_batch(own, X, flags, params)
+        else:
+            step(own[0], X, flags[0], params)
+        for model in batch if wrapper.verbose else ():
+            sys.stderr.write(f"[ferrofit] fitted label {model + 1} of {len(starts)}\n")
+
+    with _seeded(starts):
+        _side_by_side(work, batches, _thread_count(wrapper.n_jobs, X.cells, len(batches)))
+    return starts
 
 
 def _thread_count(n_jobs: int | None, cells: Matrix, models: int) -> int:
@@ -191,17 +197,18 @@ def _thread_count(n_jobs: int | None, cells: Matrix, models: int) -> int:
     return max(min(most, n_jobs) if n_jobs and n_jobs > 0 else most, 1)
 
 
-def _side_by_side(work: Callable[[int], Any], items: list[int], threads: int) -> list[Any]:
-    """The result for each item. An error or Ctrl-C stops the work that is under way."""
+def _side_by_side(work: Callable[[list[int]], None], items: list[list[int]], threads: int) -> None:
+    """Do the work for each item. An error or Ctrl-C stops the work that is under way."""
     halt, share = _ferrofit.Halt(), _ferrofit.thread_limit() // threads
 
     def enlist() -> None:
         halt.obey()
         _ferrofit.set_thread_limit(share)
 
-    def run(item: int) -> tuple[Any, list[tuple[str, type[Warning]]]]:
+    def run(item: list[int]) -> list[tuple[str, type[Warning]]]:
         with holding_warnings() as held:
-            return work(item), held
+            work(item)
+        return held
 
     if threads == 1:
         results = list(map(run, items))
@@ -212,6 +219,5 @@ def _side_by_side(work: Callable[[int], Any], items: list[int], threads: int) ->
         finally:
             halt.call()
             pool.shutdown(cancel_futures=True)
-    for message, category in dict.fromkeys(own for _, held in results for own in held):
+    for message, category in dict.fromkeys(own for held in results for own in held):
         warn(message, category)
-    return [result for result, _ in results]

@@ -4,6 +4,7 @@
 
 pub(crate) mod hinge;
 mod shared_columns;
+mod slopes;
 pub(super) mod smooth;
 
 use super::Shortcut;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::linalg::add_scaled;
 use crate::matrix::Dataset;
+use crate::runtime::spans;
 use crate::simd::*;
 
 /// Spare lanes weigh nothing.
@@ -19,6 +20,33 @@ impl Labels {
                 self.0.group_mut(group).copy_from_slice(&[Lanes(classes), Lanes(weights)]);
             }
         });
+    }
+
+    /// All rows of several labellings: for each eight rows, a group for each labelling.
+    pub fn interleaved(each: &[Dataset]) -> Self {
+        let (mut all, rows) = (Panels::default(), each[0].rows());
+        all.reshape(rows.next_multiple_of(LANES) * each.len(), 2);
+        for (labelling, data) in each.iter().enumerate() {
+            for (group, rows) in spans(0..rows, LANES).enumerate() {
+                let (classes, weights) = data.labels::<LANES>(rows);
+                let out = all.group_mut(group * each.len() + labelling);
+                out.copy_from_slice(&[Lanes(classes), Lanes(weights)]);
+            }
+        }
+        Self(all)
+    }
+
+    #[inline]
+    pub fn copy_groups(&mut self, other: &Self, groups: Range<usize>) {
+        self.0.reshape(LANES * groups.len(), 2);
+        for (own, group) in groups.enumerate() {
+            (0..2).for_each(|column| *self.0.at_mut(own, column) = *other.0.at(group, column));
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, group: usize) {
+        prefetch_all(self.0.group(group));
     }
 
     #[inline(always)]

@@ -109,14 +109,18 @@ impl<'a, M: Margin> Ascent<'a, M> {
     }
 
     fn movable_rows(&self, at: &Iterate) -> Vec<Visit> {
-        let count = self.problem.margin.scores();
-        let mut best = vec![0.0; count];
-        let can_move = |&row: &usize| {
+        let (count, rows) = (self.problem.margin.scores(), self.lengths.len());
+        let (mut best, mut len) = (vec![0.0; count], 0);
+        let mut movable = vec![Visit { index: 0, gain: 0.0 }; rows];
+        // Writing every row, and keeping some, has no branch to mispredict.
+        for row in 0..rows {
             let own = &at.multipliers[row * count..][..count];
-            self.maximise(row, &at.scores[row * count..][..count], own, &mut best);
-            best != own
-        };
-        (0..self.lengths.len()).filter(can_move).map(|index| Visit { index, gain: 0.0 }).collect()
+            self.maximise(row, &at.scores[row * count..][..count], own, &mut best[..count]);
+            movable[len].index = row;
+            len += usize::from(best[..count] != *own);
+        }
+        movable.truncate(len);
+        movable
     }
 
     /// Updates some rows in turn, and returns the gap that it met.
@@ -128,8 +132,11 @@ impl<'a, M: Margin> Ascent<'a, M> {
             let (mut gap, mut scratch) = (0.0, Vec::new());
             for turn in 0..visits.len() {
                 check_now_and_then(turn, context)?;
-                if let (Some(sparse), Some(later)) = (rows.x.sparse(), visits.get(turn + 2)) {
+                if let (Some(sparse), Some(later)) = (rows.x.sparse(), visits.get(turn + 4)) {
                     prefetch_row(sparse.row(rows.x.stored_row(later.index)));
+                    prefetch_all(&labels[later.index..][..1]);
+                    prefetch_all(&self.lengths[later.index..][..1]);
+                    prefetch_all(&at.multipliers[later.index * count..][..count]);
                 }
                 let row = visits[turn].index;
                 let cells = rows.read(row, &mut scratch);
