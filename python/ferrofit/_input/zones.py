@@ -5,7 +5,7 @@ import functools
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -53,11 +53,18 @@ def common_zone(moments: Sequence[datetime]) -> tzinfo:
     return timezone(max(counts, key=counts.__getitem__, default=timedelta()))
 
 
-def clock_changes(zone: tzinfo, first: float, last: float) -> list[tuple[float, int]]:
+def clock_changes(zone: tzinfo, first: float, last: float) -> Sequence[tuple[float, int]]:
     """Instants around a range, from minus infinity, and the zone's offset in seconds from each."""
     start, end = (
-        int(min(max(own, _LIMITS[0]), _LIMITS[1])) for own in (first - _BEFORE, last + _AFTER)
+        int(min(max(own, _LIMITS[0]), _LIMITS[1]) // _YEAR) * _YEAR
+        for own in (first - _BEFORE, last + _AFTER + _YEAR)
     )
+    # The search takes as long as a small fit. dateutil's zones cannot be keys.
+    return (_search if isinstance(zone, Hashable) else _search.__wrapped__)(zone, start, end)
+
+
+@functools.lru_cache(maxsize=64)
+def _search(zone: tzinfo, start: int, end: int) -> Sequence[tuple[float, int]]:
     offset = functools.partial(_offset, zone)
     changes = [(float("-inf"), offset(start))]
     instants = () if isinstance(zone, timezone) else range(start, end + _STRIDE, _STRIDE)

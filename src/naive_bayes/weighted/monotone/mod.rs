@@ -16,6 +16,7 @@ use crate::error::Result;
 use crate::linalg::add_scaled;
 use crate::memory::ensure_memory;
 use crate::runtime::Context;
+use crate::simd::*;
 pub(super) use order::Order;
 
 const MOST_SWEEPS: usize = 8;
@@ -28,6 +29,8 @@ const TELLING_DEVIATIONS: f64 = 2.0;
 const WIDTH: f64 = 0.04;
 /// A row that the model is sure of still has this curvature.
 const LEAST_CURVATURE: f64 = 1e-6;
+/// The odds of a further logit would overflow.
+const FARTHEST: f64 = 700.0;
 
 pub(super) fn enforce(
     orders: &[Order],
@@ -59,12 +62,14 @@ pub(super) fn enforce(
     )?;
     fit.take(logits(learnt, pairs, columns, axes, context)?);
 
-    for _ in 0..MOST_SWEEPS {
+    for sweep in 0..MOST_SWEEPS {
         if (fit.loss - last_loss).abs() < LEAST_GAIN * fit.loss {
             break;
         }
         last_loss = fit.loss;
-        fit.rescale(learnt, pairs);
+        if sweep == 0 {
+            fit.rescale(learnt, pairs);
+        }
         for (column, (Column { levels, .. }, axis)) in columns.iter().zip(axes).enumerate() {
             context.check()?;
             let level = |row: usize| levels.of_row[row] as usize;
@@ -146,14 +151,19 @@ impl<'a> Imitation<'a> {
 
     /// The probabilities and the loss that some logits would give.
     fn judge(&self, logits: &[f64]) -> (Vec<f64>, f64) {
-        let mut loss = 0.0;
-        let chance = |((&logit, target), weight): ((&f64, &f64), &f64)| {
-            let odds = (-logit.abs()).exp();
-            loss += weight * ((1.0 + odds).ln() + logit.max(0.0) - target * logit);
-            (if logit < 0.0 { odds } else { 1.0 }) / (1.0 + odds)
-        };
-        let rows = logits.iter().zip(&self.targets).zip(&self.rows.weights);
-        (rows.map(chance).collect(), loss)
+        let (mut chances, mut losses) = (vec![0.0; logits.len()], Lanes::default());
+        vectorized!(simd => {
+            for (start, out) in (0..).step_by(LANES).zip(chances.chunks_mut(LANES)) {
+                let logit = load_padded(simd, &logits[start..], 0.0).max(-FARTHEST).min(FARTHEST);
+                let target = load_padded(simd, &self.targets[start..], 0.0);
+                let weight = load_padded(simd, &self.rows.weights[start..], 0.0);
+                let (total, mut own) = (exp(-logit) + 1.0, Lanes::default());
+                losses.add(weight * (ln(total) + logit - target * logit));
+                own.set(splat(simd, 1.0) / total);
+                out.iter_mut().zip(own.0).for_each(|(out, chance)| *out = chance);
+            }
+        });
+        (chances, losses.0.iter().sum())
     }
 
     /// Adds as much of a `change`, given each row and its logit, as lowers the loss. Returns that share.
