@@ -14,8 +14,7 @@ from ferrofit._input.column import Column
 from ferrofit._input.keyed import by_class, by_column, column_positions, without_pandas
 from ferrofit._input.special import Code, listed_codes, read_codes, spans_of
 from ferrofit._input.zones import clock_changes
-from ferrofit._naive_bayes.readings import PARTS
-from ferrofit._naive_bayes.readings import Tables as Tables
+from ferrofit._naive_bayes.readings import PARTS, Tables
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import ARRAY, KEYED, MAPPING, NONE, POSITIVE, Rule, integer, one_of
 from ferrofit._review.methods import TALLIES, Reviewable

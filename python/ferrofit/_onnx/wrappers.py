@@ -14,29 +14,16 @@ from ferrofit._one_vs_rest.fitting import leader
 from ferrofit._onnx import outputs
 from ferrofit._onnx.graph import INT64, Graph, Tensor
 from ferrofit._onnx.members import ask
+from ferrofit._thresholds import Threshold
 
 
 def convert_threshold(graph: Graph, operator: Any) -> None:
     """A `TunedThresholdClassifierCV` or a `FixedThresholdClassifier`."""
-    model = operator.raw_operator
-    inner = getattr(model, "estimator_", model.estimator)
-    has_chances = hasattr(inner, "predict_proba")
-    by_scores = model.response_method == "decision_function" or not has_chances
-    if hasattr(model, "best_threshold_"):
-        threshold, positive = model.best_threshold_, model._curve_scorer._get_pos_label()
-    else:
-        threshold, positive = model.threshold, model.pos_label
-        threshold = (0.0 if by_scores else 0.5) if threshold == "auto" else threshold
-    classes = model.classes_.tolist()
-    if len(classes) != 2 or (positive is not None and positive not in classes):
-        raise refusal(model, f"it needs two classes, its pos_label among them, but has {classes}.")
-    number = 1 if positive is None else classes.index(positive)
+    inner, positive, least, by_scores = Threshold.of(operator.raw_operator)
     deciding = ask(graph, operator, inner, wants_scores=by_scores).answers
-    own = graph.op("Gather", deciding, number, axis=1)
-    numbers = graph.op(
-        "Where", graph.op("GreaterOrEqual", own, float(threshold)), number, 1 - number
-    )
-    if by_scores and has_chances:
+    own = graph.op("Gather", deciding, positive, axis=1)
+    numbers = graph.op("Where", graph.op("GreaterOrEqual", own, least), positive, 1 - positive)
+    if by_scores and hasattr(inner, "predict_proba"):
         deciding = ask(graph, operator, inner, wants_scores=False).answers
     outputs.fill(graph, operator, numbers, deciding)
 
