@@ -73,6 +73,18 @@ def test_a_lasting_change_outlasts_the_range_and_is_no_season(sign):
     assert_allclose(logit(model.predict_proba(rows)[:, 1]), [-sign, sign], atol=0.25)
 
 
+@pytest.mark.parametrize(("stray", "count"), [("2202-01-05", 1), ("9999-12-31", 1500)])
+def test_a_stray_date_does_not_stretch_the_range(stray, count, tmp_path):
+    X, y, _ = draw(lambda t, day, x: 3.0 * (day > 395))
+    X["when"] = X.when.dt.tz_localize(None).dt.as_unit("s")
+    X.loc[: count - 1, "when"], y[:count] = pd.Timestamp(stray), False
+    X.loc[5999, "when"] = pd.Timestamp("1900")
+    model = WeightedNB().fit(X, y)
+    chances = model.predict_proba([{"when": own, "x": 0} for own in ("2023-01-01", stray)])[:, 1]
+    assert_allclose(chances, [y.mean(), 0 if count > 1 else y.mean()], atol=0.15)
+    assert_routes_agree(model, X[count - 1 :][:9], tmp_path)
+
+
 @pytest.fixture(scope="module")
 def fitted():
     X, y, _ = draw(lambda t, day, x: office(t, day, x) * (1 + x) + 2 * (t.month == 3), 800, 8000)

@@ -19,6 +19,8 @@ from ferrofit._validation import Floats
 Code: TypeAlias = float | str
 #: The cells that hold a column's words are read as multiples of this.
 _WORD = -1e300
+#: Strays are at most one in so many of the distinct times at each end, and at most so many.
+_RARITY, _MOST_STRAYS = 20, 16
 
 
 def listed_codes(given: Any, label: Any) -> list[Any]:
@@ -55,6 +57,19 @@ def read_codes(codes: list[Any], column: Column, spelling: Spelling) -> list[Cod
             )
         found.append(text)
     return list(dict.fromkeys(found))
+
+
+def stray_times(times: Floats) -> list[float]:
+    """Placeholders and slips, such as 9999-12-31: times beyond a void longer than the usual range.
+
+    As the end of a curve, one would put all later times between itself and the last few days.
+    """
+    distinct = np.unique(times)
+    if not (few := min(len(distinct) // _RARITY, _MOST_STRAYS)):
+        return []
+    voids = np.flatnonzero(np.diff(distinct) > distinct[-1 - few] - distinct[few]) + 1
+    start, end = voids[voids <= few].max(initial=0), voids[voids > few].min(initial=len(distinct))
+    return [*distinct[:start].tolist(), *distinct[end:].tolist()]
 
 
 def words_of(codes: Sequence[Code]) -> dict[str, float]:

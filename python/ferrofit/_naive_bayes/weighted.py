@@ -12,7 +12,7 @@ from ferrofit._columns import column_labels
 from ferrofit._derived import Watched
 from ferrofit._input.column import Column
 from ferrofit._input.keyed import by_class, by_column, column_positions, without_pandas
-from ferrofit._input.special import Code, listed_codes, read_codes, spans_of
+from ferrofit._input.special import Code, listed_codes, read_codes, spans_of, stray_times
 from ferrofit._input.zones import clock_changes
 from ferrofit._naive_bayes.readings import PARTS, Tables
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
@@ -171,9 +171,7 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         self._special, shifts = self._read_codes(columns), self._class_shifts(data)
         is_ready = type(X) is np.ndarray and X.dtype in (np.float64, np.float32)
         cells = readable(X) if is_ready and not self.categories_ else self._cells(columns)
-        fitted = _ferrofit.weighted_fit(
-            data._replace(X=cells), self._settings(columns, cells, data)
-        )
+        fitted = _ferrofit.weighted_fit(data._replace(X=cells), self._settle(columns, cells, data))
         self.intercept_, self.weights_ = fitted["intercepts"], fitted["weights"][: len(columns)]
         self._starts, self._knots = fitted["starts"], fitted["knots"]
         self._shares = fitted["shares"]
@@ -210,23 +208,29 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         """
         return self._explain(X)
 
-    def _settings(self, columns: list[Column], cells: Any, data: TrainingSet) -> Settings:
+    def _settle(self, columns: list[Column], cells: Any, data: TrainingSet) -> Settings:
+        """Read the parameters against the training cells. Stray times join the special values."""
         names = [column.label for column in columns]
         pairs, orders = self._requested_pairs(names), self._requested_orders(names)
         found = Settings(self._positions("categorical"), self.adjust, pairs, orders, [], [], [])
+        counted = slice(None) if data.weights is None else data.weights > 0
         for position in sorted({*self._special, *self._spellings}):
             column, spelling = columns[position], self._spelling(position)
-            own = as_floats(
-                cells[slice(None) if data.weights is None else data.weights > 0, position]
-            )
+            own = as_floats(cells[counted, position])
             spans = spans_of(self._codes(position), own, column.label, spelling)
-            found.special_values.extend((position, *span) for span in spans)
             if spelling.kind == "time":
                 found.times.append(position)
                 times = own[~np.isnan(own) & ~np.isin(own, spans)]
+                if position not in dict(orders) and (strays := stray_times(times)):
+                    self._special[position] = [*self._codes(position), *strays]
+                    spans, times = (
+                        [*spans, *zip(strays, strays, strict=True)],
+                        times[~np.isin(times, strays)],
+                    )
                 if spelling.unit and len(times):
                     changes = clock_changes(column.zone(), times.min(), times.max())
                     found.clock_changes.extend((position, *change) for change in changes)
+            found.special_values.extend((position, *span) for span in spans)
         return found
 
     def _listed_codes(self, names: list[Any]) -> list[list[Any]]:
