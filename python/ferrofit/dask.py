@@ -80,7 +80,7 @@ def fit(
     sample_weight : column name, or dask array or series of shape (n_samples,), default=None
         How many times each row counts, given like `y`.
     max_samples : int, default=None
-        For `WeightedNB` alone: the most rows in its sample. By default it has 10,000,000 cells,
+        For `WeightedNB` alone: the most rows in its sample. By default it has 5,000,000 cells,
         but no fewer rows than 50,000 and no more than 1,000,000.
 
     Returns

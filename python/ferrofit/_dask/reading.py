@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from dask.delayed import delayed
+from dask.sizeof import sizeof
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import get_tags
@@ -27,7 +28,7 @@ from ferrofit._validation import Floats, Matrix
 _Part = TypeVar("_Part")
 _FAN_IN = 16
 #: The fan-in for parts of megabytes, which a worker must hold together.
-FEW_AT_ONCE = 4
+FEW_AT_ONCE = 6
 _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 
 
@@ -102,6 +103,13 @@ class Census:
         whole = np.zeros((len(classes), *table.shape[1:]))
         whole[self.places(classes)] = table
         return whole
+
+
+class Bulky:
+    """A result that tells Dask its size, so that a worker short of memory can spill it."""
+
+    def __sizeof__(self) -> int:
+        return int(sizeof([*vars(self).values()]))
 
 
 class Job(NamedTuple):

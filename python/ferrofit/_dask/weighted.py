@@ -14,24 +14,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ferrofit._base import atomic
-from ferrofit._dask.reading import Block, Census, TrainingBlocks
+from ferrofit._dask.reading import Block, Bulky, Census, TrainingBlocks
 from ferrofit._dask.rows import MOST_CELLS, columns_of, merged_witnesses, stacked, take, witnesses
 from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._targets import TrainingSet
 from ferrofit._validation import Floats
 
 #: By default the sample has so many cells, within these numbers of rows.
-_CELLS = 10_000_000
+_CELLS = 5_000_000
 _FEWEST_ROWS, _MOST_ROWS = 50_000, 1_000_000
 #: Where classes hardly overlap, shares say little of the intercepts, and rounds barely move them.
 _MOST_ROUNDS = 100
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _Sample(Bulky):
     census: Census
     witnesses: Any
-    #: The rows, in runs that are joined only once it is known which of them stay.
+    #: The rows, block by block. To join them would take a worker as much memory again.
     tables: list[Any]
     codes: NDArray[Any]
     weights: Floats
@@ -49,13 +49,14 @@ class _Sample:
             own = self.priorities[self.codes == number]
             thresholds[number] = np.partition(own, -quota - 1)[-quota - 1]
         is_kept = self.priorities > thresholds[self.codes]
-        runs = np.split(is_kept, np.cumsum([len(table) for table in self.tables])[:-1])
+        runs = np.split(is_kept, np.cumsum([len(table) for table in self.tables], dtype=int))[:-1]
         tables = [
             table if run.all() else take(table, np.flatnonzero(run))
             for table, run in zip(self.tables, runs, strict=True)
+            if run.any()
         ]
         by_row = {name: getattr(self, name)[is_kept] for name in ("codes", "weights", "priorities")}
-        return replace(self, tables=[stacked(tables)], thresholds=thresholds, **by_row)
+        return replace(self, tables=tables, thresholds=thresholds, **by_row)
 
 
 def _quota(counts: NDArray[Any], most: int) -> int:
@@ -94,6 +95,7 @@ def _merged(most: int | None, parts: list[_Sample]) -> _Sample:
 def fit_weighted(estimator: WeightedNB, blocks: TrainingBlocks, most: int | None) -> WeightedNB:
     # Each part may be a whole sample, so a worker holds only two at a time.
     sample: _Sample = blocks.read(partial(_draw, most), partial(_merged, most), 2).compute()
+    sample = replace(sample, tables=[stacked(sample.tables or [sample.witnesses[:0]])])
     if not sample.thresholds.any():
         return _fit(estimator, sample, sample.weights)
     codes, totals = sample.codes, sample.census.totals
