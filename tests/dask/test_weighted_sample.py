@@ -99,12 +99,15 @@ def test_a_rare_cell_outside_the_sample_decides_the_kind():
         ferrofit.dask.fit(WeightedNB(handle_unknown="error"), lazy, "y", max_samples=50)
 
 
-def test_codes_reach_the_fit():
+def test_codes_and_constraints_reach_the_fit():
     X, y, _ = population(30_000)
     X[(y == 1) & (X[:, 1] > 0), 1] = -99
-    model = WeightedNB(special_values={1: [-99]})
-    chances = on_dask(model, X, y == 1, most=2000).predict_proba([[0, -99], [0, -98]])
+    model = WeightedNB(special_values={1: [-99]}, monotonic_cst={0: -1})
+    chances = on_dask(model, X, y == 1, most=2000).predict_proba(
+        [[0, -99], [0, -98], [-2, 0], [2, 0]]
+    )
     assert chances[0, 1] > 0.8 > 0.3 > chances[1, 1]
+    assert chances[2, 1] >= chances[3, 1]
 
 
 @pytest.mark.parametrize(("model", "most"), [(WeightedNB(), 0), (ferrofit.GaussianNB(), 100)])

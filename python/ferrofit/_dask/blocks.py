@@ -42,7 +42,7 @@ def column_names(collection: Any) -> tuple[Any, ...] | None:
 
 def by_name(block: Any, number: int, names: tuple[Any, ...] | None) -> Any:
     """The block with the frame's columns, in the frame's order."""
-    if names is None or tuple(block.columns) == names:
+    if names is None or tuple(block.columns.tolist()) == names:
         return block
     missing = [name for name in names if name not in block.columns]
     extra = [name for name in block.columns if name not in names]
