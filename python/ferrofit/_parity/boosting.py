@@ -6,7 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse, special
 
-from ferrofit._parity.pairs import FOLDS, Axis, Hands, Integers
+from ferrofit._parity.copies import Integers
+from ferrofit._parity.pairs import FOLDS, Axis, Hands
 from ferrofit._validation import Floats
 
 #: A column alone is a pair with itself.

@@ -1,13 +1,64 @@
 """Which identical rows the references take as copies of one observation."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ferrofit._validation import Floats
+
+Integers: TypeAlias = NDArray[np.intp]
+MOST_VARYING = 5
+
+
+def patterns_of(columns: Sequence[NDArray[Any]]) -> Integers:
+    """Each row's rank among the different rows."""
+    ranks = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        codes = pd.factorize(column, sort=column.dtype.kind != "O")[0]
+        ranks = np.unique(ranks * (len(column) + 1) + codes, return_inverse=True)[1]
+    return ranks
+
+
+def observations_in(counts: Any, copies: Any) -> Floats:
+    return np.asarray(np.floor(counts / copies + 0.25).clip(1))
+
+
+def varying_among_neighbours(
+    columns: Sequence[NDArray[Any]], most: int, is_allowed: Callable[[frozenset[int]], bool]
+) -> frozenset[int]:
+    """The most columns in which rows often differ from a neighbour that chance cannot explain."""
+    cells = np.column_stack([pd.factorize(column)[0] for column in columns])
+    most, probes = min(most, MOST_VARYING), []
+    for probe in np.random.default_rng(0).permutation(cells)[:128]:
+        differs = cells != probe
+        distances = differs.sum(axis=1)
+        near = [own for step in range(most + 1) for own in differs[distances == step + 1][:8]]
+        probes.append({frozenset(np.flatnonzero(own).tolist()) for own in near})
+    votes = Counter(varying for probe in probes for varying in probe)
+    telling = [
+        varying
+        for varying, count in votes.items()
+        if len(varying) <= most
+        and 8 * count >= len(probes)
+        and is_allowed(varying)
+        and 2 * sum(any(len(own - varying) == 1 for own in probe) for probe in probes) <= count
+    ]
+    return max(telling, key=lambda varying: (len(varying), votes[varying]), default=frozenset())
+
+
+def copies_by_class(columns: Sequence[NDArray[Any]], codes: Integers) -> Floats:
+    """`KernelNB`'s rule: each class's mean number of copies, if it has many."""
+    varying = varying_among_neighbours(columns, len(columns) // 2, lambda _: True)
+    for kept in [own for j, own in enumerate(columns) if j not in varying], columns:
+        patterns = Patterns.of(kept, codes)
+        means = np.array([own.mean() for own in patterns.by_class()])
+        if len(means) > 1 and means.max() >= 4 and patterns.are_unshared(30):
+            return np.where(means >= 4, means, 1.0)
+    return np.ones(len(means))
 
 
 class Patterns(NamedTuple):
@@ -19,8 +70,7 @@ class Patterns(NamedTuple):
 
     @classmethod
     def of(cls, columns: Sequence[NDArray[Any]], codes: NDArray[Any]) -> "Patterns":
-        cells = np.column_stack([pd.factorize(column)[0] for column in columns])
-        of_row = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
+        of_row = patterns_of(columns)
         return cls(pd.crosstab(of_row, codes).to_numpy(), of_row)
 
     def by_class(self) -> list[NDArray[np.intp]]:
@@ -32,11 +82,6 @@ class Patterns(NamedTuple):
         held, shared = is_held.sum(axis=0), is_held[is_held.sum(axis=1) > 1].sum(axis=0)
         is_large = held >= fewest
         return bool(is_large.any() and np.all((shared <= 0.1 * held)[is_large]))
-
-    def copies_by_class(self) -> Floats:
-        """`KernelNB`'s rule: each class's mean number of copies, if it has many."""
-        means = np.array([own.mean() for own in self.by_class()])
-        return np.where((means >= 4) & (len(means) > 1 and self.are_unshared(30)), means, 1.0)
 
     def are_copies(self, levels: list[NDArray[np.intp]], is_numeric: list[bool]) -> bool:
         """`WeightedNB`'s rule: whether columns with these levels are too fine for chance ties."""
@@ -63,10 +108,10 @@ class Patterns(NamedTuple):
         samples = [own if len(own) >= 20 else self.counts.ravel() for own in classes]
         return np.array([np.gcd.reduce(own) for own in samples], dtype=np.float64)
 
-    def overdispersed(self, chances: Floats) -> Floats | None:
-        """What an observation of each count weighs, if unanimous patterns surprise the model."""
-        factors, shares = self.common_factors(), np.empty(self.counts.shape)
-        shares[self.of_row] = chances / factors
+    def dispersion(self, chances: Floats, most: float) -> float | None:
+        """The copies beyond the common factors, if unanimous patterns surprise the model."""
+        factors = self.common_factors()
+        shares = pd.DataFrame(chances / factors).groupby(self.of_row).sum().to_numpy()
         counts, shares = self.counts / factors, shares / shares.sum(axis=1, keepdims=True)
         repeats = counts.sum(axis=1) > 1
         seen, shares = counts[repeats], shares[repeats]
@@ -79,7 +124,8 @@ class Patterns(NamedTuple):
             np.sum((seen - sizes * shares) ** 2) / np.sum(sizes * shares * (1 - shares)),
             20 * np.quantile(counts[counts > 0], 0.02, method="lower"),
             counts.sum() / 64,
+            most,
         )
         if copies < 1.5 or counts.sum() / copies > 20 * len(counts):
             return None
-        return np.asarray(self.counts / np.floor(counts / copies + 0.25).clip(1))
+        return float(copies)

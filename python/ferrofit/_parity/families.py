@@ -1,6 +1,5 @@
 """Which rows `WeightedNB`'s reference takes as copies but for a few columns."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ferrofit._parity.copies import Integers, patterns_of, varying_among_neighbours
 from ferrofit._validation import Floats
-
-Integers = NDArray[np.intp]
 
 
 class Families(NamedTuple):
@@ -23,19 +21,22 @@ class Families(NamedTuple):
         cls, columns: Sequence[NDArray[Any]], codes: Integers, groups: Integers, ties: Floats
     ) -> "Families | None":
         """`groups` numbers identical rows of a class. `ties` has each column's chance of one."""
+
+        def room(varying: frozenset[int]) -> float:
+            return float(0.1 / max(np.delete(ties, list(varying)).prod(), 1e-300))
+
         _, rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
-        cells = np.column_stack([pd.factorize(column)[0][rows] for column in columns])
-        varying = _varying(cells, ties) if len(rows) >= 128 else None
-        if varying is None:
+        columns, most = [column[rows] for column in columns], int(np.sum(ties < 1)) // 2
+        varying = varying_among_neighbours(columns, most, lambda own: room(own) >= 16)
+        if len(rows) < 64 or not varying:
             return None
-        rest = np.delete(cells, list(varying), axis=1)
-        families = np.unique(rest, axis=0, return_inverse=True)[1].ravel()
+        families = patterns_of([own for j, own in enumerate(columns) if j not in varying])
         counts = pd.crosstab(families, codes[rows]).to_numpy()
-        is_small = 64 * counts.sum(axis=1) <= len(rows)
+        is_small = counts.sum(axis=1) < 20 * np.quantile(counts.sum(axis=1), 0.9, method="lower")
         sizes, squares = counts[is_small].sum(axis=1), np.sum(counts[is_small] ** 2, axis=1)
         copies, by_chance = np.sum(sizes - 1), 1 - np.sum((counts.sum(axis=0) / len(rows)) ** 2)
         agree = np.sum(sizes - squares / sizes) < 0.75 * by_chance * copies
-        is_fine = (len(rows) - copies) * np.delete(ties, list(varying)).prod() <= 0.1
+        is_fine = 16 <= len(counts) <= room(varying)
         if len(rows) < 1.25 * (len(rows) - copies) or not (agree and is_fine):
             return None
         apart = len(counts) + np.arange(len(rows))
@@ -44,23 +45,3 @@ class Families(NamedTuple):
     def totals(self, by_row: Floats, *keys: Integers) -> Floats:
         """For each row, the sum over the rows of its family that share its `keys`."""
         return np.asarray(pd.Series(by_row).groupby([self.of_row, *keys]).transform("sum"))
-
-
-def _varying(cells: Integers, ties: Floats) -> frozenset[int] | None:
-    """The most columns in which rows often differ from a neighbour that chance cannot explain."""
-    most, probes = min(3, int(np.sum(ties < 1)) // 2), []
-    for probe in np.random.default_rng(0).permutation(cells)[:128]:
-        differs = cells != probe
-        distances = differs.sum(axis=1)
-        near = [own for step in range(most + 1) for own in differs[distances == step + 1][:8]]
-        probes.append({frozenset(np.flatnonzero(own).tolist()) for own in near})
-    votes = Counter(varying for probe in probes for varying in probe)
-    telling = [
-        varying
-        for varying, count in votes.items()
-        if len(varying) <= most
-        and 8 * count >= len(probes)
-        and 64 * np.delete(ties, list(varying)).prod() <= 0.1
-        and 2 * sum(any(len(own - varying) == 1 for own in probe) for probe in probes) <= count
-    ]
-    return max(telling, key=lambda varying: (len(varying), votes[varying]), default=None)

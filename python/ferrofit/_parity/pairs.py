@@ -1,14 +1,15 @@
 """The bins, folds and tables of `WeightedNB`'s pairs, in NumPy."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ferrofit._parity.copies import Integers, observations_in
+from ferrofit._parity.observations import Observations
 from ferrofit._validation import Floats
 
-Integers: TypeAlias = NDArray[np.intp]
 FOLDS = 4
 
 
@@ -108,16 +109,13 @@ class Hands(NamedTuple):
     units: Floats
 
 
-def deal(
-    groups: Integers,
-    codes: Integers,
-    copies: Floats,
-    levels: list[Integers],
-    families: Integers | None,
-) -> tuple[Hands, list[int]]:
+def deal(observations: Observations) -> tuple[Hands, list[int]]:
     """The folds, by a hash of the rows' levels; and the varying columns, by a hash of theirs."""
-    _, rows, sizes = np.unique(groups, return_index=True, return_counts=True)
-    counts = np.floor(sizes / copies[rows] + 0.25).clip(1)
+    codes, levels, families = observations.codes, observations.levels, observations.families
+    _, rows, sizes = np.unique(observations.groups, return_index=True, return_counts=True)
+    copies = observations.copies()
+    totals = sizes if families is None else families.totals(np.ones(len(codes)), codes)[rows]
+    counts = observations_in(totals, copies[rows])
     order = sorted(
         (j for j, own in enumerate(levels) if np.ptp(own)),
         key=lambda j: int(_mix(codes[rows] << 32 | levels[j][rows]) @ counts.astype(np.uint64)),
@@ -125,12 +123,12 @@ def deal(
     keys = _mix(codes[rows])
     for rank, j in enumerate(order, 1):
         keys += _mix(rank << 32 | levels[j][rows])
-    shuffled = np.lexsort((sizes, keys))
+    shuffled = np.lexsort((families.of_row[rows] if families else sizes, sizes, keys))
     rows, sizes, counts = rows[shuffled], sizes[shuffled], counts[shuffled]
     seeds = 3 * np.arange(len(rows))
     units = sizes / counts
     if families is not None:
-        _, firsts, places = np.unique(families[rows], return_index=True, return_inverse=True)
+        _, firsts, places = np.unique(families.of_row[rows], return_index=True, return_inverse=True)
         seeds, units = seeds[firsts[places]], copies[rows]
     left, right = _halves(counts, seeds)
     dealt = np.array([*_halves(left, seeds + 1), *_halves(right, seeds + 2)])

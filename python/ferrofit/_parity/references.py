@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import optimize, special, stats
 from sklearn.naive_bayes import CategoricalNB
 
-from ferrofit._parity.copies import Patterns
+from ferrofit._parity.copies import copies_by_class
 from ferrofit._validation import Floats
 
 #: Maps a column's observed values to their log densities, shaped (rows, classes).
@@ -24,7 +24,7 @@ class ReferenceNB:
         self._log_priors = np.log(counts / len(y))
         self._features: list[_Evidence | None] = []
         numbers = [column for column in split_columns(X) if column.dtype.kind == "f"]
-        copies = Patterns.of(numbers, codes).copies_by_class() if numbers else np.empty(0)
+        copies = copies_by_class(numbers, codes) if numbers else np.empty(0)
         for column in split_columns(X):
             observed = ~pd.isna(column)
             values, own = column[observed], codes[observed]

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from scipy import optimize, special, stats
 
 from ferrofit._parity.boosting import Boosting
-from ferrofit._parity.copies import Patterns
-from ferrofit._parity.families import Families
+from ferrofit._parity.observations import Observations
 from ferrofit._parity.pairs import Axis, Pair, deal
 from ferrofit._parity.references import split_columns
 from ferrofit._validation import Floats
@@ -136,28 +135,20 @@ class ReferenceWeightedNB:
         self.classes_, codes = np.unique(y, return_inverse=True)
         columns, truth = split_columns(X), np.eye(len(self.classes_))[codes]
         self._levels = [_Levels(column, codes) for column in columns]
-        patterns, of_row = Patterns.of(columns, codes), [own.of_row for own in self._levels]
-        groups = patterns.of_row * len(self.classes_) + codes
-        ties = np.array([own.shares @ own.shares for own in self._levels])
-        families = Families.find(columns, codes, groups, ties)
-        is_numeric = [own.is_numeric for own in self._levels]
-        are_copies = families is not None or patterns.are_copies(of_row, is_numeric)
-        copies = (
-            patterns.whole_groups()[patterns.of_row, codes]
-            if are_copies
-            else patterns.common_factors()[codes]
+        of_row, ties = (
+            [own.of_row for own in self._levels],
+            [own.shares @ own.shares for own in self._levels],
         )
-        if families is not None:
-            each = copies / patterns.counts[patterns.of_row, codes]
-            copies = families.totals(each, codes)
-            for own in (self._levels[j] for j in families.varying if not is_numeric[j]):
-                own.parts = families.totals(each, codes, own.of_row) / copies
-        learnt = self._learn(truth, copies)
-        logits = sum(effect[own] for effect, own in zip(learnt.effects, of_row, strict=True))
-        chances = special.softmax(learnt.intercepts + logits, axis=1)
-        if not are_copies and (revised := patterns.overdispersed(chances)) is not None:
-            learnt = self._learn(truth, revised[patterns.of_row, codes])
-        self._boost(learnt, groups, None if families is None else families.of_row)
+        is_numeric = [own.is_numeric for own in self._levels]
+        observations = Observations(columns, codes, of_row, is_numeric, np.array(ties))
+        while True:
+            for j, own in enumerate(self._levels):
+                own.parts = observations.parts(j)
+            learnt = self._learn(truth, observations.copies())
+            logits = sum(effect[own] for effect, own in zip(learnt.effects, of_row, strict=True))
+            if not observations.revise(special.softmax(learnt.intercepts + logits, axis=1)):
+                break
+        self._boost(learnt, observations)
         self._rebase(truth.mean(axis=0))
         return self
 
@@ -199,15 +190,13 @@ class ReferenceWeightedNB:
             effects[term.column] += slope * term.table
         return _Learnt(rows, intercepts, effects, chances, int(is_active.sum()))
 
-    def _boost(
-        self, learnt: _Learnt, groups: NDArray[np.intp], families: NDArray[np.intp] | None
-    ) -> None:
+    def _boost(self, learnt: _Learnt, observations: Observations) -> None:
         rows, levels, effects = learnt.rows, self._levels, learnt.effects
-        size, codes = rows.weight * len(groups), rows.truth.argmax(axis=1)
+        size = rows.weight * len(rows.truth)
         self._pairs: list[Pair] = []
         self._axes = axes = [Axis.of(own.shares, own.is_numeric, size) for own in levels]
         bins = [axis.bins[own.of_row] for axis, own in zip(axes, levels, strict=True)]
-        hands, order = deal(groups, codes, rows.copies, [own.of_row for own in levels], families)
+        hands, order = deal(observations)
         boosting = Boosting(axes, bins, hands, rows.weight, rows.truth, learnt.chances)
         kept = 1.0
         if rows.truth.shape[1] > 2 and round(size) >= 500:

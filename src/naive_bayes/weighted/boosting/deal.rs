@@ -3,6 +3,8 @@
 //! So neither the order of the rows nor that of the columns changes a fit. Copies of one
 //! observation stay together, and the observations of a count part as separate rows would.
 
+use rustc_hash::FxHashMap;
+
 use super::super::levels::Levels;
 use super::super::observations::Observations;
 use super::super::terms::Column;
@@ -45,9 +47,18 @@ impl Deal {
             let count = squares + rows.weights[row] * rows.observations[row];
             groups[group] = Group { row, weight: weight + rows.weights[row], count };
         }
-        // Kish's number of observations.
-        for Group { weight, count, .. } in &mut groups {
-            *count = (*weight * *weight / count.max(f64::MIN_POSITIVE) + 0.25).floor().max(1.0);
+        // Kish's number of observations. A family's groups of one class are parts of the same ones.
+        let families = observations.family_of_group();
+        let family = |index: usize, row: usize| families.map(|own| (own[index], rows.classes[row]));
+        let mut totals = FxHashMap::<_, f64>::default();
+        for (index, Group { row, weight, .. }) in groups.iter().enumerate() {
+            family(index, *row)
+                .into_iter()
+                .for_each(|key| *totals.entry(key).or_default() += weight);
+        }
+        for (index, Group { row, weight, count }) in groups.iter_mut().enumerate() {
+            let whole = family(index, *row).map_or(*weight, |key| totals[&key]);
+            *count = (whole * *weight / count.max(f64::MIN_POSITIVE) + 0.25).floor().max(1.0);
         }
         // Passes over the columns then read them in order.
         let mut groups = Vec::from_iter(groups.into_iter().enumerate());
@@ -78,11 +89,12 @@ impl Deal {
         }
         let weight = |index: usize| groups[index].1.weight;
         keys.sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| weight(a.1).total_cmp(&weight(b.1)))
+            let family = |index: usize| families.map(|own| own[groups[index].0]);
+            let by_weight = a.0.cmp(&b.0).then_with(|| weight(a.1).total_cmp(&weight(b.1)));
+            by_weight.then_with(|| family(a.1).cmp(&family(b.1)))
         });
 
         let mut hands: [Vec<Hand>; FOLDS] = Default::default();
-        let families = observations.family_of_group();
         let mut family_seeds = vec![None; families.map_or(0, <[usize]>::len)];
         for (seed, (_, index)) in (0..).step_by(3).zip(keys) {
             let (group, Group { row, weight, count }) = groups[index];

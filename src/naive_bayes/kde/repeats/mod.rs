@@ -1,5 +1,7 @@
 //! Whether weights can be repeats, and which rows repeat.
 
+mod neighbours;
+
 use rustc_hash::FxHashSet;
 
 use super::gather::Place;
@@ -9,6 +11,7 @@ use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::runtime::{Context, spans};
 use crate::simd::tile_rows;
+pub(crate) use neighbours::{MOST_VARYING, Neighbours};
 
 /// Beyond this total, taking one from a count would be lost in rounding.
 pub(super) const MOST_REPEATS: f64 = 1e15;
@@ -28,29 +31,78 @@ pub(crate) fn are_whole(data: &Dataset) -> bool {
 
 /// The same for identical rows, and for others only by a chance of 2⁻⁶⁴.
 pub(crate) fn row_hash(cells: &[f64]) -> u64 {
-    // Adding zero leaves one kind of zero, and `min` one kind of NaN.
-    let bits = |cell: &f64| (cell + 0.0).min(f64::INFINITY).to_bits();
-    cells.iter().map(bits).fold(0, |hash, bits| fastrand::Rng::with_seed(hash ^ bits).u64(..))
+    hash(cells.iter())
 }
 
-/// How many identical rows make one observation, in each class.
+/// The same for rows that differ only in the `varying` columns.
+pub(crate) fn hash_without(cells: &[f64], varying: &[usize]) -> u64 {
+    hash(cells.iter().enumerate().filter(|(j, _)| !varying.contains(j)).map(|(_, cell)| cell))
+}
+
+fn hash<'a>(cells: impl Iterator<Item = &'a f64>) -> u64 {
+    // Adding zero leaves one kind of zero, and `min` one kind of NaN.
+    let bits = |cell: &f64| (cell + 0.0).min(f64::INFINITY).to_bits();
+    cells.map(bits).fold(0, |hash, bits| fastrand::Rng::with_seed(hash ^ bits).u64(..))
+}
+
+pub(crate) fn for_each_row(
+    data: &Dataset,
+    context: &Context,
+    mut visit: impl FnMut(usize, &[f64]),
+) -> Result<()> {
+    let mut scratch = Vec::new();
+    for rows in spans(0..data.rows(), tile_rows(data.n_features())) {
+        context.check()?;
+        let cells = data.x.read_rows(rows.clone(), &mut scratch).chunks_exact(data.n_features());
+        rows.zip(cells).for_each(|(row, cells)| visit(row, cells));
+    }
+    Ok(())
+}
+
+/// In how many of these `features` the copies of a row may differ.
+pub(super) fn most_varying(features: usize) -> usize {
+    MOST_VARYING.min(features / 2)
+}
+
+/// How many rows make one observation, in each class.
 ///
 /// Rows that tie because they were rounded are observations, and tie across classes too. Rows that
-/// repeat only within their class are copies, as whole survey weights make them.
+/// repeat only within their class are copies, as whole survey weights make them. They may differ in a
+/// few columns, such as an ID.
 pub(super) fn copies(data: &Dataset, samples: &Samples, context: &Context) -> Result<Vec<f64>> {
-    let (totals, copies) = (data.class_totals(), vec![1.0; data.n_classes()]);
-    let are_few = |class: usize, different: f64| FEWEST_COPIES * different <= totals[class];
+    let totals = data.class_totals();
     // Ties are merged once they are half of a sample, so most tables need no search.
     let least_different = |&[_, len, is_merged]: &Place| (len / (2 - is_merged)) as f64;
-    let may_repeat = |(class, own): (usize, &[Place])| {
-        own.iter().all(|place| are_few(class, least_different(place)))
+    let too_varied = |(own, &total): (&[Place], &f64)| {
+        let is_varied = |place: &&Place| FEWEST_COPIES * least_different(place) > total;
+        if total > 0.0 { own.iter().filter(is_varied).count() } else { usize::MAX }
     };
-    let mut classes = samples.places.chunks(samples.n_features()).enumerate();
+    let classes = samples.places.chunks(samples.n_features()).zip(&totals);
+    let fewest_varying = classes.map(too_varied).min().unwrap_or(usize::MAX);
+    let most = most_varying(data.n_features());
     let is_alone = totals.iter().filter(|&&total| total > 0.0).count() < 2;
-    if is_alone || !classes.any(may_repeat) || !are_whole(data) {
-        return Ok(copies);
+    let mut found = None;
+    if !is_alone && fewest_varying <= most && are_whole(data) {
+        ensure_memory("a list of the rows", &[data.rows(), 2])?;
+        let rows = Vec::from_iter((0..data.rows()).filter(|&row| data.weight(row) > 0.0));
+        if let Some(varying) = Neighbours::find(data, &rows, most, context)?.varying(|_| true) {
+            found = copies_but_for(varying, data, &totals, context)?;
+        }
+        if found.is_none() && fewest_varying == 0 {
+            found = copies_but_for(&[], data, &totals, context)?;
+        }
     }
+    Ok(found.unwrap_or_else(|| vec![1.0; totals.len()]))
+}
 
+/// The same for rows that differ only in the `varying` columns, if any class has such copies.
+fn copies_but_for(
+    varying: &[usize],
+    data: &Dataset,
+    totals: &[f64],
+    context: &Context,
+) -> Result<Option<Vec<f64>>> {
+    let are_few = |class: usize, different: f64| FEWEST_COPIES * different <= totals[class];
     let (mut seen, mut scratch) = (FxHashSet::default(), Vec::new());
     let mut different = vec![0.0; totals.len()];
     for rows in spans(0..data.rows(), tile_rows(data.n_features())) {
@@ -61,17 +113,18 @@ pub(super) fn copies(data: &Dataset, samples: &Samples, context: &Context) -> Re
         let cells = data.x.read_rows(rows.clone(), &mut scratch).chunks_exact(data.n_features());
         for (row, cells) in rows.zip(cells).filter(|&(row, _)| data.weight(row) > 0.0) {
             different[data.class(row)] +=
-                f64::from(seen.insert((row_hash(cells), data.class(row))));
+                f64::from(seen.insert((hash_without(cells, varying), data.class(row))));
         }
         if !(0..totals.len()).any(|class| are_few(class, different[class])) {
-            return Ok(copies);
+            return Ok(None);
         }
     }
     let (mut keys, mut shared) = (Vec::from_iter(seen), vec![0.0; totals.len()]);
     keys.sort_unstable();
     let mixed = keys.chunk_by(|a, b| a.0 == b.0).filter(|identical| identical.len() > 1);
     mixed.flatten().for_each(|&(_, class)| shared[class] += 1.0);
-    Ok(copies_among(&totals, &different, &shared))
+    let copies = copies_among(totals, &different, &shared);
+    Ok(copies.iter().any(|&own| own > 1.0).then_some(copies))
 }
 
 /// The same, from each class's weight, its different rows, and those that another class has too.

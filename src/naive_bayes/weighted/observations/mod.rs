@@ -8,46 +8,62 @@
 //! - the columns are too fine for rows to coincide by chance;
 //! - the rows are listed as a sample is, and not as a table is;
 //! - all the counts have a common factor;
-//! - identical rows agree on their class far more often than a model of them can explain.
+//! - rows come in [`clumps`], and agree on their class far more often than a model can explain.
 //!
-//! Copies that differ in a few columns are [`Families`], and each is one observation too.
+//! Copies that differ in a few columns are [`Families`]. If the other columns are coarse, they are
+//! found as [`clumps`] or [`runs`], and are
+//! [`suspects`] until their [`counts`] show one of the last two signs. `benches/copies.py` measures
+//! all these rules.
+
+mod clumps;
+mod counts;
+mod runs;
+mod suspects;
 
 use rustc_hash::FxHashMap;
 
-use super::families::{Families, for_each_row};
+use super::families::{Families, Kinship};
 use super::kind::ColumnKind;
 use super::levels::Levels;
 use crate::error::Result;
 use crate::matrix::Dataset;
-use crate::naive_bayes::kde::repeats::{CHANCE, are_whole, row_hash};
+use crate::memory::ensure_memory;
+use crate::naive_bayes::kde::repeats::{CHANCE, are_whole, for_each_row, row_hash};
 use crate::runtime::Context;
+use clumps::Clumps;
+use counts::{Counts, Tally, observations_in};
+use suspects::Suspects;
 
 /// A class with fewer different rows shows no typical weight, and no common factor.
 const FEWEST_GROUPS: usize = 10;
-/// A group this many times its class's upper decile is a common case, such as a row of zeros.
-const CROWD: f64 = 20.0;
+/// A group or a family this many times the upper decile of its kind is a common case, such as a row of zeros.
+pub(super) const CROWD: f64 = 20.0;
 /// With fewer categories, a column that fixes all the others is a grouping and not the rows' names.
 const FEWEST_NAMES: usize = 64;
-/// One observation seldom weighs more than this many times the lightest fiftieth of them.
-const WEIGHT_RANGE: f64 = 20.0;
 /// Few of a survey's weights are lighter than this.
 const LIGHT_WEIGHT: f64 = 5.0;
 /// Fewer copies of each observation leak too little to be worth another fit.
 const LEAST_COPIES: f64 = 1.5;
-/// Chance seldom makes this many standard deviations more patterns unanimous than expected.
-const TELLING_DEVIATIONS: f64 = 4.0;
 /// No estimate of the copies leaves fewer observations than this.
 const FEWEST_OBSERVATIONS: f64 = 64.0;
+/// What the patterns, and then the families made of them, take for each row.
+const CLUMP_WORDS: usize = 24;
 
 /// Identical rows of one class.
 struct Group {
     /// Identical rows of any class have the same pattern.
-    pattern: usize,
+    pattern: u64,
     class: usize,
     /// Any one of the rows.
     row: usize,
     rows: usize,
     weight: f64,
+}
+
+/// Counts that are taken as separate observations, until a model of them says otherwise.
+enum Doubt {
+    Groups(Counts),
+    Families(Suspects),
 }
 
 /// The training rows, gathered into groups, and what one observation of each group weighs.
@@ -57,8 +73,7 @@ pub(super) struct Observations {
     group_of_row: Vec<usize>,
     units: Vec<f64>,
     are_whole: bool,
-    /// Whether groups are taken to hold many observations, and that is yet to be checked.
-    are_counts: bool,
+    doubt: Option<Doubt>,
     families: Option<Families>,
 }
 
@@ -67,24 +82,74 @@ impl Observations {
         let (groups, group_of_row) = gather(data, context)?;
         let (are_whole, units) = (are_whole(data), vec![0.0; groups.len()]);
         let rows = Vec::from_iter(groups.iter().map(|group| group.row));
-        let families = Families::find(data, &rows, levels, context)?;
-        let has_families = families.is_some();
-        let mut found =
-            Self { groups, group_of_row, units, are_whole, are_counts: false, families };
-        if found.groups.len() == data.rows() && !data.is_weighted() && !has_families {
-            return Ok(found);
+        let kinship = Families::find(data, &rows, levels, context)?;
+        let may_clump = matches!(kinship, Kinship::Unclear);
+        let families = if let Kinship::Found(families) = kinship { Some(families) } else { None };
+        let mut found = Self { groups, group_of_row, units, are_whole, doubt: None, families };
+        if found.groups.len() < data.rows() || data.is_weighted() || found.families.is_some() {
+            found.weigh_groups(data, levels);
         }
-        let mut weights = vec![Vec::new(); data.n_classes()];
-        found.groups.iter().for_each(|group| weights[group.class].push(group.weight));
-        if has_families || !found.coincide_by_chance(&weights, levels) {
-            found.take_groups_as_copies(weights);
-        } else if are_whole && found.lists_a_sample(data, levels) {
-            found.are_whole = false;
-        } else if are_whole {
-            found.are_counts = true;
-            found.take_common_factors(&weights);
+        if may_clump {
+            found.look_for_clumps(data, &rows, levels, context)?;
         }
         Ok(found)
+    }
+
+    /// Keeps the doubt about whole rows only if they clump, and else turns it to parts of rows.
+    fn look_for_clumps(
+        &mut self,
+        data: &Dataset,
+        rows: &[usize],
+        levels: &[Levels],
+        context: &Context,
+    ) -> Result<()> {
+        ensure_memory("the patterns of the rows", &[data.rows(), CLUMP_WORDS])?;
+        let Some(names) = clumps::names(data, rows, levels, context)? else { return Ok(()) };
+        let counts = Vec::from_iter((0..rows.len()).map(|group| self.count(group)));
+        let clumps = Clumps::find((rows, &counts), &names, levels, context)?;
+        if let Some(whole) = clumps.as_ref().filter(|own| own.varying.is_empty()) {
+            if let Some(Doubt::Groups(counts)) = &mut self.doubt {
+                counts.most_copies = whole.most_copies;
+            }
+            return Ok(());
+        }
+        let mut found = Vec::new();
+        for &column in names.iter().filter(|&&column| levels[column].is_ordered()) {
+            context.check()?;
+            found.extend(runs::find(data, rows, levels, column));
+        }
+        self.doubt =
+            found.into_iter().chain(clumps).min_by_key(|own| own.varying.len()).map(|own| {
+                Doubt::Families(Suspects::new(
+                    (&self.groups, &counts),
+                    own,
+                    levels,
+                    data.n_classes(),
+                ))
+            });
+        Ok(())
+    }
+
+    fn weigh_groups(&mut self, data: &Dataset, levels: &[Levels]) {
+        let mut weights = vec![Vec::new(); data.n_classes()];
+        self.groups.iter().for_each(|group| weights[group.class].push(group.weight));
+        if self.families.is_some() || !self.coincide_by_chance(&weights, levels) {
+            self.take_groups_as_copies(weights);
+        } else if self.are_whole && self.lists_a_sample(data, levels) {
+            self.are_whole = false;
+        } else if self.are_whole {
+            let tally =
+                |&Group { pattern, class, weight, .. }| Tally { pattern, class, count: weight };
+            let counts = Counts::new(self.groups.iter().map(tally).collect(), data.n_classes());
+            self.units = self.groups.iter().map(|group| counts.factors[group.class]).collect();
+            self.doubt = Some(Doubt::Groups(counts));
+        }
+    }
+
+    /// How many observations a group holds. Without a unit, each of its rows is one.
+    fn count(&self, group: usize) -> f64 {
+        let (Group { rows, weight, .. }, unit) = (&self.groups[group], self.units[group]);
+        if unit > 0.0 { (weight / unit).round().max(1.0) } else { *rows as f64 }
     }
 
     /// The weight of one observation of each row.
@@ -196,70 +261,30 @@ impl Observations {
         }
     }
 
-    fn take_common_factors(&mut self, weights: &[Vec<f64>]) {
-        // A table whose rows were given round totals by design has common factors too.
-        let mut totals = Vec::from_iter(self.patterns().map(total));
-        totals.sort_unstable_by(f64::total_cmp);
-        totals.dedup();
-        let is_telling = |own: &Vec<f64>| own.len() >= 2 * FEWEST_GROUPS;
-        let is_sample = totals.len() > 2 && self.groups.len() >= 3 * FEWEST_GROUPS;
-        let pooled = if is_sample { common_factor(&weights.concat()) } else { 1.0 };
-        let factor = |own| if is_sample && is_telling(own) { common_factor(own) } else { pooled };
-        let factors = Vec::from_iter(weights.iter().map(factor));
-        self.units = self.groups.iter().map(|group| factors[group.class]).collect();
-    }
-
     /// Checks counts against a model of them, and returns whether they proved to be copies.
     ///
-    /// `chances` writes a row's probability of each `present` class. Rows of one pattern that all have the same
-    /// class are no surprise if the model expects it. If they do surprise, the counts' variance over
-    /// that of independent rows is the size of an observation, as in Wedderburn's (1974)
-    /// quasi-likelihood.
+    /// `chances` writes a row's probability of each `present` class.
     pub fn revise(&mut self, present: &[usize], chances: impl Fn(usize, &mut [f64])) -> bool {
-        if !std::mem::take(&mut self.are_counts) {
-            return false;
-        }
-        let position = |group: &Group| present.partition_point(|&class| class < group.class);
-        let mut factors = vec![1.0; present.len()];
-        self.groups
-            .iter()
-            .zip(&self.units)
-            .for_each(|(group, &unit)| factors[position(group)] = unit);
-        let count = |group: &Group| group.weight / factors[position(group)];
-        let (mut surprise, mut noise, mut squares, mut variance) = (0.0, 0.0, 0.0, 0.0);
-        let mut shares = vec![0.0; present.len()];
-        for groups in self.patterns() {
-            let size: f64 = groups.iter().map(count).sum();
-            if size == 1.0 {
-                continue;
+        let observations = match self.doubt.take() {
+            None => None,
+            Some(Doubt::Groups(counts)) => {
+                let copies =
+                    counts.copies(present, |own, out| chances(self.groups[own.start].row, out));
+                let each = |copies| {
+                    (0..self.groups.len())
+                        .map(|group| observations_in(self.count(group), copies))
+                        .collect()
+                };
+                copies.map(each)
             }
-            chances(groups[0].row, &mut shares);
-            shares.iter_mut().zip(&factors).for_each(|(share, factor)| *share /= factor);
-            let sum: f64 = shares.iter().sum();
-            shares.iter_mut().for_each(|share| *share /= sum);
-            let unanimous: f64 = shares.iter().map(|share| share.powf(size)).sum();
-            surprise += f64::from(groups.len() == 1) - unanimous;
-            noise += unanimous * (1.0 - unanimous);
-            variance += size * shares.iter().map(|share| share * (1.0 - share)).sum::<f64>();
-            groups.iter().for_each(|group| shares[position(group)] -= count(group) / size);
-            squares += shares.iter().map(|error| (size * error).powi(2)).sum::<f64>();
-        }
-        if surprise < TELLING_DEVIATIONS * (1.0 + noise.max(0.0)).sqrt() {
-            return false;
-        }
-        // A model that is too simple is surprised too. But then some groups are small, or patterns
-        // still hold crowds of observations, which copies would not make unanimous.
-        let mut counts = Vec::from_iter(self.groups.iter().map(count));
-        let total: f64 = counts.iter().sum();
-        let largest = (WEIGHT_RANGE * quantile(&mut counts, 0.02)).min(total / FEWEST_OBSERVATIONS);
-        let copies = (squares / variance).min(largest);
-        if copies < LEAST_COPIES || total / copies > CROWD * self.patterns().count() as f64 {
-            return false;
-        }
-        // Leaving out too little leaks and too much does not, so in doubt a group is fewer observations.
-        for (unit, group) in self.units.iter_mut().zip(&self.groups) {
-            *unit = group.weight / (count(group) / copies + 0.25).floor().max(1.0);
-        }
+            Some(Doubt::Families(suspects)) => {
+                let observations;
+                (self.families, observations) = suspects.into_families(present, chances).unzip();
+                observations
+            }
+        };
+        let Some(observations) = observations else { return false };
+        self.units = self.groups.iter().zip(observations).map(|(own, n)| own.weight / n).collect();
         true
     }
 }
@@ -270,34 +295,17 @@ fn gather(data: &Dataset, context: &Context) -> Result<(Vec<Group>, Vec<usize>)>
     for_each_row(data, context, |row, cells| keys.push((row_hash(cells), data.class(row), row)))?;
     keys.sort_unstable_by_key(|&(hash, class, _)| (hash, class));
     let (mut groups, mut group_of_row) = (Vec::with_capacity(keys.len()), vec![0; keys.len()]);
-    for (pattern, identical) in keys.chunk_by(|a, b| a.0 == b.0).enumerate() {
-        for members in identical.chunk_by(|a, b| a.1 == b.1) {
-            let (_, class, row) = members[0];
-            members.iter().for_each(|&(.., row)| group_of_row[row] = groups.len());
-            let weight = members.iter().map(|&(.., row)| data.weight(row)).sum();
-            groups.push(Group { pattern, class, row, rows: members.len(), weight });
-        }
+    for members in keys.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+        let (pattern, class, row) = members[0];
+        members.iter().for_each(|&(.., row)| group_of_row[row] = groups.len());
+        let weight = members.iter().map(|&(.., row)| data.weight(row)).sum();
+        groups.push(Group { pattern, class, row, rows: members.len(), weight });
     }
     Ok((groups, group_of_row))
 }
 
-fn total(groups: &[Group]) -> f64 {
-    groups.iter().map(|group| group.weight).sum()
-}
-
 /// The value that has this share of the others below it.
-fn quantile(values: &mut [f64], share: f64) -> f64 {
+pub(super) fn quantile(values: &mut [f64], share: f64) -> f64 {
     let rank = (share * (values.len() - 1) as f64) as usize;
     *values.select_nth_unstable_by(rank, f64::total_cmp).1
-}
-
-/// Euclid's algorithm, on whole numbers.
-fn common_factor(counts: &[f64]) -> f64 {
-    counts.iter().fold(0.0, |mut factor, &count| {
-        let mut rest = count;
-        while rest > 0.0 {
-            (factor, rest) = (rest, factor % rest);
-        }
-        factor
-    })
 }
