@@ -43,6 +43,7 @@ mod model;
 mod monotone;
 mod observations;
 mod pairs;
+mod panels;
 mod quasi_newton;
 mod readings;
 mod regression;

@@ -5,10 +5,8 @@ use super::shared_slopes::SharedSlopes;
 use super::terms::Term;
 use crate::Convergence;
 use crate::error::{Error, Result};
-use crate::matrix::{Dataset, Matrix, Order};
-use crate::solver::loss::BinaryLogLoss;
+use crate::solver::Penalty;
 use crate::solver::newton::{Limits, minimize};
-use crate::solver::{Intercept, LinearModel, Penalty, Problem, Settings};
 
 /// As `LogisticRegression`'s `tol`. The ridge and the bounded terms make the problem easy.
 const TOLERANCE: f64 = 1e-5;
@@ -60,7 +58,6 @@ fn fit_within(
     lasso: f64,
     start: &[f64],
 ) -> Result<Vec<f64>> {
-    let unfinished = Error::NotConverged { steps };
     let (rows, context) = (loss.rows, loss.context);
     let (slopes, intercepts) = start.split_at(start.len() - rows.n_scores());
     let mut start = [slopes, &vec![0.0; kinds.len() - slopes.len()], intercepts].concat();
@@ -77,29 +74,6 @@ fn fit_within(
         start = minimum.point;
     }
 
-    if rows.n_scores() == 1 {
-        // With one score, the terms are the columns of an ordinary linear model.
-        let x = Matrix::new(loss.terms, rows.len(), kinds.len(), Order::ColumnMajor)?;
-        let data = Dataset::new(x, &rows.classes, 2)?.with_weights(&rows.weights)?;
-        let factors = Vec::from_iter(kinds.iter().map(|(_, kind)| kind.penalty_factor()));
-        let settings = Settings {
-            c: (lasso + RIDGE).recip(),
-            l1_ratio: lasso / (lasso + RIDGE),
-            factors: &factors,
-            bounds: &penalty.bounds[..kinds.len()],
-            tol: TOLERANCE,
-            max_iter: steps,
-        };
-        let (slopes, intercepts) = start.split_at(kinds.len());
-        let start = LinearModel { coefficients: slopes.into(), intercepts: intercepts.into() };
-        let solve = |problem: &mut Problem| problem.solve(&settings, Some(&start));
-        let fit = Problem::with_data(&data, &BinaryLogLoss, Intercept::Free, context, solve)?;
-        return match fit.convergence {
-            Convergence::Unfinished | Convergence::Separated => Err(unfinished),
-            _ => Ok([fit.model.coefficients(), fit.model.intercepts()].concat()),
-        };
-    }
-
     // A certificate costs one more Hessian, and is asked for only if the steps do not die away.
     for is_proved in [false, true] {
         let limits = Limits { is_proved, ..limits(TOLERANCE, steps) };
@@ -109,7 +83,7 @@ fn fit_within(
             _ => return Ok(minimum.point),
         }
     }
-    Err(unfinished)
+    Err(Error::NotConverged { steps })
 }
 
 /// Of `len` coordinates, those after the terms are free.
@@ -139,6 +113,7 @@ fn blocks(kinds: &[(usize, Term)], len: usize) -> Vec<Vec<usize>> {
 mod tests {
     use super::super::rows::LabelledRows;
     use super::*;
+    use crate::matrix::{Dataset, Matrix, Order};
     use crate::runtime::Context;
 
     #[test]

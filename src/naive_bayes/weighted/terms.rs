@@ -6,6 +6,7 @@
 //! regression meets the term as new rows will.
 
 use super::levels::Levels;
+use super::panels::{read_column, set_column};
 use super::rows::LabelledRows;
 use super::smoother::Smoother;
 use crate::linalg::dot;
@@ -190,11 +191,20 @@ impl Column<'_> {
     fn sums_by_level(self, by_row: &[f64]) -> Vec<f64> {
         let series = by_row.chunks_exact(self.rows.len());
         let mut sums = vec![0.0; series.len() * self.levels.len()];
-        for (sums, values) in sums.chunks_exact_mut(self.levels.len()).zip(series) {
-            for ((&level, value), weight) in
-                self.levels.of_row.iter().zip(values).zip(&self.rows.weights)
-            {
-                sums[level as usize] += weight * value;
+        let (mut outs, cells) = (sums.chunks_exact_mut(self.levels.len()).zip(series), || {
+            self.levels.of_row.iter().map(|&level| level as usize).zip(&self.rows.weights)
+        });
+        // A sum waits for the one before it at its level, so two series take as long as one.
+        while let Some((sums, values)) = outs.next() {
+            let Some((more_sums, more)) = outs.next() else {
+                cells()
+                    .zip(values)
+                    .for_each(|((level, weight), value)| sums[level] += weight * value);
+                break;
+            };
+            for ((level, weight), (value, other)) in cells().zip(values.iter().zip(more)) {
+                sums[level] += weight * value;
+                more_sums[level] += weight * other;
             }
         }
         sums
@@ -211,36 +221,31 @@ impl Column<'_> {
     ) -> Vec<f64> {
         let (Levels { of_row, .. }, levels) = (self.levels, self.levels.len());
         let (mut tile, width) = (Panels::default(), sums.len() / levels);
+        let mut rest = Vec::new();
         for rows in spans(0..self.rows.len(), tile_rows(width)) {
             let left_out = &self.left_out[rows.clone()];
             tile.reshape(rows.len(), width);
             let series = sums.chunks_exact(levels).zip(by_row.chunks_exact(self.rows.len()));
             for (index, (sums, own)) in series.enumerate() {
                 let cells = of_row[rows.clone()].iter().zip(&own[rows.clone()]).zip(left_out);
-                let rest = cells.map(|((&level, own), weight)| sums[level as usize] - weight * own);
-                set_column(&mut tile, index, rest);
+                rest.clear();
+                rest.extend(
+                    cells.map(|((&level, own), weight)| sums[level as usize] - weight * own),
+                );
+                set_column(&mut tile, index, &rest);
             }
             to_scores(&mut tile);
             for (score, out) in out.chunks_exact_mut(self.rows.len()).enumerate() {
-                for (group, out) in out[rows.clone()].chunks_mut(LANES).enumerate() {
-                    out.iter_mut().zip(tile.at(group, 1 + score).0).for_each(|(out, x)| *out = x);
-                }
+                read_column(&tile, 1 + score, &mut out[rows.clone()]);
             }
         }
         tile.reshape(levels, width);
         for (index, sums) in sums.chunks_exact(levels).enumerate() {
-            set_column(&mut tile, index, sums.iter().copied());
+            set_column(&mut tile, index, sums);
         }
         to_scores(&mut tile);
         let cells = 0..self.rows.n_scores() * levels;
         cells.map(|cell| tile.cell(cell % levels, 1 + cell / levels)).collect()
-    }
-}
-
-#[inline(always)]
-fn set_column(tile: &mut Panels, column: usize, mut values: impl Iterator<Item = f64>) {
-    for group in 0..tile.groups() {
-        *tile.at_mut(group, column) = Lanes(std::array::from_fn(|_| values.next().unwrap_or(0.0)));
     }
 }
 
