@@ -8,7 +8,7 @@ use crate::linalg::{Row, add_scaled, dot};
 use crate::matrix::{Dataset, Matrix, Sparse, in_runs};
 use crate::memory::{ensure_memory, zeros};
 use crate::runtime::{Blocks, Context, is_worth_threads, spans, thread_limit};
-use crate::simd::{LANES, RowReader, prefetch_row, tile_rows};
+use crate::simd::{LANES, RowReader, prefetch_row, tile_rows, vectorized};
 
 pub(crate) struct Counts<'a> {
     /// The weighted count of each slot, class after class.
@@ -94,7 +94,9 @@ fn tally_flags(
     let has_tallies = !data.is_weighted() && sparse.values().len() / data.n_classes() >= width;
     by_class(data, sparse, width, context, |row, (indices, values), counts, scratch| {
         let is_present = |&value: &f64| (value > threshold) & (value < f64::INFINITY);
-        if has_tallies && values.iter().fold(true, |all, value| all & is_present(value)) {
+        if has_tallies
+            && vectorized!(_ => values.iter().fold(true, |all, value| all & is_present(value)))
+        {
             scratch.tally(indices, values, counts);
             return Ok(());
         }
@@ -214,7 +216,7 @@ fn by_class(
         Ok((class, extra))
     })?;
     for (class, extra) in extras {
-        add_scaled(&mut table[class * width..][..extra.len()], 1.0, &extra);
+        vectorized!(_ => add_scaled(&mut table[class * width..][..extra.len()], 1.0, &extra));
     }
     Ok(table)
 }

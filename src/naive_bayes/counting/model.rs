@@ -8,7 +8,7 @@ use super::contrast::Contrast;
 use super::counts::Counts;
 use super::family::{CountFamily, binarized, category, starts};
 use super::joint::Joint;
-use super::smoothing::{Vocabulary, log_priors, log_probabilities};
+use super::smoothing::{Vocabulary, log_priors, log_probabilities, sum_of_counts};
 use crate::error::{Error, Result, ensure_non_negative, ensure_size};
 #[cfg(feature = "python")]
 use crate::leads::Lead;
@@ -87,14 +87,10 @@ impl<'a> CountNb<'a> {
         context: &Context,
     ) -> Result<Self> {
         ensure_table(counts.table.len(), counts.totals.len(), params.family, &counts.sizes)?;
-        let is_sound =
-            |counts: &[f64]| counts.iter().fold(true, |all, &count| all & (count >= 0.0));
-        if !is_sound(&counts.table) || !is_sound(&counts.totals) {
-            return Err(Error::CorruptModel("a count is negative or NaN"));
-        }
         let tables = if matches!(params.family, CountFamily::Complement { .. }) { 2 } else { 1 };
         let words = tables * counts.table.len() + counts.totals.len() + 2 * counts.sizes.len();
         ensure_memory("a table of log probabilities", &[words])?;
+        sum_of_counts(&counts.totals)?;
         let priors = log_priors(params.priors.as_deref(), &counts.totals)?;
         let table = log_probabilities(counts, params.family, &params.alpha, vocabulary, context)?;
         Self::new(params.family, table.into(), priors.into(), &counts.sizes)

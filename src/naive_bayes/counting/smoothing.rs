@@ -45,10 +45,9 @@ pub(super) fn log_probabilities(
         ensure_size("alpha", alpha.len(), width)?;
     }
     alpha.iter().try_for_each(|&alpha| ensure_non_negative("alpha", alpha))?;
-    let vocabulary = vocabulary.unwrap_or_else(|| Vocabulary {
-        words: width,
-        sums: counts.table.chunks_exact(width).map(sum).collect(),
-    });
+    let is_threaded = is_worth_threads(4 * counts.table.len());
+    let sums = context.map(is_threaded, counts.table.chunks_exact(width), sum_of_counts)?;
+    let vocabulary = vocabulary.unwrap_or(Vocabulary { words: width, sums });
     ensure_size("the sums of the counts", vocabulary.sums.len(), counts.totals.len())?;
     let (counted, Vocabulary { words, sums }) = match family {
         CountFamily::Complement { .. } => {
@@ -59,12 +58,12 @@ pub(super) fn log_probabilities(
     let added = if let [alpha] = alpha { alpha * words as f64 } else { sum(alpha) };
     let (starts, mut table) = (starts(&counts.sizes), zeros(counted.len()));
     let rows = table.chunks_exact_mut(width).zip(counted.chunks_exact(width)).enumerate();
-    context.for_each(is_worth_threads(4 * counted.len()), rows, |(class, (row, own))| {
+    context.for_each(is_threaded, rows, |(class, (row, own))| {
         let cells = row.iter_mut().zip(own);
-        match *alpha {
+        vectorized!(_ => match *alpha {
             [alpha] => cells.for_each(|(cell, count)| *cell = count + alpha),
             _ => cells.zip(alpha).for_each(|((cell, count), alpha)| *cell = count + alpha),
-        }
+        });
         match family {
             CountFamily::Multinomial => to_log_shares_of(row, sums[class] + added, words),
             CountFamily::Complement { norm } => to_log_shares_of(row, sums[class] + added, words)
@@ -94,6 +93,12 @@ pub(super) fn log_priors(given: Option<&[f64]>, totals: &[f64]) -> Result<Vec<f6
     priors.iter().try_for_each(|&prior| ensure_non_negative("a prior", prior))?;
     ensure_positive("the sum of the priors", priors.iter().sum())?;
     Ok(priors.iter().map(|prior| prior.ln()).collect())
+}
+
+/// Refuses counts that no fit could have made.
+pub(super) fn sum_of_counts(counts: &[f64]) -> Result<f64> {
+    let is_sound = vectorized!(_ => counts.iter().fold(true, |all, &count| all & (count >= 0.0)));
+    if is_sound { Ok(sum(counts)) } else { Err(Error::CorruptModel("a count is negative or NaN")) }
 }
 
 fn sum(counts: &[f64]) -> f64 {
