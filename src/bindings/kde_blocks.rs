@@ -94,6 +94,22 @@ pub fn kde_near_quartiles<'py>(
 }
 
 #[pyfunction]
+pub fn kde_neighbours(
+    py: Python,
+    data: TrainingSet,
+    probes: Floats,
+) -> PyResult<rows::Differences> {
+    let mut holder = None;
+    let (data, probes) = (data.view(&mut holder)?, flat(&probes)?);
+    run(py, |context| rows::differences(&data, probes, context))
+}
+
+#[pyfunction]
+pub fn kde_varying(neighbours: rows::Differences, features: usize) -> Vec<usize> {
+    rows::varying(neighbours, features)
+}
+
+#[pyfunction]
 pub fn kde_lowest_hashes<'py>(
     py: Python<'py>,
     data: TrainingSet,

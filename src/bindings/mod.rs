@@ -39,7 +39,7 @@ mod _ferrofit {
         kde::{kde_fit, kde_model},
         kde_blocks::{
             kde_brackets, kde_copies, kde_fit_summaries, kde_lowest_hashes, kde_merge,
-            kde_near_quartiles, kde_summarise,
+            kde_near_quartiles, kde_neighbours, kde_summarise, kde_varying,
         },
         labels::{are_all_text, number_items, number_objects, renumber},
         linear_svc::linear_svc_fit,

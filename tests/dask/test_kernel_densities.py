@@ -111,9 +111,10 @@ def test_few_values_give_the_same_model():
 
 
 @pytest.mark.parametrize("rows", [200, 10_000])
-def test_copies_in_other_blocks_are_one_observation(rows):
+@pytest.mark.parametrize("has_id", [False, True])
+def test_copies_in_other_blocks_are_one_observation(rows, has_id):
     X, y = blobs(rows, 3, 2)
-    copied = np.tile(X, (5, 1))
+    copied = np.c_[np.tile(X, (5, 1)), np.arange(5 * rows) * has_id]
     (lazy, reads), labels = counting_reads(copied, 5), da.from_array(np.tile(y, 5))
     model = ferrofit.dask.fit(KernelNB(), lazy, labels)
     assert_allclose(model.bandwidth_, KernelNB().fit(copied, np.tile(y, 5)).bandwidth_, 1e-9)

@@ -1,19 +1,39 @@
 """What the kernel densities' rule for copies needs to know of rows that repeat in any blocks."""
 
 from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ferrofit import _ferrofit
 from ferrofit._targets import TrainingSet
-from ferrofit._validation import Floats
+from ferrofit._validation import Floats, as_floats
 
 #: So many hashes count a class's different rows to 1.6 %, which rules copies out of most tables.
 FEW_HASHES = 1 << 12
 #: Up to so many different rows the count is exact, and beyond it within about 0.1 %.
 MANY_HASHES = 1 << 20
+#: A probe keeps so many sets of columns of each size, so that they do not grow with the blocks.
+_MOST_OF_A_SIZE = 32
 _RANGE = 2.0**64
+
+#: For each probe, the sets of columns in which alone another row differs from it.
+Neighbours: TypeAlias = list[list[list[int]]]
+
+
+def find_neighbours(probes: Floats, data: TrainingSet) -> Neighbours:
+    return _ferrofit.kde_neighbours(data, as_floats(probes.copy()))
+
+
+def merged_neighbours(parts: list[Neighbours]) -> Neighbours:
+    probes = ({tuple(own) for part in probe for own in part} for probe in zip(*parts, strict=True))
+    by_size = (groupby(sorted(sorted(probe), key=len), len) for probe in probes)
+    return [
+        [list(own) for _, sets in probe for own in islice(sets, _MOST_OF_A_SIZE)]
+        for probe in by_size
+    ]
 
 
 def _lowest(hashes: NDArray[np.uint64], count: int) -> NDArray[np.uint64]:
@@ -30,7 +50,10 @@ class RowHashes:
     by_class: list[NDArray[np.uint64]] | None
 
     @staticmethod
-    def of(most: int, data: TrainingSet) -> "RowHashes":
+    def of(most: int, varying: tuple[int, ...], data: TrainingSet) -> "RowHashes":
+        """Rows count as the same if they differ only in the `varying` columns."""
+        if varying:
+            data = data._replace(X=np.delete(np.asarray(data.X), varying, axis=1))
         return RowHashes(most, _ferrofit.kde_lowest_hashes(data, most))
 
     @staticmethod

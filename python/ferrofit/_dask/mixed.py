@@ -18,8 +18,8 @@ from ferrofit import _ferrofit
 from ferrofit._base import atomic
 from ferrofit._columns import column_labels, naming_columns
 from ferrofit._dask.kernel import Outline, check_bandwidth, fit_densities
-from ferrofit._dask.reading import FEW_AT_ONCE, Block, Census, TrainingBlocks
-from ferrofit._dask.rows import columns_of, merged_witnesses, witnesses
+from ferrofit._dask.reading import FEW_AT_ONCE, Block, Bulky, Census, TrainingBlocks
+from ferrofit._dask.rows import Probes, columns_of, merged_witnesses, witnesses
 from ferrofit._input.categories import is_gap
 from ferrofit._input.column import Column
 from ferrofit._input.text import PLAIN
@@ -55,7 +55,7 @@ class _Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Sums:
+class _Sums(Bulky):
     """What the families need of some rows, if the columns have this `meaning`."""
 
     meaning: tuple[Any, ...]
@@ -67,7 +67,9 @@ class _Sums:
     outline: Outline | None
 
     @staticmethod
-    def of(model: MixedNB, columns: list[Column], data: TrainingSet, census: Census) -> "_Sums":
+    def of(
+        model: MixedNB, columns: list[Column], data: TrainingSet, census: Census, probes: Any = None
+    ) -> "_Sums":
         tallies = {n: _Tally.of(columns[n], data) for n in model._positions("categorical")}
         moments, outline = {}, None
         for kind in ("gaussian", "poisson", "kde"):
@@ -76,7 +78,7 @@ class _Sums:
             own = data._replace(X=model._cells(columns, kind))
             with naming_columns(model._labels(kind)):
                 if kind == "kde":
-                    outline = Outline.of(own, census)
+                    outline = Outline.of(own, census, probes)
                 else:
                     moments[kind] = class_moments(own)[0]
         return _Sums(_meaning(model), census, tallies, moments, outline)
@@ -102,9 +104,10 @@ class _Sums:
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _Survey(Bulky):
     census: Census
     witnesses: Any
+    probes: Probes
     #: None unless the types of all the blocks give their columns the same meaning.
     sums: _Sums | None
 
@@ -120,9 +123,12 @@ def fit_mixed(estimator: MixedNB, blocks: TrainingBlocks) -> MixedNB:
     survey.census.describe(estimator)
     estimator._prepare(totals.copy())
     reader = _reader(estimator)
+    probes = reader._cells(columns_of(survey.probes.X), "kde")
     sums = survey.sums
     if sums is None or sums.meaning != _meaning(estimator):
-        sums = blocks.read(partial(_block_sums, reader), _Sums.merged, FEW_AT_ONCE).compute()
+        sums = blocks.read(
+            partial(_block_sums, reader, probes), _Sums.merged, FEW_AT_ONCE
+        ).compute()
 
     _fit_categories(estimator, columns, sums.tallies)
     if "poisson" in sums.moments:
@@ -135,7 +141,7 @@ def fit_mixed(estimator: MixedNB, blocks: TrainingBlocks) -> MixedNB:
     if sums.outline:
         read = partial(blocks.do, partial(_kernel_rows, reader, classes))
         with estimator._member(KernelNB(), "kde") as kernel:
-            fit_densities(kernel, reader._labels("kde"), sums.outline, read)
+            fit_densities(kernel, reader._labels("kde"), sums.outline, probes, read)
     return estimator
 
 
@@ -168,7 +174,8 @@ def _survey(block: Block) -> _Survey:
     with suppress(ValueError):
         if _are_few(columns[n]._distinct[0] for n in model._positions("categorical")):
             sums = _Sums.of(model, columns, data, census)
-    return _Survey(census, witnesses(block.X, columns), sums)
+    probes = Probes.of(block.X, data, block.number)
+    return _Survey(census, witnesses(block.X, columns), probes, sums)
 
 
 def _merged_surveys(parts: list[_Survey]) -> _Survey:
@@ -178,6 +185,7 @@ def _merged_surveys(parts: list[_Survey]) -> _Survey:
     return _Survey(
         Census.merged([part.census for part in parts]),
         merged_witnesses([part.witnesses for part in parts]),
+        Probes.merged([part.probes for part in parts]),
         _Sums.merged(sums) if agree and are_few else None,
     )
 
@@ -186,8 +194,8 @@ def _are_few(columns: Iterable[Sized]) -> bool:
     return all(len(cells) <= _MOST_UNDECIDED_CELLS for cells in columns)
 
 
-def _block_sums(reader: MixedNB, block: Block) -> _Sums:
-    return _Sums.of(reader, *block.read_table())
+def _block_sums(reader: MixedNB, probes: Floats, block: Block) -> _Sums:
+    return _Sums.of(reader, *block.read_table(), probes)
 
 
 def _kernel_rows(reader: MixedNB, classes: NDArray[Any], block: Block) -> TrainingSet:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from sklearn.base import BaseEstimator
 
 from ferrofit._input.column import Column
 from ferrofit._input.tables import read_columns
+from ferrofit._targets import TrainingSet
+from ferrofit._validation import Floats
 
 #: A column with more different cells than this is judged by a fair sample of them.
 MOST_CELLS = 1024
 _MOST_SHAPES = 256
+_PROBES = 32
 _LEADING_ZERO = re.compile(r"(?<![\d.,])0")
 _NINES = str.maketrans("012345678", "9" * 9)
 
@@ -76,3 +80,26 @@ def _lowest_hashes(texts: list[str], count: int) -> NDArray[np.intp]:
     # Python's own hash differs from one worker to the next.
     hashes = pd.util.hash_array(np.array(texts, dtype=object), categorize=False)
     return np.argpartition(hashes, min(count, len(texts)) - 1)[:count]
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Rows drawn at random from those that have weight. Any copies of them are sought later."""
+
+    X: Any
+    #: If every row drew a random number, these would be the lowest.
+    draws: Floats
+
+    @staticmethod
+    def of(X: Any, data: TrainingSet, number: int) -> "Probes":
+        rng = np.random.default_rng(number)
+        rows = np.arange(len(data.codes)) if data.weights is None else np.flatnonzero(data.weights)
+        count = min(_PROBES, len(rows))
+        draws = np.cumsum(rng.exponential(size=count) / (len(rows) - np.arange(count)))
+        return Probes(take(X, rng.choice(rows, count, replace=False)), draws)
+
+    @staticmethod
+    def merged(parts: list["Probes"]) -> "Probes":
+        draws = np.concatenate([part.draws for part in parts])
+        lowest = np.argsort(draws)[:_PROBES]
+        return Probes(take(stacked([part.X for part in parts]), lowest), draws[lowest])

@@ -3,12 +3,12 @@
 //! Far from the training values, a log density changes by the bandwidth's relative error times the
 //! squared distance in bandwidths. So the bandwidth has to be much more exact than the density.
 
+use super::super::repeats::for_each_row;
 use super::summary::{RUNS_BY_WEIGHT, Summary};
 use crate::error::{Result, ensure_size};
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
-use crate::runtime::{Context, spans};
-use crate::simd::tile_rows;
+use crate::runtime::Context;
 
 /// The values just below and above the lower quartile, and then the upper one.
 pub(crate) type Brackets = [f64; 4];
@@ -47,23 +47,18 @@ pub(crate) fn near(
         &[4 * data.rows() + 20 * data.n_classes(), features],
     )?;
     let mut samples = vec![([0.0; 6], Vec::new()); brackets.len()];
-    let mut scratch = Vec::new();
-    for rows in spans(0..data.rows(), tile_rows(features)) {
-        context.check()?;
-        let cells = data.x.read_rows(rows.clone(), &mut scratch).chunks_exact(features);
-        for (row, cells) in rows.zip(cells) {
-            let (first, weight) = (data.class(row) * features, data.weight(row));
-            let own = samples[first..].iter_mut().zip(&brackets[first..]);
-            for (&cell, ((totals, inside), &[a, b, c, d])) in cells.iter().zip(own) {
-                let passed = [cell > a, cell >= b, cell >= c, cell > c, cell >= d];
-                let stretch = passed.into_iter().map(usize::from).sum::<usize>();
-                totals[stretch] += if cell.is_nan() { 0.0 } else { weight };
-                if 0b10010 >> stretch & 1 == 1 {
-                    inside.push([cell + 0.0, weight]);
-                }
+    for_each_row(data, context, |row, cells| {
+        let (first, weight) = (data.class(row) * features, data.weight(row));
+        let own = samples[first..].iter_mut().zip(&brackets[first..]);
+        for (&cell, ((totals, inside), &[a, b, c, d])) in cells.iter().zip(own) {
+            let passed = [cell > a, cell >= b, cell >= c, cell > c, cell >= d];
+            let stretch = passed.into_iter().map(usize::from).sum::<usize>();
+            totals[stretch] += if cell.is_nan() { 0.0 } else { weight };
+            if 0b10010 >> stretch & 1 == 1 {
+                inside.push([cell + 0.0, weight]);
             }
         }
-    }
+    })?;
     let summary = |((totals, mut points), edges): (([f64; 6], Vec<_>), &Brackets)| {
         let outside = edges.iter().zip([0, 2, 3, 5]).filter(|(edge, _)| edge.is_finite());
         points.extend(outside.map(|(&edge, stretch)| [edge, totals[stretch]]));

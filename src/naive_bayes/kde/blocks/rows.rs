@@ -3,12 +3,34 @@
 //! The lowest hashes of a class's different rows are a fair sample of them, which merges, and which
 //! shows how many there are (Bar-Yossef et al. 2002).
 
-use super::super::repeats::{MOST_REPEATS, are_whole, copies_among, row_hash};
+use super::super::repeats::{
+    MOST_REPEATS, Neighbours, are_whole, copies_among, for_each_row, most_varying, row_hash,
+};
 use crate::error::Result;
 use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
-use crate::runtime::{Context, spans};
-use crate::simd::tile_rows;
+use crate::runtime::Context;
+
+/// For each probe, the sets of columns in which alone another row differs from it.
+pub(crate) type Differences = Vec<Vec<Vec<usize>>>;
+
+/// Compares the rows with some `probes`, which are the same for all blocks.
+pub(crate) fn differences(
+    data: &Dataset,
+    probes: &[f64],
+    context: &Context,
+) -> Result<Differences> {
+    ensure_memory("a list of the rows", &[data.rows(), 2])?;
+    let rows = Vec::from_iter((0..data.rows()).filter(|&row| data.weight(row) > 0.0));
+    let found = Neighbours::near(probes, data, &rows, most_varying(data.n_features()), context)?;
+    Ok(found.probes.into_iter().map(Vec::from_iter).collect())
+}
+
+/// The columns in which copies differ, if any.
+pub(crate) fn varying(differences: Differences, features: usize) -> Vec<usize> {
+    let probes = differences.into_iter().map(FromIterator::from_iter).collect();
+    Neighbours { probes, most: most_varying(features) }.varying(|_| true).unwrap_or(&[]).to_vec()
+}
 
 /// For each class, the lowest hashes, in order. `None` if the weights cannot be repeats.
 pub(crate) fn lowest_hashes(
@@ -25,22 +47,17 @@ pub(crate) fn lowest_hashes(
         hashes.dedup();
         hashes.truncate(most);
     };
-    let (mut classes, mut scratch) = (vec![(Vec::new(), u64::MAX); data.n_classes()], Vec::new());
-    for rows in spans(0..data.rows(), tile_rows(data.n_features())) {
-        context.check()?;
-        let cells = data.x.read_rows(rows.clone(), &mut scratch).chunks_exact(data.n_features());
-        for (row, cells) in rows.zip(cells).filter(|&(row, _)| data.weight(row) > 0.0) {
-            let ((hashes, highest), hash) = (&mut classes[data.class(row)], row_hash(cells));
-            if hash <= *highest {
-                hashes.push(hash);
-            }
-            if hashes.len() / 2 > most {
-                tidy(hashes);
-                *highest =
-                    hashes.last().copied().filter(|_| hashes.len() == most).unwrap_or(*highest);
-            }
+    let mut classes = vec![(Vec::new(), u64::MAX); data.n_classes()];
+    for_each_row(data, context, |row, cells| {
+        let ((hashes, highest), hash) = (&mut classes[data.class(row)], row_hash(cells));
+        if hash <= *highest && data.weight(row) > 0.0 {
+            hashes.push(hash);
         }
-    }
+        if hashes.len() / 2 > most {
+            tidy(hashes);
+            *highest = hashes.last().copied().filter(|_| hashes.len() == most).unwrap_or(*highest);
+        }
+    })?;
     classes.iter_mut().for_each(|(hashes, _)| tidy(hashes));
     Ok(Some(classes.into_iter().map(|(hashes, _)| hashes).collect()))
 }

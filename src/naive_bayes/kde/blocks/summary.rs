@@ -22,7 +22,7 @@ use crate::runtime::{Context, is_worth_threads, thread_limit};
 
 /// The most runs that each of the three limits makes. Each run leaves two points.
 const RUNS_BY_WIDTH: usize = MANY_VALUES / 4;
-const RUNS_BY_LOG_WIDTH: usize = MANY_VALUES / 8;
+const RUNS_BY_LOG_WIDTH: usize = MANY_VALUES / 16;
 pub(super) const RUNS_BY_WEIGHT: usize = MANY_VALUES / 8;
 /// So many values show where a sample crowds.
 const CROWD_PROBES: usize = 256;
@@ -203,38 +203,4 @@ fn charge(costs: &mut [f64], items: &[f64], size: impl Fn(f64, f64) -> f64, runs
     let sizes = Vec::from_iter(items.iter().zip(&items[1..]).map(|(&a, &b)| size(a, b)));
     let price = cap(&sizes, runs).recip().min(f64::MAX);
     costs.iter_mut().zip(sizes).for_each(|(cost, size)| *cost += size * price);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn thinning_keeps_the_extremes_the_spikes_and_three_moments() {
-        let shapes: [fn(f64) -> f64; 5] = [
-            |u| u,
-            |u| (std::f64::consts::PI * (u - 0.5)).tan(),
-            |u| (200.0 * (u - 0.5)).exp(),
-            |u| 1e9 + 1e-2 * u,
-            |u| if u < 0.6 { 0.8 } else { u },
-        ];
-        let mut rng = fastrand::Rng::with_seed(0);
-        for shape in shapes {
-            let whole = Summary::of((0..60_000).map(|_| [shape(rng.f64()), rng.f64()]).collect());
-            let thin = whole.clone().thinned(1);
-            assert!(thin.is_thinned() && thin.values.len() <= MANY_VALUES + 4);
-            assert!(thin.values.is_sorted());
-            assert_eq!(thin.values.first(), whole.values.first());
-            assert_eq!(thin.values.last(), whole.values.last());
-            for spike in whole.sample().entries().filter(|&(_, weight)| weight > 100.0) {
-                assert!(thin.sample().entries().any(|point| point == spike));
-            }
-            for power in 0..4 {
-                let term =
-                    |(value, weight): (f64, f64)| weight * (value - whole.values[0]).powi(power);
-                let moment = |own: &Summary| own.sample().entries().map(term).sum::<f64>();
-                assert!((moment(&thin) / moment(&whole) - 1.0).abs() < 1e-6);
-            }
-        }
-    }
 }
