@@ -23,6 +23,8 @@ ROUNDS = 7
 PATIENCE = 5
 #: A peer that is this many times slower than the best so far is out of the race.
 HOPELESS = 1.6
+#: The seconds that a logistic peer may take, since at a tight tolerance liblinear may never end.
+LONGEST = 90
 
 
 def qualified_peers(race: Race) -> list[Entry]:
@@ -33,7 +35,7 @@ def qualified_peers(race: Race) -> list[Entry]:
     for name in race.row.peers:
         solver = name.split(",")[0]
         tolerances = [tol for tol in TOLERANCES if tol <= enough.get(solver, 1)]
-        limit = HOPELESS * min(peer.warm_up for peer in peers) if peers and is_solved else None
+        limit = min([LONGEST, *(HOPELESS * peer.warm_up for peer in peers)]) if is_solved else None
         for peer in race.peer(name, tolerances if is_solved else [None], limit):
             peers.append(peer)
             enough[solver] = peer.tol or 1

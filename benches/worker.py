@@ -1,5 +1,6 @@
 """One contender in a process of its own, so that its idle threads cannot slow another's."""
 
+import atexit
 import contextlib
 import ctypes
 import os
@@ -119,9 +120,16 @@ class Worker:
             env=os.environ | limits,
             process_group=0,
         )
+        atexit.register(self._end)
         if hasattr(os, "sched_setaffinity"):
             # Some libraries read no variable, but count the cores that they may use.
             os.sched_setaffinity(self._process.pid, sorted(os.sched_getaffinity(0))[:threads])
+
+    def _end(self) -> None:
+        """End the worker and any pool that it started, which would otherwise outlive it."""
+        if self.is_alive():
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
@@ -131,8 +139,7 @@ class Worker:
         pickle.dump((method, arguments), self._process.stdin)
         self._process.stdin.flush()
         if not select.select([self._process.stdout], [], [], seconds)[0]:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+            self._end()
             raise TimeoutError
         answer = pickle.load(self._process.stdout)
         if isinstance(answer, RuntimeError):
