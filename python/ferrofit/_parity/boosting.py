@@ -1,7 +1,8 @@
 """How `WeightedNB` finds and boosts its pairs, in NumPy."""
 
 import math
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse, special
@@ -54,10 +55,11 @@ class Boosting:
         self._restart(1.0)
         return 1.0
 
-    def search(self, strongest: list[int], size: float) -> None:
+    def search(self, strongest: list[int], size: float, barred: Sequence[set[Any]]) -> None:
         before, first_loss, first_step = dict(self.found), self._loss, self._steps
         coarse = [axis.coarse(size)[own] for axis, own in zip(self._axes, self._bins, strict=True)]
         candidates, count = self._candidates(strongest, coarse), math.comb(len(strongest), 2)
+        candidates = [pair for pair in candidates if set(pair) not in barred]
         awake: list[Columns] = []
         kept, is_searching = 0, True
         for number in range(20):

@@ -31,7 +31,8 @@ def run(options: Namespace) -> Status:
     classes = classes.tolist()
     positive = _positive(options.positive, classes)
     train, test = _split_rows(codes, options)
-    split = Split(table.features, table.plain_columns(), codes, train, test, len(classes), positive)
+    plain = table.plain_columns()
+    split = Split(table.features, plain, codes, train, test, len(classes), positive, table.dated)
     models, reasons = _choose_models(options.models, table)
     if options.save_split:
         _save_split(table, split, options.save_split)

@@ -5,7 +5,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ class Split:
     n_classes: int
     #: The position of the positive class, if there are two.
     positive: int | None
+    #: The features that have a date, as times, for the models that read a calendar.
+    dated: dict[str, "pd.Series[Any]"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Result:
 def compare(name: str, contest: Contest, split: Split, report: Callable[[str], None]) -> Result:
     columns = list(split.features.columns) if contest.takes_text_and_gaps else split.plain
     cells, notes = split.features[columns], list[str]()
+    if contest.reads_calendars:
+        cells = pd.DataFrame({**cells, **split.dated})
     train, test = _choose_rows(contest, split, cells, notes)
     if contest.is_one_class:
         split, train = _commonest_class(split, train)

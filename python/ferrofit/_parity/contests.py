@@ -26,7 +26,7 @@ from ferrofit._parity.referees import (
     scale_gamma,
 )
 from ferrofit._parity.references import ReferenceNB
-from ferrofit._parity.weighted import ReferenceWeightedNB
+from ferrofit._parity.times import ReferenceTimedNB
 from ferrofit._svm.linear import LinearSVC
 from ferrofit._svm.nu import NuSVC
 from ferrofit._svm.one_class import OneClassSVM
@@ -69,6 +69,8 @@ class Contest:
     #: The training and test rows that the reference can handle in seconds.
     row_limits: Callable[[Shape], tuple[float, float]] = lambda _: (float("inf"), float("inf"))
     takes_text_and_gaps: bool = False
+    #: Whether it gets times as such, and not as their seconds.
+    reads_calendars: bool = False
     #: The reference's parameters that centring would change, as the uncentred rows set them.
     pinned: Callable[[Floats], dict[str, float]] | None = None
     referee: Callable[[Dispute], Ruling] | None = None
@@ -140,10 +142,11 @@ CONTESTS = {
         "Weighted naive Bayes",
         WeightedNB,
         "NumPy, SciPy",
-        lambda _: ReferenceWeightedNB(),
+        lambda _: ReferenceTimedNB(),
         1e-4,
         row_limits=lambda shape: (1e6 / (shape.features * shape.classes), float("inf")),
         takes_text_and_gaps=True,
+        reads_calendars=True,
     ),
     "logistic": Contest(
         "Logistic regression",

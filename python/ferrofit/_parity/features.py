@@ -17,8 +17,8 @@ Series: TypeAlias = "pd.Series[Any]"
 
 def read_features(
     cells: pd.DataFrame, decimal: str | None, notes: list[str]
-) -> tuple[pd.DataFrame, list[str]]:
-    """Columns of floats and of categories, and the names of those whose floats are seconds."""
+) -> tuple[pd.DataFrame, dict[str, Series]]:
+    """Columns of floats and of categories; and those that are seconds, with any dates as such."""
     features, read = {}, []
     for series in as_frame(cells).iter_columns():
         name = series.name
@@ -45,8 +45,19 @@ def read_features(
             f"{unclear.cause} Another column has a decimal comma. If the point separates "
             "thousands, pass --decimal ,; otherwise use one mark."
         ) from None
-    times = [column.label for column, own in read if own and own.kind != "number"]
+    times = {
+        column.label: _typed(features[column.label], column, own)
+        for column, own in read
+        if own and own.kind != "number"
+    }
     return pd.DataFrame(features), times
+
+
+def _typed(seconds: Series, column: Column, spelling: Spelling) -> Series:
+    if spelling.kind == "duration":
+        return seconds
+    times = pd.Series((1e6 * seconds.to_numpy()).round().astype("datetime64[us]"))
+    return times.dt.tz_localize("UTC").dt.tz_convert(column.zone()) if spelling.unit else times
 
 
 def _numbers(column: Column, spelling: Spelling, notes: list[str]) -> "Series | None":

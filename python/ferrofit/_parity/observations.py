@@ -22,6 +22,7 @@ class Observations:
         ties: Floats,
     ) -> None:
         self.codes, self.levels, self._is_numeric = codes, levels, is_numeric
+        self._sources = list(range(len(columns)))
         self._patterns = patterns = Patterns.of(columns, codes)
         #: A number for each row, which identical rows of one class share.
         self.groups = patterns_of([patterns.of_row, codes])
@@ -40,6 +41,11 @@ class Observations:
         self._groups = Groups(cells, np.transpose(levels)[rows], codes[rows], counts[rows])
         self._clumps = None if self.families else self._groups.clumps()
 
+    def add_reading(self, column: int, levels: Integers, *, is_numeric: bool) -> None:
+        """Further levels of a column, which say nothing new about copies."""
+        self.levels, self._is_numeric = [*self.levels, levels], [*self._is_numeric, is_numeric]
+        self._sources.append(column)
+
     def copies(self) -> Floats:
         """How many rows are left out with each row, itself included."""
         if self.families is None:
@@ -48,7 +54,8 @@ class Observations:
 
     def parts(self, column: int) -> Floats:
         """The share of those that is in the row's own category. A kernel reaches all numbers."""
-        if not self.families or self._is_numeric[column] or column not in self.families.varying:
+        source = self._sources[column]
+        if not self.families or self._is_numeric[column] or source not in self.families.varying:
             return np.ones(len(self.codes))
         each = self.units / self._sizes
         return self.families.totals(each, self.codes, self.levels[column]) / self.copies()

@@ -18,7 +18,7 @@ def resolution(size: float) -> int:
 
 
 class Axis(NamedTuple):
-    """A column's bins: its neighbouring numbers or its commonest categories, and then its gaps."""
+    """A column's bins: neighbouring numbers or its commonest categories, any strays, and gaps."""
 
     length: int
     #: How many of the first bins are neighbours.
@@ -28,8 +28,9 @@ class Axis(NamedTuple):
     places: Floats
 
     @classmethod
-    def of(cls, shares: Floats, is_numeric: bool, size: float) -> "Axis":
-        most, has_gaps, shares = resolution(size), bool(shares[-1]), shares[:-1]
+    def of(cls, shares: Floats, knots: int, is_numeric: bool, size: float) -> "Axis":
+        strays = np.argsort(-shares[knots:-1].astype(np.float32), kind="stable").argsort()
+        most, has_gaps, shares = resolution(size), bool(shares[-1]), shares[:knots]
         bins = np.arange(len(shares))
         if not is_numeric:
             ranks = np.argsort(-shares.astype(np.float32), kind="stable").argsort()
@@ -44,8 +45,10 @@ class Axis(NamedTuple):
             is_past = runs.cumsum() >= (0.5 - 1e-9) * runs.transform("sum")
             middles = is_past.groupby(bins).idxmax().to_numpy()
             places = np.interp(np.arange(len(bins)), middles, np.arange(filled))
-        places = np.r_[places, filled if has_gaps else -1]
-        return cls(filled + has_gaps, filled * is_numeric, np.r_[bins, filled], places)
+        gaps = filled + len(strays)
+        bins = np.r_[bins, filled + strays, gaps]
+        places = np.r_[places, filled + strays, gaps if has_gaps else -1]
+        return cls(gaps + has_gaps, filled * is_numeric, bins, places)
 
     def blend(self, places: Floats) -> Floats:
         """What each of `places` takes from each bin."""

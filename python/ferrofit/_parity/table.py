@@ -31,6 +31,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     #: The features that are seconds, with their cells as the file has them.
     times: dict[str, Series] = field(default_factory=dict)
+    #: Those that have a date, in pandas' type for times.
+    dated: dict[str, Series] = field(default_factory=dict)
 
     def plain_columns(self) -> list[str]:
         """The columns for models that take neither text nor times, nor in their references gaps."""
@@ -70,7 +72,9 @@ def read_table(path: Path, dialect: Dialect, target: str | None, ignored: Sequen
     labels = _read_labels(_as_text(cells[target]), dialect.decimal, notes)
     if features.empty:
         raise ValueError(f"No column besides {target!r} can serve as a feature. {LAYOUT_HINT}")
-    return Table(from_shell(path.name), features, labels, notes, {n: cells[n] for n in times})
+    dated = {name: own for name, own in times.items() if own.dtype.kind == "M"}
+    as_given = {name: cells[name] for name in times}
+    return Table(from_shell(path.name), features, labels, notes, as_given, dated)
 
 
 def _as_text(column: Series) -> Series:

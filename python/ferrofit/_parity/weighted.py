@@ -1,6 +1,7 @@
 """`WeightedNB`'s recipe in NumPy and SciPy, with no Rust in it."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from ferrofit._parity.references import split_columns
 from ferrofit._validation import Floats
 
 
-class _Levels:
+class Levels:
     """A column's categories, or its bands of normal scores, and lastly its gaps."""
 
     def __init__(self, column: NDArray[Any], codes: NDArray[Any]) -> None:
@@ -90,14 +91,14 @@ class _Rows(NamedTuple):
     def bandwidth(self) -> float:
         return float(1.06 * (self.weight * len(self.truth)) ** -0.2)
 
-    def scores(self, levels: _Levels) -> Floats:
+    def scores(self, levels: Levels) -> Floats:
         """Each level's normal score with the tails drawn in, or zero if it has none."""
         least = min(150 / (self.weight * len(self.truth) * self.bandwidth()), 0.25)
         lengths = (np.exp(-0.5 * ((np.arange(160) + 0.5) / 32) ** 2) / least).clip(max=1)
         places = np.sign(levels.steps) * np.r_[0, lengths.cumsum().round()][np.abs(levels.steps)]
         return np.pad(places / 32, (0, len(levels.shares) - len(places)))
 
-    def sums(self, levels: _Levels, by_row: Floats, width: float) -> tuple[Floats, Floats]:
+    def sums(self, levels: Levels, by_row: Floats, width: float) -> tuple[Floats, Floats]:
         """Sums under a kernel of `width` bandwidths by level, and by row without that row's copies.
 
         A width of zero sums each stretch, and each other level alone.
@@ -131,16 +132,26 @@ class _Learnt(NamedTuple):
 class ReferenceWeightedNB:
     """Takes each column of floats as numbers, and each other column as categories."""
 
+    #: The column of each reading beyond the columns themselves, and readings that must not pair.
+    _sources: Sequence[int] = ()
+    _barred: Sequence[set[Any]] = ()
+
+    def _readings(self, X: Any) -> list[NDArray[Any]]:
+        return split_columns(X)
+
+    def _cut(self, position: int, column: NDArray[Any], codes: NDArray[Any]) -> Levels:
+        return Levels(column, codes)
+
     def fit(self, X: Any, y: NDArray[Any]) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        columns, truth = split_columns(X), np.eye(len(self.classes_))[codes]
-        self._levels = [_Levels(column, codes) for column in columns]
-        of_row, ties = (
-            [own.of_row for own in self._levels],
-            [own.shares @ own.shares for own in self._levels],
-        )
-        is_numeric = [own.is_numeric for own in self._levels]
-        observations = Observations(columns, codes, of_row, is_numeric, np.array(ties))
+        columns, truth = self._readings(X), np.eye(len(self.classes_))[codes]
+        self._levels = [self._cut(j, column, codes) for j, column in enumerate(columns)]
+        of_row, count = [own.of_row for own in self._levels], len(columns) - len(self._sources)
+        ties = np.array([own.shares @ own.shares for own in self._levels[:count]])
+        is_numeric = [own.is_numeric for own in self._levels[:count]]
+        observations = Observations(columns[:count], codes, of_row[:count], is_numeric, ties)
+        for source, own in zip(self._sources, self._levels[count:], strict=True):
+            observations.add_reading(source, own.of_row, is_numeric=own.is_numeric)
         while True:
             for j, own in enumerate(self._levels):
                 own.parts = observations.parts(j)
@@ -194,7 +205,9 @@ class ReferenceWeightedNB:
         rows, levels, effects = learnt.rows, self._levels, learnt.effects
         size = rows.weight * len(rows.truth)
         self._pairs: list[Pair] = []
-        self._axes = axes = [Axis.of(own.shares, own.is_numeric, size) for own in levels]
+        self._axes = axes = [
+            Axis.of(own.shares, len(own.knots), own.is_numeric, size) for own in levels
+        ]
         bins = [axis.bins[own.of_row] for axis, own in zip(axes, levels, strict=True)]
         hands, order = deal(observations)
         boosting = Boosting(axes, bins, hands, rows.weight, rows.truth, learnt.chances)
@@ -207,7 +220,7 @@ class ReferenceWeightedNB:
             int(1e3 * np.sqrt(effect.var(axis=1) @ own.shares))
             for effect, own in zip(self._effects, levels, strict=True)
         ]
-        boosting.search(sorted(order, key=lambda column: -strengths[column]), size)
+        boosting.search(sorted(order, key=lambda column: -strengths[column]), size, self._barred)
         self._intercepts += boosting.offsets
         for (first, second), table in sorted(boosting.found.items()):
             if first == second:
@@ -238,7 +251,7 @@ class ReferenceWeightedNB:
             effect[own.shares == 0] = 0
 
     def predict_proba(self, X: Any) -> Floats:
-        columns = list(zip(self._levels, split_columns(X), strict=True))
+        columns = list(zip(self._levels, self._readings(X), strict=True))
         logits = self._intercepts + sum(
             levels.read(effect, column)
             for (levels, column), effect in zip(columns, self._effects, strict=True)
@@ -259,7 +272,7 @@ class ReferenceWeightedNB:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
 
-def _densities(column: int, levels: _Levels, rows: _Rows) -> _Term:
+def _densities(column: int, levels: Levels, rows: _Rows) -> _Term:
     def evidence(counts: Floats) -> Any:
         ratios = (counts + 1) / (counts.sum(axis=1, keepdims=True) * rows.truth.mean(axis=0) + 1)
         return np.log(0.02 + ratios / ratios.mean(axis=1, keepdims=True))
@@ -268,7 +281,7 @@ def _densities(column: int, levels: _Levels, rows: _Rows) -> _Term:
 
 
 def _correction(
-    column: int, levels: _Levels, rows: _Rows, derivatives: Floats, width: float
+    column: int, levels: Levels, rows: _Rows, derivatives: Floats, width: float
 ) -> _Term:
     def step(sums: Floats) -> Any:
         residuals, curvatures = np.hsplit(sums, 2)
@@ -277,9 +290,7 @@ def _correction(
     return _Term(column, *map(step, rows.sums(levels, derivatives, width)))
 
 
-def _trend(
-    column: int, levels: _Levels, rows: _Rows, derivatives: Floats, strength: float
-) -> _Term:
+def _trend(column: int, levels: Levels, rows: _Rows, derivatives: Floats, strength: float) -> _Term:
     by_level = rows.scores(levels)
     scores, (residuals, curvatures) = by_level[levels.of_row], np.hsplit(derivatives, 2)
     slopes = scores @ residuals / (scores**2 @ curvatures + 2 / rows.weight)
@@ -287,7 +298,7 @@ def _trend(
     return _Term(column, table, table[levels.of_row])
 
 
-def _gain(levels: _Levels, rows: _Rows, chances: Floats) -> tuple[float, Any]:
+def _gain(levels: Levels, rows: _Rows, chances: Floats) -> tuple[float, Any]:
     """What correcting some levels alone would gain, or zero if that is too little; and which."""
     residuals, curvatures = np.hsplit(rows.weight * rows.derivatives(chances), 2)
     copies = rows.copies * levels.parts

@@ -1,0 +1,41 @@
+"""`WeightedNB`'s reading of times, against a reference that has pandas' calendar."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from ferrofit import WeightedNB
+from ferrofit._parity.times import ReferenceTimedNB
+from numpy.testing import assert_allclose
+
+
+def visits(edges):
+    rng = np.random.default_rng(0)
+    days = rng.uniform(0, 1100, 1200)
+    when = pd.Timestamp("2019-03-01", tz="America/Chicago") + pd.to_timedelta(days, "D").round("s")
+    calendar = 2 * (when.day_of_week > 4) + 2 * np.cos(when.hour / 3.8) + 2 * (when.month > 6)
+    X = pd.DataFrame({"when": when.as_unit("s"), "x": rng.normal(size=1200)})
+    scores = np.asarray(calendar) + days / 300 + X.x + rng.logistic(size=1200)
+    X.loc[:39, "when"], X.loc[40:79, "when"] = pd.NaT, pd.Timestamp("9999-12-30", tz=when.tz)
+    return X, np.digitize(scores, edges)
+
+
+@pytest.mark.parametrize("edges", [[3], [2, 5]])
+def test_the_reference_agrees_within_the_range_and_beyond(edges):
+    X, y = visits(edges)
+    moved = [X[80:].assign(when=X.when[80:] + pd.Timedelta(days=own)) for own in (-900, 900)]
+    ours, theirs = (kind().fit(X, y) for kind in (WeightedNB, ReferenceTimedNB))
+    assert ours._parts.tolist() == [0, 0, 1, 2, 3]
+    for rows in (X, *moved):
+        assert_allclose(ours.predict_proba(rows), theirs.predict_proba(rows), atol=1e-6)
+
+
+def test_the_command_checks_the_model_with_its_calendar(csv, parity):
+    X, y = visits([3])
+    path = csv(X[["when"]].assign(label=y).to_csv(index=False))
+    status, out, _ = parity(path, "--models", "weighted,mixed", "--json")
+    weighted, mixed = json.loads(out)["results"]
+    assert (status, weighted["verdict"], mixed["verdict"]) == (0, "agree", "agree")
+    accuracies = [own["ferrofit"]["scores"]["accuracy"] for own in (weighted, mixed)]
+    assert accuracies[0] > accuracies[1] + 0.05
