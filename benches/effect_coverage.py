@@ -36,6 +36,7 @@ class Setting(NamedTuple):
     weights: str = ""
     has_pair: bool = False
     spare_columns: int = 0
+    strength: float = 1.0
 
 
 SETTINGS = {
@@ -48,6 +49,7 @@ SETTINGS = {
     "correlations of 0.9, 2,000 rows": Setting(2000, 100, correlation=0.9),
     "correlations of 0.9, 50,000 rows": Setting(50_000, 40, correlation=0.9),
     "40 more null columns, 2,000 rows": Setting(2000, 40, spare_columns=40),
+    "effects 4 times as strong, 2,000 rows": Setting(2000, 100, strength=4),
     "survey weights, 2,000 rows": Setting(2000, 100, weights="survey"),
     "balancing weights, 2,000 rows": Setting(2000, 100, intercept=-3, weights="balancing"),
     "three classes, 2,000 rows": Setting(2000, 100, classes=3),
@@ -68,6 +70,7 @@ def draw(rng: np.random.Generator, setting: Setting) -> tuple[pd.DataFrame, Any,
         X[name], truth[name] = [f"c{code}" for code in codes], rng.normal(0, 0.6, 40)[codes]
     if setting.has_pair:
         truth["smooth_line × null"] = 0.5 * X.smooth_line * X.null
+    truth *= setting.strength
     logits = np.outer(truth.sum(axis=1) + setting.intercept, np.linspace(0, 1, setting.classes))
     return X, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), truth
 

@@ -47,6 +47,9 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for dialect in arguments.dialects or ["sqlite", "duckdb"] + ["postgresql"] * bool(POSTGRES):
         with connect(dialect) as database:
+            if dialect == "postgresql":
+                # The rows are copies, and it would remember their answers.
+                database.connection.execute("SET enable_memoize = off")
             for title in filter(lambda title: arguments.only in title, CASES):
                 model, X = CASES[title]()
                 database.load(X, "once")

@@ -28,6 +28,9 @@ _PRIOR_COUNT = 0.5
 _HANDFUL = 3
 #: Added to the variance of a count, so that rows whose classes are all certain give a finite bound.
 _LEAST_VARIANCE = 0.1
+#: Errors within the other columns' groups go unseen, and they too weaken a strong effect. So the
+#: shift that those columns call for may truly be up to so many times as large.
+_SHIFT_DOUBT = 2.0
 #: A bound this far from the effect is as good as none.
 _FARTHEST = 10.0
 #: A band's kernel works on the normal scores of the ranks. It is about half as wide as the model's,
@@ -179,14 +182,17 @@ class Intervals:
         own = ((says * parts) @ groups.variances / (variances + _TINY)).clip(0, 1)
         middle = (1 - own) * middle + own * errors - says @ groups.errors
         others = (says**2 @ groups.variances - own**2 * variances).clip(0)
+        least = most = middle
         if joint := self._joints.get(term):
             centred = parts - says
-            middle += centred @ joint.shifts
+            shifts = centred @ joint.shifts
+            ends = middle + shifts, middle + _SHIFT_DOUBT * shifts
+            least, most = np.minimum(*ends), np.maximum(*ends)
             others += ((centred @ joint.covariances) * centred).sum(axis=2).T.clip(0)
 
         others *= ndtri(self._tail) ** 2
-        low = middle - np.sqrt((1 - own) ** 2 * below + others)
-        high = middle + np.sqrt((1 - own) ** 2 * above + others)
+        low = least - np.sqrt((1 - own) ** 2 * below + others)
+        high = most + np.sqrt((1 - own) ** 2 * above + others)
         distances = np.array([low.clip(-_FARTHEST, 0), high.clip(0, _FARTHEST)])
         distances[:, windows @ term.shares == 0] = [[[-np.inf]], [[np.inf]]]
         return distances
