@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from ferrofit._naive_bayes.weighted import WeightedNB
 
-#: What a fit stores for the intervals, as src/naive_bayes/weighted/tallies.rs describes it.
+#: What a fit stores for the intervals, as src/naive_bayes/weighted/tallies/ describes it.
 TALLIES: Layout = {
     "_tallies": Table((None, None)),
     "_groups": Table((None,), "u"),
