@@ -63,6 +63,7 @@ def real_tables() -> Iterator[tuple[str, pd.DataFrame, Any]]:
     rows = table("modeldata", "hotel_rates", "arrival_date")
     columns = ["when", "lead_time", "adults", "meal", "market_segment", "stays_in_week_nights"]
     yield "hotel guests", rows[columns], rows.customer_type
+    yield "dear rooms", rows[[*columns, "customer_type"]], rows.avg_price_per_room > 100
     rows = table("modeldata", "Chicago", "date")
     yield "busy trains", rows[["when", "temp", "wind", "percip"]], rows.ridership > 16
     rows = table("mosaicData", "Birthdays", "date", "UTC")

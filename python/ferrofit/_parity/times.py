@@ -40,6 +40,12 @@ def _strays(column: Floats) -> Floats:
     return np.asarray(distinct[runs != runs[few]])
 
 
+def _time_range(levels: Levels) -> Floats:
+    """The first and the last time, without a hundredth of the rows at either end."""
+    reached = levels.shares[: len(levels.knots)].cumsum()
+    return levels.knots[reached.searchsorted(reached[-1] * (np.array([0.01, 0.99]) - 1e-9))]
+
+
 class _TimeLevels(Levels):
     """A stray time has a level of its own. Beyond the range of the others, a time has none."""
 
@@ -67,8 +73,8 @@ class _TimeLevels(Levels):
         return found * ~self.beyond(column).any(axis=1, keepdims=True)
 
     def tails(self, effect: Floats) -> Floats:
-        """The scores before the range and after it: those near its ends, if the curve drifts."""
-        if len(self.knots) < 6:
+        """The scores before the range and after it: half those near its ends, in a long drift."""
+        if len(self.knots) < 6 or np.ptp(_time_range(self)) < 700 * 86_400:
             return np.zeros((2, effect.shape[1]))
         shares, scores = (own[: len(self.knots)] for own in (self.shares, effect))
         shares, scores = shares / shares.sum(), scores - scores.mean(axis=1, keepdims=True)
@@ -80,7 +86,7 @@ class _TimeLevels(Levels):
             for own in curves
         ]
         trust = np.interp(sum(drifts) / max(curves.var(axis=1).sum(), 1e-300), [0.85, 0.95], [0, 1])
-        return np.asarray(trust * np.median([curves[:, :3], curves[:, -3:]], axis=2))
+        return np.asarray(trust / 2 * np.median([curves[:, :3], curves[:, -3:]], axis=2))
 
 
 class _Cycles:
@@ -95,9 +101,7 @@ class _Cycles:
         self.values = _part(local, name).astype(np.intp)
         self._cells = np.asarray(cycles, np.intp) % _BLOCKS * self._width + self.values
         self._shares = np.bincount(self._cells, minlength=_BLOCKS * self._width) / len(days)
-        reached = levels.shares[: len(levels.knots)].cumsum()
-        ends = reached[-1] * (np.array([0.01, 0.99]) - 1e-9)
-        first, last = levels.knots[reached.searchsorted(ends)]
+        first, last = _time_range(levels)
         self._times = self._table((seconds.clip(first, last) - first) / max(last - first, 1))
 
     def _table(self, by_row: Floats) -> Floats:

@@ -48,8 +48,7 @@ struct Analysis {
 impl Cycles {
     /// `locals` are the rows' local times, and `levels` are those of their column.
     pub fn new(part: Part, locals: &[Option<i64>], levels: &Levels, data: &Dataset) -> Self {
-        let [first, last] =
-            [STRAYS, 1.0 - STRAYS].map(|share| levels.knots[levels.quantile(share)]);
+        let [first, last] = time_range(levels);
         let width = part.count();
         let (mut weights, mut times) = (vec![0.0; BLOCKS * width], vec![0.0; BLOCKS * width]);
         let cell = |(row, local): (usize, &Option<i64>)| {
@@ -197,6 +196,11 @@ impl Cycles {
         }
         (means(&sums, &weights), weights)
     }
+}
+
+/// The first and the last time, without the [`STRAYS`].
+pub(super) fn time_range(levels: &Levels) -> [f64; 2] {
+    [STRAYS, 1.0 - STRAYS].map(|share| levels.knots[levels.quantile(share)])
 }
 
 fn means(sums: &[f64], weights: &[f64]) -> Vec<f64> {

@@ -2,9 +2,11 @@
 //!
 //! Rows of one day share its weather and its news, so the end of a curve is mostly noise that will
 //! not last, and a swing is as likely to turn as to go on. A tail therefore has no evidence, unless
-//! the whole curve drifts one way. Then it keeps the level at which that end has stayed for a while.
+//! the whole curve drifts one way, and for longer than a season could. Then it keeps part of the
+//! level at which that end has stayed for a while.
 //! `benches/weighted_times.py` measures this on later periods.
 
+use super::cycles::time_range;
 use super::isotonic::make_rising;
 use super::levels::Levels;
 use crate::linalg::{add_scaled, dot};
@@ -15,10 +17,18 @@ const SPELLS: usize = 16;
 const FEWEST_TIMES: usize = 6;
 /// The share of a curve's variance that is a drift, where a tail starts to count and counts fully.
 const DRIFT: [f64; 2] = [0.85, 0.95];
+/// A drift of under about two years may be part of one year's swing.
+const FEWEST_SECONDS: f64 = 700.0 * 86_400.0;
+/// Half a level has three quarters of its gain if the drift lasts, and a quarter of its harm if not.
+const KEPT: f64 = 0.5;
 
 /// Fills in the tails of an `effect` by class and level.
 pub(super) fn extend(effect: &mut [f64], levels: &Levels) {
     let Some(tails) = levels.tails().filter(|_| levels.steps.len() >= FEWEST_TIMES) else { return };
+    let [first, last] = time_range(levels);
+    if last - first < FEWEST_SECONDS {
+        return;
+    }
     let shares = &levels.shares[..levels.steps.len()];
     let mut curves = vec![[0.0; SPELLS]];
     curves.extend(effect.chunks_exact(levels.len()).map(|scores| by_spell(scores, shares)));
@@ -29,7 +39,7 @@ pub(super) fn extend(effect: &mut [f64], levels: &Levels) {
 
     let squares: f64 = curves.iter().map(squares_about_the_mean).sum();
     let drift = curves.iter().map(squares_of_drift).sum::<f64>() / squares.max(f64::MIN_POSITIVE);
-    let trust = ((drift - DRIFT[0]) / (DRIFT[1] - DRIFT[0])).clamp(0.0, 1.0);
+    let trust = KEPT * ((drift - DRIFT[0]) / (DRIFT[1] - DRIFT[0])).clamp(0.0, 1.0);
     for (level, start) in tails.into_iter().zip([0, SPELLS - 3]) {
         let median = |curve: &[f64; SPELLS]| {
             let [a, b, c] = [0, 1, 2].map(|spell| curve[start + spell]);
