@@ -107,6 +107,15 @@ def test_a_cell_is_known_in_another_type(database):
     assert_agree(database, model, pd.DataFrame(texts))
 
 
+def test_null_is_a_gap_in_a_column_of_text(database):
+    days = pd.date_range("2020-01-01", periods=120).astype(str)
+    X = pd.DataFrame({"n": [*map(str, range(119)), "refused"], "at": days, "wait": "7:30:15"})
+    for number, name in enumerate(X):
+        X.loc[number::7, name] = None
+    model = WeightedNB(special_values={"n": ["refused"]}).fit(X, X.n.isna() | (X.index > 60))
+    assert_agree(database, model, X)
+
+
 def test_what_python_refuses_gets_no_answer(database):
     X, y = numbers()
     model = LogisticRegression().fit(X, y)

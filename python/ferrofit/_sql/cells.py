@@ -40,9 +40,8 @@ def amount(
         for word, number in (words or {}).items()
     )
     return program.define(
-        f"CASE WHEN {sql.is_text(cell)} THEN CASE {known}WHEN lower({text}) IN "
-        f"{sql.texts(_GAP_MARKS)} THEN NULL ELSE {spelt} END "
-        f"WHEN {cell} IS NOT NULL THEN {typed} END"
+        f"CASE WHEN {cell} IS NULL THEN NULL WHEN {sql.is_text(cell)} THEN CASE {known}"
+        f"WHEN lower({text}) IN {sql.texts(_GAP_MARKS)} THEN NULL ELSE {spelt} END ELSE {typed} END"
     )
 
 
