@@ -34,6 +34,10 @@ SPELT = pd.DataFrame(
         "word": MIXED.word,
     }
 )
+#: The hour follows the class.
+WHEN = pd.Timestamp("2024-03-01", tz="Europe/Berlin") + pd.to_timedelta(
+    24 * (_ROW // 3) + 6 * (_ROW % 3) + _ROW % 7, "h"
+)
 
 
 def cases():
@@ -63,6 +67,10 @@ def cases():
         "categorical": (ferrofit.CategoricalNB(min_categories=9), COUNTS),
         "mixed_spelt": (ferrofit.MixedNB(), SPELT),
         "weighted_pairs": (ferrofit.WeightedNB(interactions=[("price", "day")]), SPELT),
+        "weighted_options": (
+            ferrofit.WeightedNB(special_values={"count": [0]}, class_weight={"ant": 2}),
+            MIXED.assign(when=WHEN),
+        ),
         "one_vs_rest": (ferrofit.OneVsRestClassifier(ferrofit.LinearSVC(C=2, tol=1e-6)), FRAME),
         "svc_cv": (ferrofit.SVCCV(Cs=[1], gammas=[0.5], cv=folds, tol=1e-8), FRAME),
         "nu_svc": (ferrofit.NuSVC(nu=0.9, tol=1e-8), ARRAY),

@@ -147,7 +147,9 @@ def test_cut_and_flipped_files_never_load_wrongly(name, tmp_path):
 @pytest.mark.parametrize("name", cases())
 def test_an_array_of_the_wrong_length_is_refused(name, tmp_path):
     members = members_of(name)
-    for member in (member for member in members if member.endswith(".npy")):
+    # A zone may have any number of changes of its clocks.
+    zones = json.loads(members["header.json"])["model"]["state"].get("_zones", {}).get("array")
+    for member in members.keys() - {"header.json", f"{zones}.npy"}:
         if not len(array := np.load(io.BytesIO(members[member]))):
             continue
         shorter = as_npy(array[:-1])

@@ -114,6 +114,11 @@ def test_a_date_may_be_a_code_which_has_no_weekday(code, tmp_path):
     assert_array_equal(refitted.predict_proba(X), model.predict_proba(X))
 
 
+def test_a_set_of_codes_is_saved(tmp_path):
+    X = pd.DataFrame({"x": np.arange(-2.0, 98)})
+    assert_routes_agree(WeightedNB(special_values={"x": {-1, -2}}).fit(X, X.x < 30), X, tmp_path)
+
+
 def test_a_column_of_nothing_but_codes():
     X = pd.DataFrame({"x": [-1, -2, np.nan] * 50})
     model = WeightedNB(special_values={"x": [-1, -2]}).fit(X, [0, 1, 0] * 50)

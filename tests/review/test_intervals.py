@@ -81,6 +81,17 @@ def test_related_columns_widen_intervals_as_in_a_regression():
     assert_allclose(bounds.astype(float), fit.conf_int().loc["first"], atol=0.01)
 
 
+def test_a_cell_that_its_columns_explain_alone_has_no_bounds():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(["a", "b"], (2000, 2)), columns=["first", "second"])
+    y = (X["first"] == X.second) ^ (rng.random(2000) < 0.2)
+    X[:30] = "alone"
+    lines = lines_of(WeightedNB().fit(X, y), "first × second")
+    widths = lines.ci_high - lines.ci_low
+    assert widths.pop("alone & alone") == np.inf
+    assert widths.between(0.1, 1).tolist() == [True] * 4
+
+
 def test_the_tallies_are_the_models_own_counts_on_any_threads():
     rng = np.random.default_rng(2)
     X = rng.integers(0, 9, (30_000, 2)).astype(float)

@@ -85,7 +85,10 @@ def column_positions(keys: Iterable[Any], labels: Sequence[Any], parameter: str)
         if isinstance(key, (int, np.integer)) and -len(labels) <= key < len(labels):
             return int(key) % len(labels)
         is_nameless = isinstance(key, str) and not any(isinstance(own, str) for own in labels)
-        cure = " X has no names here: give positions, or fit on a data frame." * is_nameless
+        cure = is_nameless * (
+            " X has no names here: fit on a data frame, or give positions. RFE drops the names and "
+            "moves the positions, so select the columns first."
+        )
         raise ValueError(
             f"{parameter} refers to {key!r}, but the columns are {listed(list(labels))}.{cure}"
         )

@@ -310,6 +310,7 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
 
     def _model(self) -> _ferrofit.Model:
         self._check_columns(_KINDS)
+        self._check_tallies(len(self._shares), len(self._pair_shares))
         return _ferrofit.weighted_model(self._tables())
 
     def _tables(self) -> Tables:

@@ -30,7 +30,7 @@ can be rebuilt, such as `KernelNB`'s tables, is not stored, and so can change wi
   `_pair_shares` and `_pair_evidence` its cells, with the second column's bin changing fastest.
 - `WeightedNB` also has such a table for each calendar part. `_read_from`, `_parts`, `_spans` and
   `_zones` are as in `_naive_bayes/readings.py`, and `_special` has each column's codes. `_tallies`,
-  `_groups` and `_overlaps` are as in src/naive_bayes/weighted/tallies.rs.
+  `_groups` and `_overlaps` are as in src/naive_bayes/weighted/tallies/.
 - Both logistic regressions: `_has_offset` is whether the fit had one.
 - The kernel SVMs: `_kernel`, `_gamma`, `_coef0`, `_degree` and `_calibration` are as fitted.
   `_planes` has each pair's plane, if a linear kernel's dual coefficients cannot carry it.
@@ -159,6 +159,8 @@ class Encoder:
                 return str(value)
             case list() | range():
                 return [self._value(item) for item in value]
+            case set() | frozenset():
+                return self._value(sorted(value, key=str))
             case tuple():
                 return {"tuple": self._value(list(value))}
             case Mapping():
@@ -185,7 +187,7 @@ class Encoder:
             return {"splitter": self._value([kind, settings])}
         if hasattr(value, "__array__") and not isinstance(value, np.ndarray):
             return self._value(np.asarray(value))
-        raise TypeError("a callable" if callable(value) else f"a {kind}")
+        raise TypeError("a callable" if callable(value) else f"a value of type {kind}")
 
 
 class Decoder:

@@ -102,10 +102,7 @@ class Intervals:
         if not len(self._tallies):
             return
         self._first = terms.readings[0]
-        levels, overlaps = len(terms.tables.shares), np.asarray(model._overlaps, dtype=np.float64)
-        shape = levels + len(terms.tables.pair_shares), 3 * len(events.contrasts) + 1
-        if (self._tallies.shape, self._group_numbers.shape) != (shape, (levels,)):
-            raise ValueError("The model's tallies do not fit its tables; fit it again.")
+        overlaps = np.asarray(model._overlaps, dtype=np.float64)
         joined = [own for own in terms.readings if self._numbers(own)[0] < len(overlaps)]
         groups = [self._groups(own, self._members(own)) for own in joined]
         numbers = [self._numbers(own) for own in joined]
@@ -194,7 +191,9 @@ class Intervals:
         low = least - np.sqrt((1 - own) ** 2 * below + others)
         high = most + np.sqrt((1 - own) ** 2 * above + others)
         distances = np.array([low.clip(-_FARTHEST, 0), high.clip(0, _FARTHEST)])
-        distances[:, windows @ term.shares == 0] = [[[-np.inf]], [[np.inf]]]
+        # A window that is its own centre has nothing to be compared with.
+        is_alone = (says * parts).sum(axis=1) > 1 - 1e-6
+        distances[:, is_alone | (windows @ term.shares == 0)] = [[[-np.inf]], [[np.inf]]]
         return distances
 
 

@@ -37,6 +37,12 @@ class Reviewable:
     def _forget_tallies(self) -> None:
         self._keep_tallies(np.empty(0), np.empty(0, np.uintp), np.empty(0))
 
+    def _check_tallies(self, levels: int, pair_cells: int) -> None:
+        width, side = 3 * len(cast("WeightedNB", self).classes_) + 1, len(self._overlaps)
+        shapes = [np.shape(own) for own in (self._tallies, self._groups, self._overlaps)]
+        if len(self._tallies) and shapes != [(levels + pair_cells, width), (levels,), (side, side)]:
+            raise ValueError("The model is corrupt: its tallies do not fit its tables.")
+
     def _snapshot(self) -> "WeightedNB":
         """The model as it is now, which a fit on another thread leaves alone."""
         model = cast("WeightedNB", with_state(self, self.__dict__))
