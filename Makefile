@@ -34,6 +34,7 @@ lint: lint-python lint-rust
 lint-rust: $(BIN)/python
 	cargo fmt --check
 	cargo clippy --locked --all-targets --features python -- -D warnings
+	cargo clippy --locked -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
 
 lint-python: develop
@@ -156,7 +157,6 @@ build/r/bin/Rscript:
 bench: peers
 	cargo bench --locked
 	PATH="$$PATH:$(CURDIR)/build/r/bin" $(BIN)/python benches/compare.py $(ARGS)
-	$(if $(ARGS),,$(BIN)/python benches/tags_and_streams.py)
 
 sweep: develop
 	$(BIN)/pip install --quiet --group bench

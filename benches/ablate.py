@@ -51,11 +51,11 @@ ROWS: dict[str, tuple[Any, str]] = {
     "DecoupledIntercept": (L1(), "text"),
     "DampedModel": (LinearSVC(penalty="l1", C=10), "mislabelled words"),
     "SparseWorkingMatrix": (L1(), "flights"),
+    "LikelyClasses": (L1(C=0.1), "one-hot letter"),
+    "ClassByClass": (L1(C=0.1), "one-hot letter"),
     "CommonShift": (L1(), "20,000 × 30 in 3, sparse"),
     "Faces": (L1(C=100), "words"),
     "SparseFaces": (L1(C=8), "short texts"),
-    "LikelyClasses": (L1(C=0.1), "one-hot letter"),
-    "ClassByClass": (L1(C=0.1), "one-hot letter"),
     "LateFaces": (L1(C=100), "mislabelled words"),
     "FaceByRows": (L1(), "3,000 × 20 in 10, sparse"),
     "SampledCertificate": (LogisticRegressionCV(), "tall/10"),
@@ -75,16 +75,16 @@ def gain(name: str, model: Any, data: workloads.Workload) -> float:
 
 
 def table(pattern: str, scratch: Path) -> Iterator[str]:
-    yield "| shortcut | what it does | fit | without it |"
-    yield "|---|---|---|--:|"
+    yield "| shortcut | fit | without it |"
+    yield "|---|---|--:|"
     for name, summary in _ferrofit.shortcuts():
         if re.search(pattern, name):
             model, data = ROWS[name]
             earned = gain(name, model, workloads.load(data, scratch))
             figure = f"{earned:.2f}×" if earned < 1.5 else publish.times(earned)
             figure += ", too little" * (earned < LEAST_GAIN)
-            note(f"{name}: {figure}")
-            yield f"| `{name}` | {summary} | `{model}`, {data} | {figure} |"
+            note(f"{name}: {figure}. {summary}")
+            yield f"| `{name}` | `{model}`, {data} | {figure} |"
 
 
 def main() -> None:

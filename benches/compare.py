@@ -13,6 +13,7 @@ import judge
 import numpy as np
 import one_row
 import publish
+import tags_and_streams
 import workloads
 from race import TOLERANCES, Entry, Race, note
 from rows import LOGISTIC, TABLES, Row
@@ -48,7 +49,7 @@ def accuracy(race: Race, peer: Entry, usual: Entry | None) -> tuple[str, str]:
         return judge.agreement(race.row, race.data, race.ours.evidence, peer.evidence), ""
     values = np.array([race.objective_of(entry) for entry in (race.ours, peer, usual or peer)])
     gaps = values / min(*values, judge.tightest(race.row, race.data)) - 1
-    return f"gap {gaps[0]:.0e}; peer {gaps[1]:.0e}", f"gap {gaps[2]:.0e}"
+    return f"{gaps[0]:.0e}; {gaps[1]:.0e}", f"{gaps[2]:.0e}"
 
 
 def measure(row: Row, scratch: Path) -> publish.Measurement | None:
@@ -91,6 +92,15 @@ def kde_growth(scratch: Path) -> str:
     )
 
 
+#: The parts of the page that are not races of one row.
+SECTIONS = {
+    "growth": kde_growth,
+    "tags": tags_and_streams.tags,
+    "streams": tags_and_streams.streams,
+    "one-row": one_row.table,
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -108,7 +118,7 @@ def main() -> None:
                 print(measurement.line(), f"{verdict} {row.must}×; goal {row.goal}×", flush=True)
                 if options.write:
                     publish.write_row(name, measurement, [row.label() for row in rows])
-        for name, section in (("growth", kde_growth), ("one-row", one_row.table)):
+        for name, section in SECTIONS.items():
             if options.only in ("", name):
                 print(text := section(Path(folder)))
                 if options.write:

@@ -40,11 +40,11 @@ def tightest(row: Row, data: Workload) -> float:
 def agreement(row: Row, data: Workload, ours: Any, theirs: Any) -> str:
     """For models without an objective, how the evidence of two contenders compares."""
     if row.model in KERNEL_MACHINES:
-        return f"{np.mean(ours == theirs):.2%} equal predictions"
+        return f"{np.mean(ours == theirs):.2%} equal"
     if row.model == "SVCCV":
-        return f"mean scores differ by {np.abs(ours - theirs).max():.0e}"
+        return f"±{np.abs(ours - theirs).max():.0e}"
     if row.model == "WeightedNB":
-        return "another model"
+        return ""
     if row.model == "KernelNB":
         step = max(1, len(data.y) // 64 * (len(data.y) > 1e5))
         direct = ferrofit.KernelNB(rtol=0).fit(data.X, data.y)
@@ -52,7 +52,7 @@ def agreement(row: Row, data: Workload, ours: Any, theirs: Any) -> str:
             theirs if "SciPy" in row.peers else direct.feature_log_likelihood(data.queries[::step])
         )
         errors = [np.abs(logs - exact).max() for logs in (ours, theirs)]
-        return f"log density off by {errors[0]:.0e}" + f"; peer {errors[1]:.2g}" * bool(errors[1])
+        return f"±{errors[0]:.0e}" + f"; ±{errors[1]:.2g}" * bool(errors[1])
     if row.model == "LogisticRegressionCV":
-        return f"best scores differ by {abs(ours.max() - theirs.max()):.0e}"
-    return f"probabilities differ by {np.abs(ours - theirs).max():.0e}"
+        return f"±{abs(ours.max() - theirs.max()):.0e}"
+    return f"±{np.abs(ours - theirs).max():.0e}"

@@ -18,11 +18,12 @@ from workloads import ROOT
 PAGE = ROOT / "docs/performance.md"
 PEERS = ["scikit-learn-intelex", "glum", "skglm", "KDEpy", "ferroml", "snapml", "interpret-core"]
 HEADER = [
-    "| work | ferrofit | fastest peer (threads) | ratio | accuracy | at defaults | memory |",
+    "| work | ferrofit | fastest peer (threads) | ratio | accuracy | at defaults | MB |",
     "|---|--:|---|--:|---|---|--:|",
 ]
+CHARTED = ["real", "texts"]
 #: These rows are not fits of real data, or race another kind of model.
-NOT_CHARTED = re.compile(", predict_proba|wide|probe|overlap|WeightedNB")
+NOT_CHARTED = re.compile(", predict_proba|wide|probe|overlap|WeightedNB|our SVC")
 
 
 class Measurement(NamedTuple):
@@ -39,14 +40,15 @@ class Measurement(NamedTuple):
         return median(self.peer) / median(self.ours)
 
     def line(self) -> str:
+        spread = max((max(own) - min(own)) / 2 / median(own) for own in (self.ours, self.peer))
         cells = [
             self.label,
-            _timing(self.ours),
-            f"{self.peer_name} {_timing(self.peer)}",
-            f"**{times(self.ratio())}**",
+            duration(median(self.ours)),
+            self.peer_name,
+            f"**{times(self.ratio())}**" + f" ±{spread:.0%}" * (spread > 0),
             self.accuracy,
             self.usual,
-            f"{self.memory / 1e6:.1f} MB",
+            f"{self.memory / 1e6:.0f}",
         ]
         return f"| {' | '.join(cells)} |"
 
@@ -58,11 +60,6 @@ def duration(seconds: float) -> str:
 
 def times(ratio: float) -> str:
     return f"{ratio:.0f}×" if ratio >= 20 else f"{ratio:.1f}×"
-
-
-def _timing(seconds: list[float]) -> str:
-    spread = f" ±{(max(seconds) - min(seconds)) / 2 / median(seconds):.0%}"
-    return duration(median(seconds)) + spread * (len(seconds) > 1)
 
 
 def machine() -> str:
@@ -116,21 +113,23 @@ def write_row(section: str, measurement: Measurement, labels: list[str]) -> None
     by_label = {line.split("|")[1].strip(): line for line in lines if line.startswith("|")}
     lines = [by_label[label] for label in labels if label in by_label]
     write(section, "\n".join(HEADER + lines))
-    if section == "real":
-        rows = [line.strip("| ").split(" | ") for line in lines]
+    if section in CHARTED:
+        lines = [line for name in CHARTED for line in _parts(name)[1].splitlines() if "**" in line]
+        rows = sorted((line.strip("| ").split(" | ") for line in lines), key=_model_of)
         _chart([row for row in rows if not NOT_CHARTED.search(row[0])])
+
+
+def _model_of(row: list[str]) -> str:
+    return row[0].split(":")[0]
 
 
 def _chart(rows: list[list[str]]) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8.5, 4.2), layout="constrained")
+    figure = Figure(figsize=(8.5, 0.22 * len(rows) + 0.7), layout="constrained")
     ax = figure.subplots()
-    works, ratios = (
-        [re.sub(r", fit(?=,|$)", "", row[0]) for row in rows],
-        [row[3].strip("*") for row in rows],
-    )
-    families = [work.split(":")[0] for work in works]
+    works, ratios = [row[0] for row in rows], [row[3].split("**")[1] for row in rows]
+    families = list(map(_model_of, rows))
     colours = [f"C{list(dict.fromkeys(families)).index(family)}" for family in families]
     bars = ax.barh(works, [float(ratio[:-1]) for ratio in ratios], color=colours)
     peers = [re.split(r",| \(", row[2])[0] for row in rows]

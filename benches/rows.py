@@ -26,7 +26,8 @@ class Row(NamedTuple):
 
     def label(self) -> str:
         variant = self.variant or ", ".join(f"{k}={v}" for k, v in self.params.items())
-        return f"{self.model}: {self.data}, {self.work}" + f", {variant}" * bool(variant)
+        work = "" if self.work == "fit" else self.work
+        return ", ".join(filter(None, [f"{self.model}: {self.data}", work, variant]))
 
 
 def _and_newest(*solvers: str) -> list[str]:
@@ -74,7 +75,7 @@ REAL = [
     ),
     *(Row("SVCCV", data, "fit", SVMS, 8, 30, grid, "80 fits") for data, grid in GRIDS.items()),
     *(
-        Row("SVCCV", data, "fit", [OWN_SEARCH], 2, 5, grid, "against a search round our SVC")
+        Row("SVCCV", data, "fit", [OWN_SEARCH], 2, 5, grid, "round our SVC")
         for data, grid in GRIDS.items()
     ),
     *(Row("NuSVC", data, "fit", SVMS, 2, 6) for data in ("banana", "mnist")),

@@ -85,14 +85,11 @@ class Outcome(NamedTuple):
     default_gap: float
     predicting: float | None
 
-    def label(self) -> str:
-        return self.row.label().replace(", fit", "")
-
     def __str__(self) -> str:
         ratios = (self.at_equal_accuracy, self.at_defaults, self.predicting or np.inf)
         equal, usual, predicting = (publish.times(r) if r < np.inf else "-" for r in ratios)
         return (
-            f"{self.label():68}{publish.duration(self.ours):>9}  equal {equal:>6}  "
+            f"{self.row.label():68}{publish.duration(self.ours):>9}  equal {equal:>6}  "
             f"default {usual:>6} (gap {self.default_gap:6.0e})  predict {predicting:>6}"
         )
 
@@ -135,34 +132,40 @@ def summary(outcomes: list[Outcome]) -> Iterator[str]:
         yield f"**{title}, we are slower on {len(losses) or 'none'} of {len(ratios)}.**"
         if not losses:
             closest, ratio = min(ratios, key=lambda pair: pair[1])
-            yield f"The closest is {closest.label()}, at {publish.times(ratio)}.\n"
+            yield f"The closest is {closest.row.label()}, at {publish.times(ratio)}.\n"
             continue
-        yield "\n| shape | our fit | ratio | scikit-learn's gap at its defaults |"
+        yield "\n| shape | our fit | ratio | scikit-learn's excess at its defaults |"
         yield "|---|--:|--:|--:|"
         for lost, ratio in losses:
-            label, ours = lost.label(), publish.duration(lost.ours)
+            label, ours = lost.row.label(), publish.duration(lost.ours)
             yield f"| {label} | {ours} | {ratio:.2f}× | {max(lost.default_gap, 0):.0e} |"
         yield ""
 
 
 def growth() -> Iterator[str]:
-    yield "| ten times the | from | model | time to fit | memory |"
-    yield "|---|---|---|--:|--:|"
-    for axis, shapes in GROWTH.items():
-        tables = [workloads.generated(f"{shape} in 2")[:2] for shape in shapes]
-        for name in GROWING:
-            own = tables
-            if name in COUNTING:
-                own = [(np.floor(np.abs(X)), y) for X, y in tables]
-            fits = [functools.partial(getattr(ferrofit, name)().fit, *table) for table in own]
-            small, large = (peak_bytes(fit) for fit in fits)
-            # The sizes take turns, so that a change in the machine's speed reaches both.
-            turns: list[list[float]] = []
-            while len(turns) < 5 and np.sum(turns) < 15:
-                turns.append([median_seconds(fit) for fit in fits])
-            times = np.median(turns, axis=0)
-            growths = f"{times[1] / times[0]:.1f}× | {large / max(small, 1):.1f}×"
-            yield f"| {axis} | {shapes[0]} | `{name}` | {growths} |"
+    columns = [_growths(shapes) for shapes in GROWTH.values()]
+    titles = (f"the {axis} of {shapes[0]}" for axis, shapes in GROWTH.items())
+    yield f"| time; memory, for ten times | {' | '.join(titles)} |"
+    yield "|---|--:|--:|"
+    for name, *cells in zip(GROWING, *columns, strict=True):
+        yield f"| `{name}` | {' | '.join(cells)} |"
+
+
+def _growths(shapes: list[str]) -> list[str]:
+    """For each model, the time and the memory of the second shape over those of the first."""
+    tables, cells = [workloads.generated(f"{shape} in 2")[:2] for shape in shapes], []
+    for name in GROWING:
+        own = [(np.floor(np.abs(X)), y) for X, y in tables] if name in COUNTING else tables
+        fits = [functools.partial(getattr(ferrofit, name)().fit, *table) for table in own]
+        small, large = (peak_bytes(fit) for fit in fits)
+        # The sizes take turns, so that a change in the machine's speed reaches both.
+        turns: list[list[float]] = []
+        while len(turns) < 5 and np.sum(turns) < 15:
+            turns.append([median_seconds(fit) for fit in fits])
+        times = np.median(turns, axis=0)
+        note(f"{name}, {shapes[0]}: " + " and ".join(map(publish.duration, times)))
+        cells.append(f"{times[1] / times[0]:.1f}×; {large / max(small, 1):.1f}×")
+    return cells
 
 
 def main() -> None:

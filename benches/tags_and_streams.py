@@ -1,20 +1,20 @@
 """Times a fit of many tags, and batches of one hashed row, beside scikit-learn.
 
-Run it as `python benches/tags_and_streams.py [tags] [streams]`. The data are the descriptions of
-Debian's packages, with their tags and their sections.
+The data are the descriptions of Debian's packages, with their tags and their sections.
 """
 
 import statistics
-import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import ferrofit
 import numpy as np
 import pandas as pd
+import publish
 from sklearn import linear_model, multiclass, naive_bayes, svm
 from sklearn.base import clone
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
@@ -28,15 +28,23 @@ SECTIONS = 20
 OUR_BATCHES, THEIR_BATCHES = 3000, 12
 
 
+def _of_packages(lines: Callable[[pd.DataFrame], Iterator[str]]) -> Callable[[Path], str]:
+    def section(_: Path) -> str:
+        with warnings.catch_warnings(action="ignore"):
+            return "\n".join(lines(pd.read_csv(DATA / "packages.csv.gz")))
+
+    return section
+
+
+@_of_packages
 def tags(packages: pd.DataFrame) -> Iterator[str]:
     tagged = packages.dropna(subset="tags")
     # liblinear would sort them in place, which fails on joblib's read-only copy.
     X = TfidfVectorizer().fit_transform(tagged.text).sorted_indices()
     Y = MultiLabelBinarizer().fit_transform(tagged.tags.str.split())
     Y = Y[:, Y.sum(axis=0) >= LEAST_ROWS_OF_A_TAG]
-    yield f"{X.shape[0]:,} rows, {X.shape[1]:,} words and {Y.shape[1]} tags, in milliseconds:\n"
-    yield "| model | work | ferrofit | scikit-learn's wrapper round ours | round its own |"
-    yield "|---|---|--:|--:|--:|"
+    yield "| `OneVsRestClassifier` | ferrofit | scikit-learn's, round ours | round its own |"
+    yield "|---|--:|--:|--:|"
     liblinear = partial(linear_model.LogisticRegression, solver="liblinear")
     for ours, peers in [
         (ferrofit.LogisticRegression(), [liblinear(), liblinear(dual=True)]),
@@ -51,14 +59,14 @@ def tags(packages: pd.DataFrame) -> Iterator[str]:
             yield _line(ours, work, times[0], [min(times[1:3]), min(times[3:])])
 
 
+@_of_packages
 def streams(packages: pd.DataFrame) -> Iterator[str]:
     usual = packages.section.value_counts().index[:SECTIONS]
     rows = packages[packages.section.isin(usual)].sample(OUR_BATCHES + 2, random_state=0)
     X, y = HashingVectorizer(alternate_sign=False).transform(rows.text), rows.section.to_numpy()
     batches = [(X[[row]], y[[row]]) for row in range(len(y))]
-    yield f"One row of {X.shape[1]:,} columns, in {SECTIONS} classes, in milliseconds:\n"
-    yield "| model | work | ferrofit | scikit-learn |"
-    yield "|---|---|--:|--:|"
+    yield f"| one row of {X.shape[1]:,} columns, in {SECTIONS} classes | ferrofit | ratio |"
+    yield "|---|--:|--:|"
     for ours, theirs in [
         (ferrofit.SGDLogisticRegression(), linear_model.SGDClassifier(loss="log_loss")),
         (ferrofit.MultinomialNB(), naive_bayes.MultinomialNB()),
@@ -71,9 +79,7 @@ def streams(packages: pd.DataFrame) -> Iterator[str]:
                 ours, batches[: THEIR_BATCHES if is_slow else None], usual, predicts
             )
             peer = _batch_seconds(theirs, batches[:THEIR_BATCHES], usual, predicts)
-            yield _line(
-                ours, "predict, then partial_fit" if predicts else "partial_fit", own, [peer]
-            )
+            yield _line(ours, "predict + " * predicts + "partial_fit", own, [peer])
 
 
 def _batch_seconds(model: Any, batches: list[Any], classes: Any, predicts: bool) -> float:
@@ -89,14 +95,5 @@ def _batch_seconds(model: Any, batches: list[Any], classes: Any, predicts: bool)
 
 
 def _line(model: Any, work: str, ours: float, peers: list[float]) -> str:
-    cells = " | ".join(f"{1e3 * peer:,.0f} ({peer / ours:,.1f}×)" for peer in peers)
-    return f"| `{type(model).__name__}` | {work} | {1e3 * ours:.3g} | {cells} |"
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    table = pd.read_csv(DATA / "packages.csv.gz")
-    for part in (tags, streams):
-        if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            for line in (*part(table), ""):
-                print(line)
+    ratios = " | ".join(f"**{publish.times(peer / ours)}**" for peer in peers)
+    return f"| {type(model).__name__}: {work} | {publish.duration(ours)} | {ratios} |"
