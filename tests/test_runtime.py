@@ -166,7 +166,7 @@ def test_ctrl_c_stops_long_work_and_keeps_the_model(run_python):
 
 
 MEMORY = """
-    import resource, warnings, numpy as np
+    import ctypes, resource, warnings, numpy as np
     from ferrofit import *
     from helpers import ESTIMATORS, answers, blobs, suited
     warnings.simplefilter("ignore")
@@ -179,11 +179,15 @@ MEMORY = """
 def test_a_loop_of_fits_leaks_nothing(run_python):
     script = """
     X, y = blobs(600, 12)
+    def in_use():
+        # Each thread's allocator keeps a varying amount of what was freed.
+        ctypes.CDLL(None).malloc_trim(0)
+        return megabytes("VmRSS")
     for loops in (100, 100):
-        before = megabytes("VmRSS")
+        before = in_use()
         for model in ESTIMATORS * loops:
             answers(model.fit(cells := suited(model, X), y), cells)
-    print(megabytes("VmRSS") - before)
+    print(in_use() - before)
     """
     assert float(run_python(MEMORY + script)) < 2
 

@@ -38,6 +38,7 @@ __all__ = [
     "linear_model",
     "linear_svc_fit",
     "logistic_fit",
+    "logistic_fit_side_by_side",
     "logistic_infer",
     "logistic_paths",
     "merge_moments",

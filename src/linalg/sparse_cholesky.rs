@@ -202,8 +202,19 @@ mod tests {
             let factor = SparseCholesky::of_gram(rows, &diagonal, size, context).unwrap().unwrap();
             factor.solve(&mut vector);
             assert!(vector.iter().zip(&truth).all(|(a, b)| (a - b).abs() < 1e-8));
-            assert_eq!(factor.core.len() < size / 2, one_in > 2);
+            assert_eq!(factor.pivots.is_empty(), one_in <= 2);
             assert!(SparseCholesky::of_gram(rows, &diagonal, 0, context).unwrap().is_none());
         }
+    }
+
+    #[test]
+    fn a_chain_fills_in_nothing_and_leaves_the_intercept() {
+        let size = 100;
+        let is_filled = |row: usize, column: usize| row == 0 || (row..row + 2).contains(&column);
+        let cells = Vec::from_iter((0..size * size).map(|i| is_filled(i / size, i % size).into()));
+        let (rows, ones) = (&Sparse::from_dense(&cells, size), &vec![1.0; size]);
+        let factor = SparseCholesky::of_gram(rows, ones, 1, &Context::default()).unwrap().unwrap();
+        assert_eq!(factor.core, [0]);
+        assert!(factor.pivots.iter().all(|pivot| pivot.below.len() <= 2));
     }
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
 use crate::memory::{ensure_memory, zeros};
+use crate::simd::vectorized;
 
 /// What a computation needs of the entries within each row.
 ///
@@ -79,11 +80,11 @@ impl<'a> Sparse<'a> {
 
     fn check_indices(&self, rows: Range<usize>) -> Result<()> {
         let indices = &self.indices[self.offsets[rows.start]..self.offsets[rows.end]];
-        let columns = self.columns as u32;
         // A fold has no early exit, so it vectorises.
-        match indices.iter().fold(0, |outside, &index| outside | u32::from(index >= columns)) {
-            0 => Ok(()),
-            _ => Err(Error::CorruptSparse("an index is outside its shape")),
+        let largest = vectorized!(_ => indices.iter().copied().fold(0, u32::max));
+        match indices.is_empty() || (largest as usize) < self.columns {
+            true => Ok(()),
+            false => Err(Error::CorruptSparse("an index is outside its shape")),
         }
     }
 

@@ -7,7 +7,7 @@
 //! | [`plan`](mod@plan) | chooses the route from the problem's shape |
 //! | [`problem`] | follows a plan for a smooth loss, from the [`null_model`] or another start |
 //! | [`dual`] | the first stage: sweeps over rows. A hinge stays there to its end |
-//! | [`side_by_side`] | several labellings of the same rows, which share those sweeps |
+//! | `side_by_side` | several labellings of the same rows, which share those sweeps |
 //! | [`reduce`] | the second: smaller problems |
 //! | [`newton`], [`certificate`] | the third: Newton steps, and the duality gap that ends them |
 //! | [`objective`] | the loss as those steps see it, with cheap curvature |
@@ -34,6 +34,7 @@ mod reduce;
 mod separation;
 mod settings;
 pub(crate) mod shortcut;
+#[cfg(feature = "python")]
 mod side_by_side;
 pub(crate) mod sums;
 #[cfg(test)]
@@ -49,4 +50,5 @@ pub(crate) use reduce::RowProducts;
 pub(crate) use separation::separates;
 pub(crate) use settings::Settings;
 pub(crate) use shortcut::Shortcut;
+#[cfg(feature = "python")]
 pub(crate) use side_by_side::fit_side_by_side;

@@ -133,7 +133,7 @@ def test_no_rows(model):
         (ferrofit.KernelNB(bandwidth=np.std), "bandwidth cannot be a function"),
         (ferrofit.MixedNB(bandwidth=np.std), "bandwidth cannot be a function"),
     ],
-    ids=str,
+    ids=["SVC", "KernelNB", "MixedNB"],
 )
 def test_other_models_are_refused_with_their_reason(model, reason):
     with pytest.raises(ValueError, match=reason):

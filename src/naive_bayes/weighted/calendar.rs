@@ -19,6 +19,7 @@ pub(crate) enum Part {
 
 impl Part {
     /// In the order of their stored numbers.
+    #[cfg(feature = "python")]
     pub const ALL: [Self; 4] = [Self::Value, Self::Hour, Self::Weekday, Self::Month];
 
     /// This part of a time in local seconds since 1970, counted from zero.

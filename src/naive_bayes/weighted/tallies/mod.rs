@@ -28,6 +28,7 @@ const BATCH_CHUNKS: usize = 1 << 13;
 const CHUNK: usize = 8;
 type Chunk = [f64; CHUNK];
 
+#[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only Python asks for it"))]
 pub(crate) struct Tallies {
     /// For each level and then each cell of a pair: every class's weight, its expected weight and
     /// the variance of that, and lastly the sum of the observations' squared weights.
