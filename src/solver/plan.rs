@@ -312,7 +312,8 @@ impl Patience {
     /// Rounds of a hinge's sweeps, of up to six passes each. [`Steps::Multipliers`] take over.
     pub const HINGE_SWEEPS: usize = 4;
     /// The same for the squared hinge, while [`is_margin_crowded`]. The fit then starts again, with
-    /// the plan that it has without [`Shape::may_sweep`].
+    /// the plan that it has without [`Shape::may_sweep`]. Dense rows, which Newton steps read several
+    /// times as fast, do so at once.
     pub const CROWDED_SWEEPS: usize = 2;
     /// Projected steps. Coordinate descent takes over.
     pub const PROJECTED_STEPS: usize = 3;

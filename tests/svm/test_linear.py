@@ -259,7 +259,8 @@ def test_a_crowded_margin_goes_over_to_newtons_method(classes, order, capsys):
     weights, settings = np.linspace(0, 2, len(y)), {"C": 3, "class_weight": {0: 2}}
     model = LinearSVC(tol=1e-7, verbose=1, **settings).fit(np.asarray(X, order=order), y, weights)
     output = capsys.readouterr().out
-    assert "step 2, ascent" in output
+    assert "step 1, ascent" in output
+    assert "step 2, ascent" not in output
     assert "iteration 1" in output
     expected = svm.LinearSVC(dual=False, tol=1e-12, **settings).fit(X, y, weights)
     assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-5)

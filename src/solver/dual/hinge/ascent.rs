@@ -24,10 +24,8 @@ pub(super) fn ascend<M: Margin>(problem: &HingeProblem<M>, at: &mut Iterate) -> 
     loop {
         let gap = problem.gap(at, &ascent.intercept_residuals(at))?;
         problem.report(at, "ascent", gap);
-        let is_slow = match patience.slow_turns(1, gap.excess()) {
-            Patience::HINGE_SWEEPS.. => true,
-            turns => turns >= Patience::CROWDED_SWEEPS && problem.is_crowded(at),
-        };
+        let turns = patience.slow_turns(1, gap.excess());
+        let is_slow = turns >= Patience::HINGE_SWEEPS || problem.is_crowded_out(at, turns);
         if gap.is_closed() || is_slow || at.steps >= problem.max_steps {
             return problem.gap(at, &problem.residual(at)?);
         }
@@ -91,7 +89,8 @@ impl<'a, M: Margin> Ascent<'a, M> {
             let (gap, more) = sweep(&mut active, rng, |rows| self.update(at, rows))?;
             active.retain(|visit| visit.gain > 0.0);
             visits += more;
-            if gap <= enough || active.is_empty() || visits >= PASSES_PER_STEP * rows.len() {
+            let is_over = visits >= PASSES_PER_STEP * rows.len() || active.is_empty();
+            if gap <= enough || is_over || self.problem.is_crowded_out(at, 0) {
                 return Ok(());
             }
         }

@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::linalg::{add_scaled, dot};
 use crate::runtime::Context;
 use crate::solver::newton::FINEST_PROOF;
-use crate::solver::plan::is_margin_crowded;
+use crate::solver::plan::{Patience, is_margin_crowded};
 use crate::solver::{Convergence, Fit, LinearModel, Shortcut};
 use ascent::ascend;
 use proximal::finish;
@@ -100,6 +100,12 @@ impl<M: Margin> HingeProblem<'_, M> {
             _ => Some(finish(self, &mut at)?),
         };
         Ok((at, gap))
+    }
+
+    /// Whether sweeps give way to a crowded margin, after so many `slow_turns`.
+    fn is_crowded_out(&self, at: &Iterate, slow_turns: usize) -> bool {
+        let is_dense = self.rows.x.thinly_filled().is_none();
+        (is_dense || slow_turns >= Patience::CROWDED_SWEEPS) && self.is_crowded(at)
     }
 
     /// Only a smooth loss has another method to go to.
