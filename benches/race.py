@@ -17,6 +17,8 @@ from worker import Worker
 CORES = os.cpu_count() or 1
 #: A peer counts when its objective is within this of ours, relatively.
 PEER_GAP = 1e-6
+#: A fit of more seconds than this is timed once, without a warm-up.
+ONCE_ONLY = 15
 TOLERANCES = [1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8]
 NEWEST_PYTHON = os.environ.get("NEWEST_PYTHON", str(workloads.ROOT / "build/newest/bin/python"))
 
@@ -121,7 +123,7 @@ class Race:
 
     def take_turns(self, entries: list[Entry], rounds: int, patience: float) -> None:
         """Stops early after `patience` seconds: at three rounds, or at one if that took so long."""
-        running, start = entries, time.perf_counter()
+        running, start = [own for own in entries if own.warm_up < ONCE_ONLY], time.perf_counter()
         for done in range(1, rounds + 1):
             for entry in running:
                 time.sleep(0.15)  # The last contender's threads may still be spinning.
