@@ -45,6 +45,7 @@ ROWS: dict[str, tuple[Any, str]] = {
     "ReusedPreconditioner": (L2(C=0.1), "text"),
     "StiffRows": (L2(C=1000), "mislabelled words"),
     "Sketch": (L2(), "bengali"),
+    "CurvedRows": (LinearSVC(), "20,000 × 500 in 2"),
     "SingleGradients": (L2(C=10), "probe"),
     "LooseSearch": (L2(C=10), "probe"),
     "ProjectedSteps": (L2(bounds=(0, None)), "text"),

@@ -8,6 +8,9 @@ use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::memory::ensure_memory;
 
+/// With up to so many parameters, a face is quickest with a dense factor.
+pub(super) const SMALL_FACE: usize = 400;
+
 impl Size {
     /// For rows in memory.
     pub fn of(x: &Matrix, scores: usize, has_intercept: bool) -> Self {
@@ -67,7 +70,8 @@ impl Size {
 
     /// Whether factoring a face of `count` parameters beats conjugate gradients on their columns.
     pub(super) fn factors_a_face(&self, count: usize, has_stalled: bool) -> bool {
-        let is_cheap = count <= 400 || self.cholesky_passes(count.next_multiple_of(50), 1) <= 100.0;
+        let is_cheap =
+            count <= SMALL_FACE || self.cholesky_passes(count.next_multiple_of(50), 1) <= 100.0;
         is_cheap || (has_stalled && count <= LARGEST_MATRIX)
     }
 

@@ -61,6 +61,8 @@ shortcuts! {
     StiffRows,
     /// Their products come from a sketch of the curvature.
     Sketch,
+    /// With one score, they skip most of the dense rows that have little curvature.
+    CurvedRows,
     /// Early gradients are summed in single precision.
     SingleGradients,
     /// The line search is looser on those gradients, and at corners.

@@ -2,6 +2,7 @@
 
 import re
 
+import ferrofit
 import numpy as np
 import pytest
 from ferrofit import LinearSVC, LogisticRegression, LogisticRegressionCV, _ferrofit
@@ -9,6 +10,7 @@ from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import Judge
 from scipy import sparse
+from sklearn import linear_model, svm
 from sklearn.base import clone
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -204,3 +206,18 @@ def test_factors_and_a_warm_start_keep_the_route(table, form, l1_ratio, capsys):
 def test_an_unknown_shortcut_is_refused():
     with pytest.raises(ValueError, match="shortcut"):
         _ferrofit.switch_off_shortcuts(["Guessing"])
+
+
+@pytest.mark.parametrize("shape", [(6000, 200), (300, 260)])
+@pytest.mark.parametrize("name", ["LogisticRegression", "LinearSVC"])
+def test_products_from_the_curved_rows_reach_the_optimum(name, shape, capsys):
+    X, y = blobs(*shape, 2, spread=0.1)
+    weights = np.random.default_rng(0).integers(0, 4, len(y))
+    peer = {
+        "LogisticRegression": linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12),
+        "LinearSVC": svm.LinearSVC(dual=False, tol=1e-12, max_iter=10_000),
+    }[name].fit(X, y, weights)
+    _ferrofit.switch_off_shortcuts(["Sweeps"])
+    model = getattr(ferrofit, name)(verbose=1).fit(X, y, weights)
+    assert "conjugate gradients" in capsys.readouterr().out
+    assert_allclose(model.coef_, peer.coef_, atol=1e-4 * np.abs(peer.coef_).max())

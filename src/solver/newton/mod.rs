@@ -78,7 +78,7 @@ pub(crate) fn minimize(
     if !(here.value.is_finite() && here.gradient.iter().all(|slope| slope.is_finite())) {
         return Err(Error::Overflow { what: "the loss" });
     }
-    let (mut pace, is_smooth) = (Pace::new(limits.tolerance), penalty.is_smooth());
+    let (mut pace, is_smooth) = (Pace::new(limits.tolerance, penalty), penalty.is_smooth());
     let end = |here: Position, steps, convergence| Ok(Minimum::at(here.point, steps, convergence));
     for iteration in 1..=limits.max_iterations {
         let (point, ridge, care) = (&here.point, &penalty.ridge, pace.care);
@@ -178,6 +178,8 @@ fn open_part(penalty: &Penalty, direction: &[f64]) -> Vec<f64> {
 struct Pace {
     care: Care,
     tolerance: f64,
+    /// The finest [`Care::accuracy`] while there are no doubts.
+    finest: f64,
     /// The gain that the last step promised, if it was taken whole.
     last_gain: Option<f64>,
     /// Whether the last step went beyond its end, which unsettles the coordinates that were done.
@@ -190,11 +192,13 @@ struct Pace {
 }
 
 impl Pace {
-    fn new(tolerance: f64) -> Self {
+    fn new(tolerance: f64, penalty: &Penalty) -> Self {
         let care = Care { accuracy: Care::LOOSEST, is_exact: false, caution: 0.0 };
         Self {
             care,
             tolerance,
+            // A lasso's gap goes with the slopes, and a ridge's with their squares.
+            finest: if penalty.has_lasso() { 1e-5 } else { 3e-4 },
             last_gain: None,
             has_overshot: false,
             doubts: 0,
@@ -251,7 +255,7 @@ impl Pace {
             caution if length < 0.9 => caution.min(at_stake),
             caution => (0.25 * caution).min(at_stake),
         };
-        self.care.accuracy = (0.3 * gain.abs().sqrt()).clamp(3e-4, Care::LOOSEST);
+        self.care.accuracy = (0.3 * gain.abs().sqrt()).clamp(self.finest, Care::LOOSEST);
         self.may_project &=
             self.doubts < 2 && self.projecting.slow_turns(1, gain) < Patience::PROJECTED_STEPS;
         self.has_overshot = length > 1.2;

@@ -19,7 +19,7 @@ impl Objective<'_> {
         let has_sketch = matches!(self.steps, Steps::SketchedConjugateGradients { .. });
         let query = Query {
             precision: Precision::double_if(care.is_exact || !has_sketch),
-            accuracy: care.accuracy,
+            accuracy: if care.is_exact { 0.0 } else { care.accuracy },
             caution: self.caution(care),
             ..Query::new(Quantity::HessianProduct, point)
         };

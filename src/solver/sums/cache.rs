@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::pass::Load;
+use super::sample::Sample;
 use super::single::{SingleRows, Sketch};
 use super::tile::Tile;
 use super::{Cells, HessianSum, LocalRows, Quantity, Query};
@@ -13,6 +14,7 @@ use crate::matrix::Dataset;
 use crate::memory::ensure_memory;
 use crate::runtime::lock;
 use crate::simd::*;
+use crate::solver::Shortcut;
 use crate::solver::loss::curvature;
 
 /// The curvature of every row, group after group, and where it was taken.
@@ -91,22 +93,12 @@ impl LocalRows<'_> {
         let score = query.coordinates.first().map_or(0, |first| first / self.design.width());
         let totals = cached.totals.get_or_init(|| curvature::totals(&cached.lanes, scores));
         let diagonal = curvature::score_diagonal(&cached.lanes, totals, score);
-        let diagonal: &[f64] = bytemuck::cast_slice(&diagonal);
-        let quota = diagonal.iter().sum::<f64>() * query.thinning as f64 / diagonal.len() as f64;
-        let (mut chosen, mut factors, mut credit) = (Vec::new(), Vec::new(), 0.5);
-        for (row, &value) in diagonal.iter().enumerate().filter(|&(_, &value)| value > 0.0) {
-            credit += (value / quota).min(1.0);
-            if credit >= 1.0 {
-                credit -= 1.0;
-                factors.resize(chosen.len() / LANES + 1, Lanes::default());
-                factors[chosen.len() / LANES].0[chosen.len() % LANES] = value.max(quota);
-                chosen.push(self.data.x.stored_row(row));
-            }
-        }
+        let Sample { rows, curvature } =
+            Sample::new(&self.data.x, &diagonal, query.thinning as f64);
         let hessian = HessianSum::new(self.design, query.coordinates, query.precision);
-        self.pass(&self.data.select(&chosen), hessian.load(), |tile, state, sums| {
+        self.pass(&self.data.select(&rows), hessian.load(), |tile, state, sums| {
             let groups = state.rows.start / LANES..state.rows.end.div_ceil(LANES);
-            hessian.add_block(tile, &factors[groups], sums);
+            hessian.add_block(tile, &curvature[groups], sums);
         })
     }
 
@@ -118,9 +110,15 @@ impl LocalRows<'_> {
     ) -> Result<Vec<f64>> {
         let (cached, scores) = (self.curvature(query)?, self.design.scores);
         let load = Load::of_vectors(query.answer_len(self.design.width()));
-        let mut sums = self.pass(&self.data, load, |tile, state, sums| {
+        let sample = (scores == 1 && !self.design.is_sparse && Shortcut::CurvedRows.is_on())
+            .then(|| Sample::for_products(&self.data.x, &cached.lanes, query.accuracy));
+        let (data, curvature) = match &sample {
+            Some(Sample { rows, curvature }) => (self.data.select(rows), curvature),
+            None => (self.data, &cached.lanes),
+        };
+        let mut sums = self.pass(&data, load, |tile, state, sums| {
             state.spare.reshape(state.rows.len(), scores);
-            add(tile, &cached.lanes[state.rows.start / LANES * scores..], &mut state.spare, sums);
+            add(tile, &curvature[state.rows.start / LANES * scores..], &mut state.spare, sums);
         })?;
         sums.chunks_exact_mut(self.design.len()).for_each(|table| self.restore_layout(table));
         Ok(sums)

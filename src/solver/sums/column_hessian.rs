@@ -12,7 +12,7 @@ use crate::memory::ensure_memory;
 use crate::runtime::is_worth_threads;
 use crate::simd::LANES;
 use crate::solver::Shortcut;
-use crate::solver::cost::largest_core;
+use crate::solver::cost::{SMALL_FACE, largest_core};
 use crate::solver::newton::{Inverse, Part, Quadratic};
 use crate::solver::plan::Size;
 
@@ -271,7 +271,7 @@ impl Quadratic for ColumnHessian<'_, '_> {
     fn inverse(&self, part: Part) -> Result<Option<Inverse>> {
         let is_quick = self.source.size().factors_a_face(part.indices.len(), part.has_stalled);
         // The blocks of the scores are the whole only if there is one.
-        if (self.couplings.is_empty() || !is_quick)
+        if (!is_quick || (self.couplings.is_empty() && part.indices.len() > SMALL_FACE))
             && let Some(inverse) = self.inverse_of_blocks(part)?
         {
             return Ok(Some(inverse));

@@ -17,6 +17,7 @@ mod pass;
 mod query;
 #[cfg(any(feature = "python", test))]
 mod recall;
+mod sample;
 mod single;
 mod stiffest;
 mod tile;

@@ -48,7 +48,7 @@ pub(crate) struct Query<'a> {
     pub thinning: usize,
     /// The least precision that will do. Single lets a product or the diagonal come from a sketch.
     pub precision: Precision,
-    /// The [`Care::accuracy`](crate::solver::newton::Care::accuracy) that a sketch should allow.
+    /// The [`Care::accuracy`](crate::solver::newton::Care::accuracy) that a sketch or a sample should allow.
     pub accuracy: f64,
     /// Each row's share of [`Care::caution`](crate::solver::newton::Care::caution).
     pub caution: f64,
