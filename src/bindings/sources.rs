@@ -4,7 +4,7 @@
 use numpy::npyffi::_PyArray_GET_ITEM_DATA;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString};
 
 use crate::memory::ensure_memory;
 
@@ -51,15 +51,26 @@ impl Sources {
 }
 
 enum Snapshot {
-    Array { array: Py<PyUntypedArray>, dtype: Py<PyArrayDescr>, shape: Vec<usize>, bytes: Vec<u8> },
+    Array {
+        array: Py<PyUntypedArray>,
+        dtype: Py<PyArrayDescr>,
+        shape: Vec<usize>,
+        bytes: Vec<u8>,
+    },
     List(Py<PyList>, Vec<Py<PyAny>>),
+    /// A list of text and numbers, and its copy. Python compares them ten times as fast as we could.
+    Values(Py<PyList>, Py<PyList>),
     Dict(Py<PyDict>, Vec<(Py<PyAny>, Py<PyAny>)>),
 }
 
 impl Snapshot {
     fn of(container: Bound<PyAny>) -> PyResult<Self> {
         if let Ok(list) = container.cast::<PyList>() {
-            return Ok(Self::List(list.clone().unbind(), list.iter().map(Bound::unbind).collect()));
+            let own = list.clone().unbind();
+            return Ok(match list.iter().all(|item| is_value(&item)) {
+                true => Self::Values(own, list.get_slice(0, list.len()).unbind()),
+                false => Self::List(own, list.iter().map(Bound::unbind).collect()),
+            });
         } else if let Ok(dict) = container.cast::<PyDict>() {
             let pairs = dict.iter().map(|(key, value)| (key.unbind(), value.unbind()));
             return Ok(Self::Dict(dict.clone().unbind(), pairs.collect()));
@@ -84,6 +95,8 @@ impl Snapshot {
                 let list = list.bind(py);
                 list.len() == items.len() && list.iter().zip(items).all(|(now, then)| now.is(then))
             }
+            // A new item may refuse to be compared.
+            Self::Values(list, copy) => list.bind(py).eq(copy).unwrap_or(false),
             Self::Dict(dict, pairs) => {
                 let dict = dict.bind(py);
                 dict.len() == pairs.len()
@@ -94,6 +107,12 @@ impl Snapshot {
             }
         })
     }
+}
+
+fn is_value(item: &Bound<PyAny>) -> bool {
+    item.is_instance_of::<PyString>()
+        || item.is_instance_of::<PyInt>()
+        || item.is_instance_of::<PyFloat>()
 }
 
 /// Hands `read` an array's bytes, which for objects are their addresses.
