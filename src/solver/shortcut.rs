@@ -75,8 +75,6 @@ shortcuts! {
     DampedModel,
     /// It sweeps a matrix for tall sparse rows.
     SparseWorkingMatrix,
-    /// Down long sparse columns, it skips each row's unlikely classes.
-    LikelyClasses,
     /// Down long columns, it takes one class at a time.
     ClassByClass,
     /// A column's coefficients for all classes move together, to their least penalty.

@@ -259,8 +259,7 @@ impl Smooth for Objective<'_> {
         coordinates: &[usize],
         care: Care,
     ) -> Result<Box<dyn Quadratic + '_>> {
-        let (caution, accuracy) = (self.caution(care), care.accuracy);
-        let query = Query { caution, accuracy, ..Query::hessian(point, coordinates) };
+        let query = Query { caution: self.caution(care), ..Query::hessian(point, coordinates) };
         let size = coordinates.len();
         if !self.size.sweeps_a_matrix(size) {
             return self.rows.hessian_by_columns(&query);

@@ -56,9 +56,6 @@ impl Coupling {
     }
 }
 
-/// A row's curvature in a score is left out below this share of the score's mean, times the accuracy.
-const NEGLIGIBLE: f64 = 0.3;
-
 /// At most one score can have more than this share.
 const MAJOR: f64 = 0.6;
 
@@ -98,34 +95,19 @@ impl<'a, 'b> ColumnHessian<'a, 'b> {
         let cached = source.curvature(query)?;
         let copies = columns.copies(coordinates.len());
         ensure_memory("the columns of the working set", &[rows, 2 * scores + 7 + copies])?;
-        // A short column could lose all its curvature.
-        let has_long_columns = source.design.is_sparse && rows >= 16 * width;
-        let leaves_out = scores > 1 && has_long_columns && Shortcut::LikelyClasses.is_on();
         let cells_of = |score: usize| {
-            let all =
-                (0..rows).map(|row| cached.lanes[row / LANES * scores + score].0[row % LANES]);
-            let mean = if leaves_out { all.clone().sum::<f64>() / rows as f64 } else { 0.0 };
-            let least = NEGLIGIBLE * query.accuracy * mean;
-            let cell = |own| Cell { curvature: if own < least { 0.0 } else { own }, change: 0.0 };
-            Vec::from_iter(all.map(cell))
+            let curvature = |row: usize| cached.lanes[row / LANES * scores + score].0[row % LANES];
+            Vec::from_iter((0..rows).map(|row| Cell { curvature: curvature(row), change: 0.0 }))
         };
         let cells = Vec::from_iter((0..scores).map(cells_of));
         let coupling = |row: usize| Coupling::new(cells.iter().map(move |own| own[row].curvature));
         let couplings = Vec::from_iter((0..if scores > 1 { rows } else { 0 }).map(coupling));
-        if leaves_out {
-            let lengths = coordinates.iter().map(|i| columns.get(i % width).len());
-            ensure_memory("the columns of the working set", &[2, lengths.sum()])?;
-        }
         let describe = |&coordinate: &usize| {
-            let (score, whole) = (coordinate / width, columns.get(coordinate % width));
+            let (score, column) = (coordinate / width, columns.get(coordinate % width));
             let cells = &cells[score][..];
-            let column = match leaves_out {
-                true => Column::part(whole, |row| cells[row].curvature > 0.0),
-                false => Column::Whole(whole),
-            };
             let diagonal = match &couplings[..] {
-                [] => whole.sum(|row, value| value * value * cells[row].curvature),
-                couplings => column.values().sum(|row, value| {
+                [] => column.sum(|row, value| value * value * cells[row].curvature),
+                couplings => column.sum(|row, value| {
                     value * value * couplings[row].diagonal(cells[row].curvature)
                 }),
             };
@@ -165,7 +147,7 @@ impl<'a, 'b> ColumnHessian<'a, 'b> {
     /// The columns of some coordinates of one score, times the roots of their rows' curvature. Also
     /// the products that their Gram matrix takes.
     fn weighted_columns(&self, indices: &[usize]) -> Result<(Sparse<'static>, usize)> {
-        let columns = indices.iter().map(|&index| self.coordinates[index].1.values());
+        let columns = indices.iter().map(|&index| self.coordinates[index].1);
         ensure_memory("the columns of a face", &[4, columns.clone().map(|c| c.len()).sum()])?;
         let root = |(row, &Cell { curvature, .. }): (usize, &Cell)| {
             self.couplings.get(row).map_or(curvature, |own| own.diagonal(curvature)).sqrt()
@@ -208,7 +190,6 @@ impl Quadratic for ColumnHessian<'_, '_> {
             Some(focus) => (&focus.cells[..], &[][..]),
             None => (&self.cells[*score][..], &self.couplings[..]),
         };
-        let column = column.values();
         match couplings {
             [] => column.sum(|row, value| value * cells[row].curvature * cells[row].change),
             couplings => column.sum(|row, value| {
@@ -223,7 +204,6 @@ impl Quadratic for ColumnHessian<'_, '_> {
             Some(focus) => (&mut focus.cells[..], &mut [][..]),
             None => (&mut self.cells[*score][..], &mut self.couplings[..]),
         };
-        let column = column.values();
         match couplings {
             [] => column.for_each(|row, value| cells[row].change += amount * value),
             couplings => column.for_each(|row, value| {
@@ -235,7 +215,7 @@ impl Quadratic for ColumnHessian<'_, '_> {
 
     /// Those of each score, if its columns hold more cells than there are rows.
     fn runs(&self) -> Option<Vec<Vec<usize>>> {
-        let cells: usize = self.coordinates.iter().map(|own| own.1.values().len()).sum();
+        let cells: usize = self.coordinates.iter().map(|own| own.1.len()).sum();
         let is_quicker = cells > self.couplings.len() * self.cells.len();
         let all = Vec::from_iter(0..self.coordinates.len());
         (is_quicker && !self.couplings.is_empty() && Shortcut::ClassByClass.is_on())
@@ -282,8 +262,7 @@ impl Quadratic for ColumnHessian<'_, '_> {
     }
 
     fn product(&self, indices: &[usize], vector: &[f64]) -> Result<Option<Vec<f64>>> {
-        let cells: usize =
-            indices.iter().map(|&index| self.coordinates[index].1.values().len()).sum();
+        let cells: usize = indices.iter().map(|&index| self.coordinates[index].1.len()).sum();
         if !self.source.size().multiplies_by_rows(cells) {
             return Ok(None);
         }

@@ -18,35 +18,9 @@ pub(super) struct Columns<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum ColumnValues<'a> {
+pub(super) enum Column<'a> {
     Dense(&'a [f64]),
     Sparse(&'a [u32], &'a [f64]),
-}
-
-/// A column, or a copy of some of its rows.
-pub(super) enum Column<'a> {
-    Whole(ColumnValues<'a>),
-    Part(Vec<u32>, Vec<f64>),
-}
-
-impl Column<'_> {
-    pub fn part(whole: ColumnValues, keeps: impl Fn(usize) -> bool) -> Self {
-        let (mut rows, mut values, mut len) = (vec![0; whole.len()], vec![0.0; whole.len()], 0);
-        // Writing every cell, and keeping some, has no branch to mispredict.
-        whole.for_each(|row, value| {
-            (rows[len], values[len]) = (row as u32, value);
-            len += usize::from(keeps(row));
-        });
-        Self::Part(rows[..len].to_vec(), values[..len].to_vec())
-    }
-
-    #[inline(always)]
-    pub fn values(&self) -> ColumnValues<'_> {
-        match self {
-            Self::Whole(values) => *values,
-            Self::Part(rows, values) => ColumnValues::Sparse(rows, values),
-        }
-    }
 }
 
 impl<'a> Columns<'a> {
@@ -70,25 +44,25 @@ impl<'a> Columns<'a> {
         count.min(self.dense.len())
     }
 
-    pub fn get(&self, column: usize) -> ColumnValues<'_> {
+    pub fn get(&self, column: usize) -> Column<'_> {
         let is_intercept = column == self.design.features();
         if let Some(transposed) = self.sparse.as_ref().filter(|_| !is_intercept) {
             let (rows, values) = transposed.row(column);
-            return ColumnValues::Sparse(rows, values);
+            return Column::Sparse(rows, values);
         }
         let scaling = &self.design.scaling;
         let cell = |row| match is_intercept {
             true => 1.0,
             false => (self.x.get(row, column) - scaling.centres[column]) * scaling.scales[column],
         };
-        ColumnValues::Dense(
+        Column::Dense(
             self.dense[column.min(self.dense.len() - 1)]
                 .get_or_init(|| (0..self.x.rows()).map(cell).collect()),
         )
     }
 }
 
-impl ColumnValues<'_> {
+impl Column<'_> {
     pub fn len(self) -> usize {
         let (Self::Dense(values) | Self::Sparse(_, values)) = self;
         values.len()
