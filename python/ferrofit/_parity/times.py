@@ -43,7 +43,8 @@ def _strays(column: Floats) -> Floats:
 def _time_range(levels: Levels) -> Floats:
     """The first and the last time, without a hundredth of the rows at either end."""
     reached = levels.shares[: len(levels.knots)].cumsum()
-    return levels.knots[reached.searchsorted(reached[-1] * (np.array([0.01, 0.99]) - 1e-9))]
+    ends = reached[-1] * (np.array([0.01, 0.99]) - 1e-9)
+    return np.asarray(levels.knots[reached.searchsorted(ends)])
 
 
 class _TimeLevels(Levels):
