@@ -5,7 +5,6 @@ import pickle
 import dask.array as da
 import ferrofit
 import ferrofit.dask
-import ferrofit.onnx
 import ferrofit.plot
 import numpy as np
 import pytest
@@ -162,7 +161,10 @@ def test_it_saves_plots_and_exports(tmp_path):
     ferrofit.plot.densities(model, features=[0], ax=ax)
     assert len(ax.lines) >= 2
     pyplot.close("all")
-    assert ferrofit.onnx.export(model, points).graph.node
+    pytest.importorskip("onnxruntime")
+    assert (
+        pytest.importorskip("ferrofit.onnx", exc_type=ImportError).export(model, points).graph.node
+    )
 
 
 @pytest.mark.parametrize(

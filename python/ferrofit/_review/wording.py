@@ -63,7 +63,9 @@ def roundest(low: float, high: float, spelling: Spelling) -> float:
     near: list[float] = []
     if spelling.kind == "time":
         moment = np.datetime64(round(middle), "s")
-        starts = (moment.astype(f"M8[{unit}]") + np.arange(2) for unit in "YMDhm")
+        starts = (
+            moment.astype(f"M8[{unit}]") + np.array([0, 1], f"m8[{unit}]") for unit in "YMDhm"
+        )
         near = [float(own) for pair in starts for own in pair.astype("M8[s]").astype(np.int64)]
     elif spelling.kind == "duration":
         near = [size * (middle // size + more) for size in _DURATION_STEPS for more in (0, 1)]

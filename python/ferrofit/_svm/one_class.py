@@ -131,7 +131,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
             kernel=self._kernel_spec(),
             support=as_indices(self.support_),
             # The other side of the boundary is the origin, which has no support vectors.
-            counts=as_indices(np.append(self.n_support_, 0)),
+            counts=as_indices(np.pad(self.n_support_, (0, 1))),
             coefficients=self._dense_dual_coef(1),
             intercepts=self._table("intercept_", (1,)),
             planes=compress(sparse.csr_array(self._linear_planes())) if is_linear else None,
