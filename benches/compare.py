@@ -72,9 +72,9 @@ def measure(row: Row, scratch: Path) -> publish.Measurement | None:
         agreement, usual_gap = accuracy(race, peer, usual)
         return publish.Measurement(
             label=row.label(),
-            ours=race.ours.times or [race.ours.warm_up],
+            ours=race.ours.timings(),
             peer_name=f"{peer.name} ({peer.threads})",
-            peer=peer.times or [peer.warm_up],
+            peer=peer.timings(),
             accuracy=agreement,
             usual=f"{publish.duration(usual.seconds())}, {usual_gap}" if usual else "",
             memory=race.ours.worker.ask("memory", row.work),

@@ -41,8 +41,11 @@ class Entry:
     warm_up: float = 0.0
     times: list[float] = field(default_factory=list)
 
+    def timings(self) -> list[float]:
+        return self.times or [self.warm_up]
+
     def seconds(self) -> float:
-        return statistics.median(self.times or [self.warm_up])
+        return statistics.median(self.timings())
 
     def pool(self) -> list[Worker]:
         return _pool(self.name, self.threads)
