@@ -134,8 +134,13 @@ def fit_times() -> None:
             "a time with all three parts": (X.assign(when=when), {}),
         }
         plain = seconds(X, y)
-        for title, (table, options) in cases.items():
-            print(f"  {rows:7,} × 7, {title:30}{seconds(table, y, **options) / plain:.2f}")
+        ratios = {
+            title: seconds(own, y, **options) / plain for title, (own, options) in cases.items()
+        }
+        y = rng.random(rows) < expit(odds + np.sin(instants / 1e7))
+        ratios["the same, and a forecast"] = seconds(X.assign(when=when), y) / seconds(X, y)
+        for title, ratio in ratios.items():
+            print(f"  {rows:7,} × 7, {title:30}{ratio:.2f}")
 
 
 def main() -> None:

@@ -58,29 +58,51 @@ def real_tables() -> Iterator[tuple[str, pd.DataFrame, Any]]:
     yield "cancelled flights", rows[[*columns, "sched_dep_time"]], rows.dep_time.isna()
     rows = table("nycflights13", "weather", "time_hour", "America/New_York")
     yield "rain", rows[["when", "origin", "humid", "pressure", "wind_speed"]], rows.precip > 0
+    columns = ["when", "origin", "wind_dir", "wind_speed", "pressure"]
+    yield "damp hours", rows[[*columns, "temp"]], rows.humid > 65
+    yield "warm hours", rows[[*columns, "humid"]], rows.temp > 45
     rows = table("openintro", "email", "time", "America/Los_Angeles")
     yield "spam", rows.drop(columns=["rownames", "spam", "time"]), rows.spam
     rows = table("modeldata", "hotel_rates", "arrival_date")
     columns = ["when", "lead_time", "adults", "meal", "market_segment", "stays_in_week_nights"]
     yield "hotel guests", rows[columns], rows.customer_type
     yield "dear rooms", rows[[*columns, "customer_type"]], rows.avg_price_per_room > 100
+    known = rows.filter(regex="^(?!rownames|avg_price|arrival_date|historical)")
+    yield "dear rooms, all columns", known, rows.avg_price_per_room > 100
     rows = table("modeldata", "Chicago", "date")
     yield "busy trains", rows[["when", "temp", "wind", "percip"]], rows.ridership > 16
     rows = table("mosaicData", "Birthdays", "date", "UTC")
     is_many = rows.births > rows.groupby("state").births.transform("median")
     yield "many births", rows[["when", "state"]], is_many
+    rows = table("mosaicData", "Weather", "date")
+    columns = ["when", "city", "avg_humidity", "avg_hg", "avg_vis", "avg_wind"]
+    yield "warm days", rows[columns], rows.avg_temp > 55
+    rows = table("carData", "MplsStops", "date", "America/Chicago")
+    columns = ["when", "MDC", "preRace", "race", "gender", "lat", "long", "policePrecinct"]
+    yield "traffic stops", rows[columns], rows.problem
+    rows = table("dslabs", "polls_us_election_2016", "enddate")
+    columns = ["when", "state", "pollster", "grade", "samplesize", "population"]
+    yield "polls above 40 %", rows[columns], rows.rawpoll_trump > 40
+    rows = table("dslabs", "trump_tweets", "created_at")
+    columns = ["when", "retweet_count", "favorite_count", "is_retweet"]
+    yield "tweets from one phone", rows[columns], rows.source == "Twitter for Android"
 
 
 def compare(X: pd.DataFrame, y: Any, is_early: Any) -> dict[str, float]:
     def loss(rows: pd.DataFrame) -> tuple[float, Any]:
         model = WeightedNB().fit(rows[is_early], y[is_early])
         chances = model.predict_proba(rows[~is_early])
-        return log_loss(y[~is_early], chances, labels=model.classes_), model._parts
+        return log_loss(y[~is_early], chances, labels=model.classes_), model
 
-    without, (timed, parts) = loss(X.drop(columns="when"))[0], loss(X)
+    without, (timed, model) = loss(X.drop(columns="when"))[0], loss(X)
     seconds = loss(X.assign(when=(X.when - X.when.min()).dt.total_seconds()))[0]
-    read = {name: n in parts for n, name in enumerate(["hour", "weekday", "month"], 1)}
-    return {"times": timed / without, "seconds": seconds / without, **read}
+    read = {name: n in model._parts for n, name in enumerate(["hour", "weekday", "month"], 1)}
+    return {
+        "times": timed / without,
+        "seconds": seconds / without,
+        **read,
+        "forecast": bool(model.forecast_),
+    }
 
 
 def drawn(days: int, truth: Truth, seed: int) -> dict[str, float]:
@@ -107,8 +129,12 @@ def main() -> None:
     only = parser.parse_args().only
     for title, (days, truth) in DRAWN.items() if only != "real" else ():
         report(title, [drawn(days, truth, seed) for seed in range(DRAWS)])
-    for title, X, y in real_tables() if only != "drawn" else ():
-        report(title, [compare(X, y, X.when <= X.when.quantile(cut)) for cut in CUTS])
+    if only != "drawn":
+        every = []
+        for title, X, y in real_tables():
+            every += (own := [compare(X, y, X.when <= X.when.quantile(cut)) for cut in CUTS])
+            report(title, own)
+        report("all the real tables", every)
 
 
 if __name__ == "__main__":

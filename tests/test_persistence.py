@@ -3,6 +3,7 @@ import io
 import json
 import os
 import pickle
+import re
 import zipfile
 
 import ferrofit
@@ -148,8 +149,8 @@ def test_cut_and_flipped_files_never_load_wrongly(name, tmp_path):
 def test_an_array_of_the_wrong_length_is_refused(name, tmp_path):
     members = members_of(name)
     # A zone may have any number of changes of its clocks.
-    zones = json.loads(members["header.json"])["model"]["state"].get("_zones", {}).get("array")
-    for member in members.keys() - {"header.json", f"{zones}.npy"}:
+    zones = re.findall(r'"_zones"[:,] ?\{"array": ?"(\d+)"', members["header.json"].decode())
+    for member in members.keys() - {"header.json", *(f"{own}.npy" for own in zones)}:
         if not len(array := np.load(io.BytesIO(members[member]))):
             continue
         shorter = as_npy(array[:-1])

@@ -203,10 +203,17 @@ def test_a_time_has_a_panel_for_each_of_its_parts():
     times = pd.date_range("2020-01-01", periods=2000, freq="7h")
     table, y = pd.DataFrame({"at": times}), (times.hour > 11) & (times.day_of_week < 5)
     whole, *parts = plot.effects(ferrofit.WeightedNB().fit(table, y), table, features="at")
-    assert [line.get_linestyle() for line in whole.lines[1:3]] == ["--", "--"]
+    assert (whole.get_xlabel(), whole.get_title("right")) == ("at", "")
     assert [own.get_xlabel() for own in parts[:2]] == ["at: hour", "at: weekday"]
     assert [bar.get_height() > 0 for bar in parts[1].containers[0]] == [True] * 5 + [False] * 2
     assert texts(parts[1].get_xticklabels())[5:] == ["Sat", "Sun"]
+
+
+def test_a_time_whose_curve_matters_points_to_the_forecast():
+    table = pd.DataFrame({"at": pd.date_range("2020-01-01", periods=300), "x": np.arange(300) % 9})
+    model = ferrofit.WeightedNB().fit(table, table.index > 100)
+    assert plot.effects(model)[0].get_title("right") == "beyond: see forecast_"
+    assert [own.get_title("right") for own in plot.effects(model.forecast_, table)] == ["", ""]
 
 
 def test_evidence_for_a_label_shows_its_probability():

@@ -8,7 +8,7 @@ use super::call::run;
 use super::model::{Kind, Model};
 use crate::error::Error;
 use crate::matrix::Tidiness;
-use crate::naive_bayes::weighted::{ColumnKind, Part, Tables};
+use crate::naive_bayes::weighted::{ColumnKind, Forecast, Lookup, Part, Tables, Tallies};
 use crate::{Interactions, WeightedNb, WeightedNbParams};
 
 /// About how many knots are read to find one cell's level.
@@ -94,18 +94,24 @@ impl From<Settings> for WeightedNbParams {
     }
 }
 
+/// The main tables and then any forecast's, and the forecast's clock.
 #[pyfunction]
 pub fn weighted_fit<'py>(
     py: Python<'py>,
     data: TrainingSet,
     settings: Settings,
-) -> PyResult<WeightedArrays<'py>> {
+) -> PyResult<(Vec<WeightedArrays<'py>>, Option<usize>)> {
     let mut holder = None;
     let (data, params) = (data.view(&mut holder)?, settings.into());
     let (model, tallies) =
         run(py, |context| WeightedNb::fit_with_tallies(&data, &params, context))?;
-    let tables = model.tables;
-    Ok(WeightedArrays {
+    let (clock, forecast) = model.forecast.map(|own| (own.clock, own.lookup)).unzip();
+    let fits = [model.main].into_iter().chain(forecast).zip(tallies);
+    Ok((fits.map(|(lookup, tallies)| to_arrays(py, lookup.tables, tallies)).collect(), clock))
+}
+
+fn to_arrays<'py>(py: Python<'py>, tables: Tables, tallies: Tallies) -> WeightedArrays<'py> {
+    WeightedArrays {
         intercepts: to_array(py, tables.intercepts),
         weights: to_array(py, tables.weights),
         starts: to_array(py, tables.starts),
@@ -123,17 +129,33 @@ pub fn weighted_fit<'py>(
         parts: to_array(py, Vec::from_iter(tables.parts.iter().map(|&part| part as usize))),
         spans: to_array(py, tables.spans.concat()),
         zones: to_array(py, tables.zones.concat()),
-    })
+    }
 }
 
 #[pyfunction]
-pub fn weighted_model(tables: TableArrays) -> PyResult<Model> {
+pub fn weighted_model(
+    tables: TableArrays,
+    forecast: Option<(usize, TableArrays)>,
+) -> PyResult<Model> {
+    let forecast = match forecast {
+        Some((clock, tables)) => Some(Forecast { clock, lookup: to_lookup(&tables)? }),
+        None => None,
+    };
+    let model = WeightedNb::new(to_lookup(&tables)?, forecast)?;
+    let classes = model.intercepts().len();
+    let Tables { weights, pairs, spans, .. } = &model.main.tables;
+    let work_per_row =
+        weights.len() * (SEARCH_STEPS + classes) + pairs.len() * 4 * classes + spans.len();
+    Ok(Model { kind: Kind::Weighted(model), work_per_row, tidiness: Tidiness::Sorted })
+}
+
+fn to_lookup(tables: &TableArrays) -> PyResult<Lookup<'static>> {
     let kind =
         |&is_category: &bool| if is_category { ColumnKind::Category } else { ColumnKind::Number };
     let part = |&number: &usize| {
         Part::ALL.get(number).copied().ok_or(Error::CorruptModel("a calendar part is unknown"))
     };
-    let model = WeightedNb::new(Tables {
+    Ok(Lookup::new(Tables {
         intercepts: copied(&tables.intercepts)?.into(),
         weights: copied(&tables.weights)?.into(),
         kinds: flat(&tables.is_categorical)?.iter().map(kind).collect(),
@@ -149,10 +171,5 @@ pub fn weighted_model(tables: TableArrays) -> PyResult<Model> {
         parts: flat(&tables.parts)?.iter().map(part).collect::<Result<_, _>>()?,
         spans: copied(&tables.spans)?.as_chunks().0.to_vec().into(),
         zones: copied(&tables.zones)?.as_chunks().0.to_vec().into(),
-    })?;
-    let classes = model.intercepts().len();
-    let Tables { weights, pairs, spans, .. } = &model.tables;
-    let work_per_row =
-        weights.len() * (SEARCH_STEPS + classes) + pairs.len() * 4 * classes + spans.len();
-    Ok(Model { kind: Kind::Weighted(model), work_per_row, tidiness: Tidiness::Sorted })
+    })?)
 }

@@ -66,23 +66,29 @@ def test_the_noise_of_days_does_no_harm_later(days):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_half_of_a_lasting_change_outlasts_the_range_and_is_no_season(sign):
+def test_a_lasting_change_is_no_season(sign):
     X, y, _ = draw(lambda t, day, x: sign * np.sign(day - 700), 1100)
-    model, halfway = WeightedNB().fit(X, y), (np.array([-sign, sign]) + logit(y.mean())) / 2
-    rows = pd.DataFrame({"when": pd.to_datetime(["2001", "2031"], utc=True), "x": 0.0})
-    assert parts_of(model) == []
-    assert_allclose(logit(model.predict_proba(rows)[:, 1]), halfway, atol=0.125)
+    assert parts_of(WeightedNB().fit(X, y)) == []
+
+
+def test_quiet_years_do_not_vouch_for_the_months_of_a_busy_one():
+    def spring_of_2023(t, day, x):
+        return np.where((t.year == 2023) & (t.month < 6), 1, -9)
+
+    busy, quiet = draw(spring_of_2023, 365, start="2023"), draw(spring_of_2023, 1460, 900, "2019")
+    X, y = pd.concat([busy[0], quiet[0]]), np.r_[busy[1], quiet[1]]
+    assert parts_of(WeightedNB().fit(X, y)) == []
 
 
 @pytest.mark.parametrize("days", [120, 180, 250])
-def test_part_of_a_season_is_not_taken_for_a_drift(days):
+def test_part_of_a_season_says_nothing_of_the_next_year(days):
     def season(t, day, x):
         return x + 2 * np.cos((t.day_of_year - 40) / 58)
 
     (X, y, _), (later, y_later, _) = draw(season, days), draw(season, 365, start="2022", seed=1)
     model, without = WeightedNB().fit(X, y), WeightedNB().fit(X[["x"]], y)
     assert not model.feature_evidence(later)[:, :, 0].any()
-    assert log_loss(y_later, model.predict_proba(later)) < 1.03 * log_loss(
+    assert log_loss(y_later, model.predict_proba(later)) < 1.003 * log_loss(
         y_later, without.predict_proba(later[["x"]])
     )
 

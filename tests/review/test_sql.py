@@ -98,6 +98,21 @@ def test_times_and_special_values(database, zone):
     assert_agree(database, model, X)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_unseen_times_take_the_forecast(database, classes):
+    X, _ = numbers(900)
+    X["at"] = pd.date_range("2020-01-01", periods=900, freq="8h")
+    season = np.sin(X.index / 100)
+    X["double"] += 200 * season
+    y = draw_classes(np.random.default_rng(1), 4 * season + X.single, classes)
+    model = WeightedNB(special_values={"at": ["1999-01-01"]}).fit(X, y)
+    X["at"] += pd.to_timedelta(100 * (X.index % 3 - 1), "D")
+    X.loc[:1, "at"] = None, pd.Timestamp("1999-01-01")
+    assert model.forecast_ is not None
+    assert_agree(database, model, X)
+    assert_agree(database, model.forecast_, X)
+
+
 def test_a_cell_is_known_in_another_type(database):
     X = pd.DataFrame({"zip": ["007", "12", "x"] * 40, "flag": [True, False] * 60, "n": range(120)})
     model = WeightedNB().fit(X, (X.zip == "007") & (X.flag | (X.n > 60)))

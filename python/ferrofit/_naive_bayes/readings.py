@@ -116,15 +116,9 @@ class Tables(NamedTuple):
         found[np.isnan(values)] = apart.stop
         return found
 
-    def column_pairs(self) -> list[tuple[int, int]]:
-        """The pairs of different columns whose readings are paired, in the order of the columns."""
-        return sorted({(a, b) for a, b in np.sort(self.sources[self.pairs]).tolist() if a != b})
-
-    def pair_terms(self) -> list[int]:
-        """The term that each pair adds to, among the columns and then the `column_pairs`."""
-        columns = int(np.sum(self.parts == 0))
-        terms = {pair: term for term, pair in enumerate(self.column_pairs(), columns)}
-        return [terms.get((a, b), a) for a, b in np.sort(self.sources[self.pairs]).tolist()]
+    def column_pairs(self) -> set[tuple[int, int]]:
+        """The pairs of different columns whose readings are paired, each with the lower first."""
+        return {(a, b) for a, b in np.sort(self.sources[self.pairs]).tolist() if a != b}
 
     def grids(self, by_cell: Floats) -> list[Floats]:
         """Each pair's part of `by_cell`, with an axis for the bins of each of its readings."""

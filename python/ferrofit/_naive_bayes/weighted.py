@@ -1,5 +1,6 @@
 """Kernel naive Bayes with a learnt weight for each column, and with pairs of columns."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -9,15 +10,16 @@ import numpy as np
 from ferrofit import _ferrofit
 from ferrofit._base import Layout, ProbabilisticClassifier, Table, atomic
 from ferrofit._columns import column_labels
-from ferrofit._derived import Watched
+from ferrofit._derived import Watched, with_state
 from ferrofit._input.column import Column
 from ferrofit._input.keyed import by_class, by_column, column_positions, without_pandas
 from ferrofit._input.special import Code, listed_codes, read_codes, spans_of, stray_times
 from ferrofit._input.zones import clock_changes
+from ferrofit._naive_bayes.fits import fit_layout, fit_state
 from ferrofit._naive_bayes.readings import PARTS, Tables
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import ARRAY, KEYED, MAPPING, NONE, POSITIVE, Rule, integer, one_of
-from ferrofit._review.methods import TALLIES, Reviewable
+from ferrofit._review.methods import Reviewable
 from ferrofit._targets import TrainingSet, class_weights
 from ferrofit._validation import Floats, as_floats, as_indices, readable
 
@@ -48,6 +50,13 @@ class Settings(NamedTuple):
     clock_changes: list[tuple[int, float, int]]
 
 
+class Forecast(NamedTuple):
+    """The `model` answers for a row whose `clock` is at a level that had no training rows."""
+
+    clock: int
+    model: "WeightedNB"
+
+
 class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
     """Kernel naive Bayes whose probabilities can be trusted, for numbers, text and gaps.
 
@@ -64,8 +73,8 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         "kde", also where they are stored as text. Other text, categories and booleans are
         "categorical". Use it for numbers that are codes.
     interactions : "auto", int or list of pairs, default="auto"
-        The pairs of columns to learn: those that pay on left-out rows, up to 100 or up to this
-        number, or else the listed ones, by name or index. With 0 the model is additive.
+        The pairs of columns to learn: those that pay on left-out rows, up to 100 a fit or this
+        number in all, or else the listed ones, by name or index. With 0 the model is additive.
     monotonic_cst : dict or array-like, default=None
         ``{column name or index: 1 or -1}``, or 1, -1 or 0 for each column. With 1, the probability
         of ``classes_[1]`` never falls as the column rises, whatever the others hold. With -1 it
@@ -90,6 +99,9 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         How strongly each column counts alone: 0 is not at all, and 1 is as in plain naive Bayes.
     interactions_ : list of tuples
         The pairs, by name, or by index if the columns have no names, in the order of the columns.
+    forecast_ : WeightedNB or None
+        If a time's curve matters, the model without that curve. It answers for the rows whose time
+        lies beyond those of training. `weights_` and `feature_importances_` are for the others.
     feature_importances_ : ndarray of shape (n_features,)
         How much each column moves the logits, with half of each of its pairs. They sum to 1.
     intercept_ : ndarray of shape (n_classes,)
@@ -120,9 +132,11 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
     }
     _sources = (*TableClassifier._sources, "_starts", "_knots", "_shares", "_evidence")
     _sources += ("_places", "_pairs", "_pair_shares", "_pair_evidence")
-    _sources += ("_read_from", "_parts", "_spans", "_zones", "_special")
+    _sources += ("_read_from", "_parts", "_spans", "_zones", "_special", "_forecast")
     #: The codes of each column that has any, by its position, in the order of their levels.
     _special: dict[int, list[Code]]
+    #: Only if there is one: its clock, and the attributes in which it differs.
+    _forecast: tuple[int, dict[str, Any]]
     intercept_ = Watched()
     weights_ = Watched()
 
@@ -171,26 +185,29 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         self._special, shifts = self._read_codes(columns), self._class_shifts(data)
         is_ready = type(X) is np.ndarray and X.dtype in (np.float64, np.float32)
         cells = readable(X) if is_ready and not self.categories_ else self._cells(columns)
-        fitted = _ferrofit.weighted_fit(data._replace(X=cells), self._settle(columns, cells, data))
-        self.intercept_, self.weights_ = fitted["intercepts"], fitted["weights"][: len(columns)]
-        self._starts, self._knots = fitted["starts"], fitted["knots"]
-        self._shares = fitted["shares"]
-        self._evidence = fitted["evidence"].reshape(-1, data.n_classes)
-        self._places, self._pairs = fitted["places"], fitted["pairs"].reshape(-1, 2)
-        self._pair_shares = fitted["pair_shares"]
-        self._pair_evidence = fitted["pair_evidence"].reshape(-1, data.n_classes)
-        self._read_from, self._parts = fitted["sources"], fitted["parts"]
-        self._spans, self._zones = fitted["spans"].reshape(-1, 2), fitted["zones"].reshape(-1, 3)
-        self.intercept_ = self.intercept_ + shifts
-        self._keep_tallies(fitted["tallies"], fitted["groups"], fitted["overlaps"])
+        settings = self._settle(columns, cells, data)
+        fits, clock = _ferrofit.weighted_fit(data._replace(X=cells), settings)
+        main, *forecast = (fit_state(own, len(columns), data.n_classes) for own in fits)
+        self.__dict__.pop("_forecast", None)
+        self.__dict__.update(main, intercept_=fits[0]["intercepts"] + shifts)
+        if clock is not None:
+            self._forecast = clock, forecast[0]
         return self
 
     @property
     def interactions_(self) -> list[tuple[Any, Any]]:
-        """The pairs of columns that the model has learnt."""
-        self._check_fitted()
-        labels = column_labels(self)
-        return [(labels[first], labels[second]) for first, second in self._tables().column_pairs()]
+        """The pairs of columns that the model has learnt, with those of its forecast."""
+        model = self._snapshot()
+        pairs, labels = model._tables().column_pairs(), column_labels(model)
+        if forecast := model._beyond():
+            pairs |= forecast.model._tables().column_pairs()
+        return [(labels[first], labels[second]) for first, second in sorted(pairs)]
+
+    @property
+    def forecast_(self) -> "WeightedNB | None":
+        """A copy of the model that answers for times beyond training's, if that is another."""
+        forecast = self._snapshot()._beyond()
+        return copy.deepcopy(forecast.model) if forecast else None
 
     def feature_evidence(self, X: Any) -> Floats:
         """Compute what each column, and then each pair, adds to each class's logit.
@@ -310,10 +327,22 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
 
     def _model(self) -> _ferrofit.Model:
         self._check_columns(_KINDS)
-        self._check_tallies(len(self._shares), len(self._pair_shares))
-        return _ferrofit.weighted_model(self._tables())
+        forecast = self._beyond()
+        beyond = (forecast.clock, forecast.model._tables()) if forecast else None
+        return _ferrofit.weighted_model(self._tables(), beyond)
+
+    def _beyond(self) -> Forecast | None:
+        """The forecast, whose model shares this one's arrays."""
+        state, names = dict(vars(self)), fit_layout(0, 0).keys()
+        match state.pop("_forecast", None):
+            case None:
+                return None
+            case (int(clock), dict(own)) if clock >= 0 and own.keys() == names:
+                return Forecast(clock, with_state(self, state | own))
+        raise ValueError("The model is corrupt: its forecast is incomplete.")
 
     def _tables(self) -> Tables:
+        self._check_tallies(len(self._shares), len(self._pair_shares))
         sources, parts = as_indices(self._read_from), as_indices(self._parts)
         if sources.shape != parts.shape or np.any(sources >= self.n_features_in_):
             raise ValueError("The model is corrupt: a table belongs to no column.")
@@ -337,23 +366,12 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         )
 
     def _layout(self) -> Layout:
-        return self._columns_layout() | {
+        return {
+            **self._columns_layout(),
+            **fit_layout(self.n_features_in_, len(self.classes_)),
+            **({"_forecast": tuple} if "_forecast" in vars(self) else {}),
             "intercept_": Table((len(self.classes_),)),
-            "weights_": Table((self.n_features_in_,)),
-            "_starts": Table((None,), "u"),
-            "_knots": Table((None,)),
-            "_shares": Table((None,)),
-            "_evidence": Table((None, len(self.classes_))),
-            "_places": Table((None,)),
-            "_pairs": Table((None, 2), "u"),
-            "_pair_shares": Table((None,)),
-            "_pair_evidence": Table((None, len(self.classes_))),
-            "_read_from": Table((None,), "u"),
-            "_parts": Table((None,), "u"),
-            "_spans": Table((None, 2)),
-            "_zones": Table((None, 3)),
             "_special": dict,
-            **TALLIES,
         }
 
     def _migrate(self, version: int) -> None:

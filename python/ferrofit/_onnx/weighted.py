@@ -13,6 +13,23 @@ from ferrofit._validation import Floats
 
 
 def weighted_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
+    logits, forecast = _logits(graph, inputs, model), model._beyond()
+    if forecast is None:
+        return logits
+    is_unseen = _is_unseen(graph, inputs.numbers([forecast.clock]), model._tables(), forecast.clock)
+    return graph.op("Where", is_unseen, _logits(graph, inputs, forecast.model), logits)
+
+
+def _is_unseen(graph: Graph, cells: Tensor, tables: Tables, column: int) -> Tensor:
+    """Whether each cell stands apart at a level that had no training rows."""
+    *apart, gaps = tables.shares[tables.apart(column).start : tables.levels(column).stop].tolist()
+    shares = graph.op("Where", graph.op("IsNaN", cells), gaps, 1.0)
+    for share, (low, high) in reversed(list(zip(apart, tables.spans_of(column), strict=True))):
+        shares = graph.op("Where", _is_within(graph, cells, low, high), share, shares)
+    return graph.op("Equal", shares, 0.0)
+
+
+def _logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
     tables, classes = model._tables(), len(model.classes_)
     has_pairs, found = len(tables.pairs) > 0, []
     lengths = np.diff(tables.starts.astype(np.int64))

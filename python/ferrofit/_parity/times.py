@@ -1,12 +1,11 @@
 """`WeightedNB`'s recipe for times, with pandas' calendar and least squares in place of its own."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import special
-from sklearn.isotonic import isotonic_regression
 
 from ferrofit._parity.copies import Integers
 from ferrofit._parity.weighted import Levels, ReferenceWeightedNB
@@ -50,11 +49,13 @@ def _time_range(levels: Levels) -> Floats:
 class _TimeLevels(Levels):
     """A stray time has a level of its own. Beyond the range of the others, a time has none."""
 
-    def __init__(self, column: Floats, codes: NDArray[Any]) -> None:
+    def __init__(self, column: Floats, codes: NDArray[Any], *, is_flat: bool = False) -> None:
+        """If it `is_flat`, all the usual times have one level, which has no end."""
         self.strays = _strays(column)
-        is_stray = np.isin(column, self.strays)
-        super().__init__(usual := np.where(is_stray, np.nan, column), codes)
-        self._first, self._last = np.fmin.reduce(usual) - 1.5, np.fmax.reduce(usual) + 1.5
+        usual = np.where(np.isin(column, self.strays), np.nan, column)
+        super().__init__(0 * usual if is_flat else usual, codes)
+        margin = np.inf if is_flat else 1.5
+        self._first, self._last = np.fmin.reduce(usual) - margin, np.fmax.reduce(usual) + margin
         self.of_row += np.isnan(usual) * self.strays.searchsorted(column)
         levels = np.arange(len(self.shares) + len(self.strays))
         self.shares = np.bincount(self.of_row, minlength=len(levels)) / len(column)
@@ -64,30 +65,18 @@ class _TimeLevels(Levels):
         return times.mask(np.isin(_seconds(times), self.strays))
 
     def beyond(self, column: Floats) -> NDArray[np.bool_]:
-        sides = np.column_stack([column <= self._first, column >= self._last])
-        return np.asarray(sides & ~np.isin(column, self.strays)[:, np.newaxis])
+        is_outside = (column <= self._first) | (column >= self._last)
+        return np.asarray(is_outside & ~np.isin(column, self.strays))
+
+    def scores_by_row(self) -> "pd.Series[float]":
+        """Each training row's normal score, or NaN if it has no usual time."""
+        return pd.Series(self.steps, dtype=float).reindex(self.of_row).reset_index(drop=True)
 
     def read(self, table: Floats, column: NDArray[Any]) -> Any:
         found = super().read(table[[*range(len(self.knots)), -1]], column)
         for level, stray in enumerate(self.strays, len(self.knots)):
             found[column == stray] = table[level]
-        return found * ~self.beyond(column).any(axis=1, keepdims=True)
-
-    def tails(self, effect: Floats) -> Floats:
-        """The scores before the range and after it: half those near its ends, in a long drift."""
-        if len(self.knots) < 6 or np.ptp(_time_range(self)) < 700 * 86_400:
-            return np.zeros((2, effect.shape[1]))
-        shares, scores = (own[: len(self.knots)] for own in (self.shares, effect))
-        shares, scores = shares / shares.sum(), scores - scores.mean(axis=1, keepdims=True)
-        edges, spells = np.r_[0, shares.cumsum()], np.linspace(0, 1, 17)
-        areas = [np.interp(spells, edges, np.r_[0, (shares * own).cumsum()]) for own in scores.T]
-        curves = 16 * np.diff(areas)
-        drifts = [
-            max(isotonic_regression(own, increasing=up).var() for up in (True, False))
-            for own in curves
-        ]
-        trust = np.interp(sum(drifts) / max(curves.var(axis=1).sum(), 1e-300), [0.85, 0.95], [0, 1])
-        return np.asarray(trust / 2 * np.median([curves[:, :3], curves[:, -3:]], axis=2))
+        return found * ~self.beyond(column)[:, np.newaxis]
 
 
 class _Cycles:
@@ -133,7 +122,10 @@ class _Cycles:
     def recur(self, truth: Floats) -> bool:
         is_held = self._shares.reshape(_BLOCKS, -1) > 0
         between = is_held.any(axis=0).sum() - 1
-        within = is_held.sum() - is_held.any(axis=1).sum() - between - 1
+        shares = self._shares.reshape(_BLOCKS, -1)
+        replicates = 1 / np.sum(shares**2 / shares.sum(axis=0).clip(1e-300))
+        spare_cells = is_held.sum() - is_held.any(axis=1).sum() - between
+        within = min(spare_cells, between * (replicates - 1)) - 1
         truth = truth[self.rows][:, truth[self.rows].any(axis=0)]
 
         def is_telling(trend: float) -> bool:
@@ -168,7 +160,30 @@ class ReferenceTimedNB(ReferenceWeightedNB):
         parts = {(j, name): n for n, (j, name, _) in enumerate(self._calendar, X.shape[1])}
         self._sources = [j for j, _ in parts]
         self._barred = [{parts.get((j, own)) for own in ("weekday", "month")} for j in self._times]
-        return super().fit(X, y)
+        super().fit(X, y)
+        self._forecast: tuple[int, ReferenceTimedNB] | None = None
+        if telling := [j for j, own in self._times.items() if own.knots.size and self._matters(j)]:
+            clock = min(telling, key=lambda j: np.ptp(_time_range(self._times[j])))
+            self._forecast = clock, self._without_curves(clock, X, codes)
+        return self
+
+    def _matters(self, time: int) -> bool:
+        tables = [(self._effects[time], self._levels[time].shares)]
+        tables += [(own.table, own.shares) for own in self._pairs if time in own.columns]
+        return bool(
+            sum(np.sum(shares * own.var(axis=-1) * own.shape[-1]) for own, shares in tables) > 0.01
+        )
+
+    def _without_curves(self, clock: int, X: Any, codes: NDArray[Any]) -> Self:
+        """The model in which the `clock`, and the times that follow it, are flat."""
+        scores = pd.DataFrame({j: own.scores_by_row() for j, own in self._times.items()})
+        twin, follows = copy.deepcopy(self), scores.corr()[clock] > 0.7
+        for j in [j for j in self._times if j == clock or follows[j]]:
+            flat = _TimeLevels(_seconds(X.iloc[:, j]), codes, is_flat=True)
+            twin._times[j] = twin._levels[j] = flat
+            twin._observations.levels[j] = flat.of_row
+        twin._fit_levels()
+        return twin
 
     def _readings(self, X: Any) -> list[NDArray[Any]]:
         columns = super()._readings(X)
@@ -199,7 +214,10 @@ class ReferenceTimedNB(ReferenceWeightedNB):
             effects[part][-1] = 0
 
     def predict_proba(self, X: Any) -> Floats:
-        logits = np.log(super().predict_proba(X).clip(1e-300))
-        for j, levels in self._times.items():
-            logits += levels.beyond(_seconds(X.iloc[:, j])) @ levels.tails(self._effects[j])
-        return np.asarray(special.softmax(logits, axis=1))
+        chances = super().predict_proba(X)
+        if self._forecast is None:
+            return chances
+        clock, forecast = self._forecast
+        levels, times = self._times[clock], _seconds(X.iloc[:, clock])
+        is_unseen = levels.beyond(times) | (np.isnan(times) & (levels.shares[-1] == 0))
+        return np.where(is_unseen[:, np.newaxis], forecast.predict_proba(X), chances)

@@ -144,7 +144,7 @@ class ReferenceWeightedNB:
 
     def fit(self, X: Any, y: NDArray[Any]) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        columns, truth = self._readings(X), np.eye(len(self.classes_))[codes]
+        columns = self._readings(X)
         self._levels = [self._cut(j, column, codes) for j, column in enumerate(columns)]
         of_row, count = [own.of_row for own in self._levels], len(columns) - len(self._sources)
         ties = np.array([own.shares @ own.shares for own in self._levels[:count]])
@@ -152,6 +152,13 @@ class ReferenceWeightedNB:
         observations = Observations(columns[:count], codes, of_row[:count], is_numeric, ties)
         for source, own in zip(self._sources, self._levels[count:], strict=True):
             observations.add_reading(source, own.of_row, is_numeric=own.is_numeric)
+        self._observations = observations
+        self._fit_levels()
+        return self
+
+    def _fit_levels(self) -> None:
+        observations, of_row = self._observations, [own.of_row for own in self._levels]
+        truth = np.eye(len(self.classes_))[observations.codes]
         while True:
             for j, own in enumerate(self._levels):
                 own.parts = observations.parts(j)
@@ -161,7 +168,6 @@ class ReferenceWeightedNB:
                 break
         self._boost(learnt, observations)
         self._rebase(truth.mean(axis=0))
-        return self
 
     def _learn(self, truth: Floats, copies: Floats) -> _Learnt:
         rows = _Rows(truth, 1 / copies.mean(), copies)

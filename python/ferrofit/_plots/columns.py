@@ -111,21 +111,10 @@ def _draw_numbers(ax: Axes, effect: ColumnEffect, shares: Shares) -> list[Any]:
                 edges = np.unique(np.r_[np.ceil(edges) - 0.5, np.floor(edges[-1]) + 0.5])
         weights = np.histogram(spread.values, edges, weights=spread.weights)[0]
     _draw_strip(ax, edges[:-1], edges[1:], weights)
-    _draw_tails(ax, effect)
     name_reading(ax, reading, "x")
     if reading.codes:
         _draw_codes(ax, effect, shares.by_level)
     return handles
-
-
-def _draw_tails(ax: Axes, effect: ColumnEffect) -> None:
-    """What the model adds before and after the times that it has seen."""
-    reading = effect.reading
-    first, margin = len(reading.knots) + len(reading.codes), 0.08 * np.ptp(reading.knots)
-    for level, (low, high) in enumerate(reading.spans[len(reading.codes) :], first):
-        ends = [high - margin, high] if np.isinf(low) else [low, low + margin]
-        for number, height in enumerate(effect.log_odds[:, level]):
-            ax.plot(ends, [height, height], "--", color=f"C{number}")
 
 
 def _draw_codes(ax: Axes, effect: ColumnEffect, shares: Floats) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ferrofit._extras import needs_extra
+from ferrofit._columns import column_labels
 from ferrofit._figures import add_legend, literal, require
 from ferrofit._input.categories import UNKNOWN, listed
 from ferrofit._input.tables import read_columns
@@ -15,15 +15,13 @@ from ferrofit._parameters import NONE, check_parameter
 from ferrofit._plots.columns import ColumnEffect, draw_column, find_shares, shared_limits
 from ferrofit._plots.heat_maps import PairEffect, draw_pair
 from ferrofit._plots.panels import (
+    add_note,
     find_features,
     panels,
 )
 from ferrofit._plots.piped import takes_pipelines
 from ferrofit._review.intervals import ALPHA, Intervals
 from ferrofit._review.terms import Events, Pair, Reading, Terms
-
-with needs_extra("plot"):
-    pass
 
 
 @takes_pipelines
@@ -43,9 +41,9 @@ def effects(
     of an older release has none.
 
     All panels share one scale, and beneath each column is its spread. Dotted lines show the effect
-    of a gap, and dashed ones that of times beyond training's. Special values stand to the right.
-    A time's hour, weekday and month have panels of their own. A long tail gets a log axis, and of
-    many categories the 12 commonest are shown.
+    of a gap, and special values stand to the right. A time's hour, weekday and month have panels of
+    their own. A long tail gets a log axis, and of many categories the 12 commonest are shown.
+    For times beyond training's, draw the model's `forecast_`, if it has one.
 
     A pair is a heat map, which is grey where training had no rows. Among several classes, it shows
     the one that it matters most to.
@@ -100,11 +98,13 @@ def effects(
 
     farthest = max([0.1, *(np.abs(pair.log_odds[pair.shares > 0]).max() for _, pair in pairs)])
     limits = shared_limits([effect for _, effect in columns], farthest)
-    labels = model.classes_[events.numbers]
+    labels, forecast = model.classes_[events.numbers], model._beyond()
     for panel, effect in columns:
         panel.set_ylim(limits)
         handles = draw_column(panel, effect, find_shares(terms, effect.reading, cells))
         panel.set_ylabel(literal(f"log odds of {labels[0]}" if len(labels) == 1 else "log odds"))
+        if forecast and effect.reading.number == forecast.clock:
+            add_note(panel, "beyond: see forecast_")
         if panel is columns[0][0] and len(labels) > 1:
             add_legend(panel, handles, list(labels), fontsize="small")
     for panel, pair in pairs:
@@ -137,9 +137,12 @@ def _choose(
             ]
         if found := pairs_of(find_features(model, feature)):
             return found
+        labels, pairs = column_labels(model), sorted(terms.tables.column_pairs())
+        cure = ", or draw model.forecast_" * (len(pairs) < len(model.interactions_))
         raise ValueError(
             f"features names the pair {feature!r}, but the model's pairs are "
-            f"{listed(model.interactions_)}. Choose among those, or list it in interactions."
+            f"{listed([(labels[a], labels[b]) for a, b in pairs])}. Choose among those, or list "
+            f"it in interactions{cure}."
         )
 
     features = [features] if isinstance(features, str) else features

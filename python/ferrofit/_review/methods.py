@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from ferrofit._base import Layout, Table
 from ferrofit._derived import with_state
 from ferrofit._parameters import FINITE, NONE, POSITIVE, check_parameter, integer
 from ferrofit._review.intervals import ALPHA
@@ -20,22 +19,11 @@ if TYPE_CHECKING:
 
     from ferrofit._naive_bayes.weighted import WeightedNB
 
-#: What a fit stores for the intervals, as src/naive_bayes/weighted/tallies/ describes it.
-TALLIES: Layout = {
-    "_tallies": Table((None, None)),
-    "_groups": Table((None,), "u"),
-    "_overlaps": Table((None, None)),
-}
-
 
 class Reviewable:
-    def _keep_tallies(self, sums: Any, groups: Any, overlaps: Any) -> None:
-        side = round(len(overlaps) ** 0.5)
-        self._tallies = sums.reshape(-1, 3 * len(cast("WeightedNB", self).classes_) + 1)
-        self._groups, self._overlaps = groups, overlaps.reshape(side, side)
-
     def _forget_tallies(self) -> None:
-        self._keep_tallies(np.empty(0), np.empty(0, np.uintp), np.empty(0))
+        self._tallies = np.empty((0, 3 * len(cast("WeightedNB", self).classes_) + 1))
+        self._groups, self._overlaps = np.empty(0, np.uintp), np.empty((0, 0))
 
     def _check_tallies(self, levels: int, pair_cells: int) -> None:
         width, side = 3 * len(cast("WeightedNB", self).classes_) + 1, len(self._overlaps)
@@ -72,7 +60,9 @@ class Reviewable:
         """Lay out the whole model, with a line for the intercept and for each level of each term.
 
         A row's log odds are the sum of those of its lines, to within `least` and `greatest`. A pair
-        adds nothing to a row that is on none of its lines. This needs pandas.
+        adds nothing to a row that is on none of its lines. If the model has a `forecast_`, its
+        terms come last and end in "(forecast)". They replace all the others but the intercept, for
+        a row on a line that says "use the forecast". This needs pandas.
 
         Parameters
         ----------

@@ -1,6 +1,7 @@
 """The whole model as one frame."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -29,26 +30,33 @@ class Scorecard(NamedTuple):
         return points
 
 
+class _Block(NamedTuple):
+    """One term's part of the frame."""
+
+    name: str
+    lines: list[Line]
+    shares: Floats
+    #: Shaped (figures, lines, events).
+    figures: Floats
+
+
 def effects(
     model: "WeightedNB", label: Any, alpha: float, detail: Detail, scorecard: Scorecard
 ) -> dict[str, Any]:
     """The columns of the frame."""
     terms, events = Terms.of(model), Events.of(model, label)
-    intervals = Intervals(model, terms, events, alpha)
-    names, shares, figures = ["(intercept)"], [np.ones(1)], [_intercept(terms, events, intervals)]
-    lines = [Line("", np.empty(0, np.intp), np.empty(0))]
-    every: list[Reading | Pair] = [*sorted(terms.readings, key=lambda own: own.column)]
-    for term in every + terms.pairs:
-        own = column_lines(term, detail) if isinstance(term, Reading) else pair_lines(term, detail)
-        windows = windows_on([line.levels for line in own], len(term.shares))
-        if isinstance(term, Reading):
-            distances = intervals.of_column(term, windows)
-        else:
-            distances = intervals.of_pair(term, windows)
-        names += [term.name] * len(own)
-        lines += own
-        shares.append(windows @ term.shares)
-        figures.append(_figures(term, own, events.contrasts, distances))
+    intervals, forecast = Intervals(model, terms, events, alpha), model._beyond()
+    intercept = [Line("", np.empty(0, np.intp), np.empty(0))], np.ones(1)
+    blocks = [_Block("(intercept)", *intercept, _intercept(terms, events, intervals))]
+    blocks += _blocks(terms, events, intervals, detail, forecast.clock if forecast else None)
+    if forecast:
+        terms = Terms.of(forecast.model)
+        intervals = Intervals(forecast.model, terms, events, alpha)
+        more = _blocks(terms, events, intervals, detail, None)
+        blocks += [own._replace(name=f"{own.name} (forecast)") for own in more]
+    names = [block.name for block in blocks for _ in block.lines]
+    lines = [line for block in blocks for line in block.lines]
+    shares, figures = [own.shares for own in blocks], [own.figures for own in blocks]
 
     count = len(events.numbers)
     by_event = np.concatenate(figures, axis=1).swapaxes(1, 2).reshape(len(_FIGURES), -1)
@@ -62,6 +70,23 @@ def effects(
         **dict(zip(_FIGURES, by_event + 0.0, strict=True)),
         "points": scorecard.points(by_event[0].reshape(count, -1)).ravel(),
     }
+
+
+def _blocks(
+    terms: Terms, events: Events, intervals: Intervals, detail: Detail, clock: int | None
+) -> Iterator[_Block]:
+    every: list[Reading | Pair] = [*sorted(terms.readings, key=lambda own: own.column)]
+    for term in every + terms.pairs:
+        own = column_lines(term, detail) if isinstance(term, Reading) else pair_lines(term, detail)
+        windows = windows_on([line.levels for line in own], len(term.shares))
+        shares = windows @ term.shares
+        if isinstance(term, Pair):
+            distances = intervals.of_pair(term, windows)
+        else:
+            distances = intervals.of_column(term, windows)
+            for line in np.flatnonzero((shares == 0) & (term.number == clock)):
+                own[line] = own[line]._replace(text=f"{own[line].text}: use the forecast")
+        yield _Block(term.name, own, shares, _figures(term, own, events.contrasts, distances))
 
 
 def _intercept(terms: Terms, events: Events, intervals: Intervals) -> Floats:

@@ -7,6 +7,7 @@ two knots. Slot 0 is an unknown category, or a number below the first knot. NULL
 import functools
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ferrofit._naive_bayes.readings import FARTHEST, STEPS
 from ferrofit._naive_bayes.weighted import WeightedNB
@@ -21,26 +22,46 @@ _NOWHERE = -1.0
 
 def weighted_terms(model: WeightedNB) -> tuple[Floats, list[Term]]:
     """Each class's intercept, and the terms of the other classes' scores against the first's."""
-    terms = Terms.of(model)
-    writer = _Writer(terms, is_strict=model._unknown() is None)
-    readings = [
-        own for own in terms.readings if own.logits.any() or (writer.is_strict and own.categories)
-    ]
-    found: list[Term] = [functools.partial(writer.reading, own) for own in readings]
-    found += [functools.partial(writer.pair, own) for own in terms.pairs if own.logits.any()]
+    terms, is_strict = Terms.of(model), model._unknown() is None
+    writer, forecast = _Writer(terms, is_strict=is_strict), model._beyond()
+    if forecast is None:
+        return terms.tables.intercepts, writer.terms()
+
+    def only_if(is_unseen: bool, term: Term, program: Program) -> list[str]:
+        clock = terms.readings[forecast.clock]
+        switch = writer.choose(clock, (clock.shares == 0) == is_unseen, program)
+        return [f"{switch} * ({own})" for own in term(program)]
+
+    found: list[Term] = []
+    beyond = _Writer(Terms.of(forecast.model), is_strict=is_strict)
+    for is_unseen, own in ((False, writer), (True, beyond)):
+        found += [functools.partial(only_if, is_unseen, term) for term in own.terms()]
     return terms.tables.intercepts, found
 
 
 class _Writer:
     def __init__(self, terms: Terms, *, is_strict: bool) -> None:
-        self._terms, self.is_strict = terms, is_strict
+        self._terms, self._is_strict = terms, is_strict
         self._classes = np.flatnonzero(np.isfinite(terms.tables.intercepts))
 
-    def reading(self, reading: Reading, program: Program) -> list[str]:
+    def terms(self) -> list[Term]:
+        _, readings, pairs = self._terms
+        readings = [
+            own for own in readings if own.logits.any() or (self._is_strict and own.categories)
+        ]
+        found: list[Term] = [functools.partial(self._reading, own) for own in readings]
+        return found + [functools.partial(self._pair, own) for own in pairs if own.logits.any()]
+
+    def choose(self, reading: Reading, levels: NDArray[np.bool_], program: Program) -> str:
+        """1 if the cell is at one of these `levels`, and otherwise 0. Knots must all be alike."""
+        slot, _ = self._locate(reading, program)
+        return program.define(_read(program, reading, levels.astype(np.float64), 0.0, slot, None))
+
+    def _reading(self, reading: Reading, program: Program) -> list[str]:
         found = self._locate(reading, program)
         return [_read(program, reading, own, 0.0, *found) for own in self._scores(reading.logits)]
 
-    def pair(self, pair: Pair, program: Program) -> list[str]:
+    def _pair(self, pair: Pair, program: Program) -> list[str]:
         sql, define = program.dialect, program.define
         across, down = (
             define(_read(program, own, own.places, _NOWHERE, *self._locate(own, program)))
@@ -75,7 +96,7 @@ class _Writer:
         knots, gap = reading.knots, len(reading.shares)
         if reading.categories is not None and reading.part == "value":
             slot = cells.category(program, reading.column, reading.categories, gap)
-            return define(slot if self.is_strict else f"coalesce({slot}, 0)"), None
+            return define(slot if self._is_strict else f"coalesce({slot}, 0)"), None
         value = self._value(reading, program)
         if reading.categories is not None:
             rank = f"coalesce({cells.position_among(program, knots.tolist(), value)}, 0)"

@@ -71,7 +71,8 @@ impl Cycles {
         let held = |weights: &[f64]| weights.iter().filter(|&&own| own > 0.0).count() as f64;
         let (blocks, values) = (self.by_block(|_| 1.0).1, self.by_value(|_| 1.0).1);
         let between = held(&values) - 1.0;
-        let within = held(&self.weights) - held(&blocks) - between - 1.0;
+        let spare_cells = held(&self.weights) - held(&blocks) - between;
+        let within = spare_cells.min(between * (self.replicates() - 1.0)) - 1.0;
         if between < 1.0 || within < 1.0 {
             return false;
         }
@@ -81,6 +82,12 @@ impl Cycles {
         }
         // A steady trend looks like an effect within each cycle, but so does taking one from a jump.
         [0.0, 1.0].into_iter().all(|trend| self.is_telling(&counts, trend, [between, within]))
+    }
+
+    /// Kish's effective number of blocks for a value. Quiet years cannot vouch for one busy year.
+    fn replicates(&self) -> f64 {
+        let typical_shares = self.by_value(|cell| self.weights[cell] / self.total).0;
+        typical_shares.iter().sum::<f64>().recip()
     }
 
     /// The test on each class's `counts` by cell, given the degrees of freedom for two classes.

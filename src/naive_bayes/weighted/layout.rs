@@ -1,9 +1,10 @@
 //! Where the parts of a model lie in its flat tables, found once and checked.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::calendar::{Part, Zone};
-use super::model::Tables;
+use super::lookup::Tables;
 use crate::error::{Error, Result, ensure_size};
 
 #[derive(Debug, Clone)]
@@ -12,8 +13,6 @@ pub(super) struct Layout {
     pub columns: usize,
     pub readings: Vec<ReadingLayout>,
     pub pairs: Vec<PairLayout>,
-    /// The pairs of different columns whose readings are paired, in the order of the columns.
-    pub interactions: Vec<[usize; 2]>,
 }
 
 #[derive(Debug, Clone)]
@@ -28,8 +27,10 @@ pub(super) struct ReadingLayout {
 
 #[derive(Debug, Clone)]
 pub(super) struct PairLayout {
-    /// Where its table starts among the cells, and how many bins its second reading has.
-    pub start: usize,
+    /// The columns of its readings, the lower first.
+    columns: [usize; 2],
+    pub cells: Range<usize>,
+    /// How many bins its second reading has.
     pub width: usize,
     /// What it adds to, among the columns and then the interactions.
     pub term: usize,
@@ -38,7 +39,7 @@ pub(super) struct PairLayout {
 impl Layout {
     /// The `tables` have rising starts, which end with the number of knots.
     pub fn new(tables: &Tables) -> Result<Self> {
-        let Tables { weights, sources, parts, pairs, .. } = tables;
+        let Tables { weights, sources, parts, .. } = tables;
         ensure_size("the list of the readings' columns", sources.len(), weights.len())?;
         ensure_size("the list of calendar parts", parts.len(), weights.len())?;
         let columns = parts.iter().take_while(|&&part| part == Part::Value).count();
@@ -48,24 +49,20 @@ impl Layout {
         if !sources.iter().enumerate().all(is_sound) {
             return Err(Error::CorruptModel("a table belongs to no column"));
         }
-        let (readings, grids) = (lay_out_readings(tables)?, lay_out_grids(tables)?);
+        Ok(Self { columns, readings: lay_out_readings(tables)?, pairs: lay_out_pairs(tables)? })
+    }
 
-        let of_columns = |pair: &[usize; 2]| {
-            let [a, b] = pair.map(|reading| sources[reading]);
-            [a.min(b), a.max(b)]
-        };
-        let mut interactions = Vec::from_iter(pairs.iter().map(of_columns).filter(|[a, b]| a != b));
-        interactions.sort_unstable();
-        interactions.dedup();
-        let term =
-            |own: [usize; 2]| interactions.binary_search(&own).map_or(own[0], |n| columns + n);
-        let pair = |(own, [start, width]): (_, [usize; 2])| PairLayout {
-            start,
-            width,
-            term: term(of_columns(own)),
-        };
-        let pairs = pairs.iter().zip(grids).map(pair).collect();
-        Ok(Self { columns, readings, pairs, interactions })
+    /// The pairs of different columns whose readings are paired, in the order of the columns.
+    pub fn interactions(&self) -> Vec<[usize; 2]> {
+        let pairs = self.pairs.iter().map(|pair| pair.columns).filter(|[a, b]| a != b);
+        Vec::from_iter(BTreeSet::from_iter(pairs))
+    }
+
+    /// Gives each pair its term, given all the model's `interactions`.
+    pub fn number_terms(&mut self, interactions: &[[usize; 2]]) {
+        for PairLayout { columns, term, .. } in &mut self.pairs {
+            *term = interactions.binary_search(columns).map_or(columns[0], |n| self.columns + n);
+        }
     }
 }
 
@@ -85,8 +82,8 @@ fn lay_out_readings(tables: &Tables) -> Result<Vec<ReadingLayout>> {
     Ok(readings)
 }
 
-/// Each pair's start and width. Checks that every place of a paired reading lies within its tables.
-fn lay_out_grids(tables: &Tables) -> Result<Vec<[usize; 2]>> {
+/// Checks that every place of a paired reading lies within its tables.
+fn lay_out_pairs(tables: &Tables) -> Result<Vec<PairLayout>> {
     let Tables { intercepts, starts, knots, places, pairs, pair_shares, pair_evidence, .. } =
         tables;
     ensure_size("the list of places", places.len(), knots.len())?;
@@ -103,7 +100,9 @@ fn lay_out_grids(tables: &Tables) -> Result<Vec<[usize; 2]>> {
         let (Some(height), Some(width)) = (bins(first), bins(second)) else {
             return Err(Error::CorruptModel("a pair's column has no place in its table"));
         };
-        grids.push([start, width]);
+        let [a, b] = [first, second].map(|reading| tables.sources[reading]);
+        let (columns, cells) = ([a.min(b), a.max(b)], start..start + height * width);
+        grids.push(PairLayout { columns, cells, width, term: a });
         start += height * width;
     }
     ensure_size("the list of the pairs' shares", pair_shares.len(), start)?;

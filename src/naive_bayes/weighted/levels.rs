@@ -142,9 +142,25 @@ impl Levels {
         self.of_row.iter_mut().filter(|level| **level as usize == gaps).for_each(|own| *own += 2);
     }
 
-    /// The levels before and after the training range, if the column has them.
-    pub fn tails(&self) -> Option<[usize; 2]> {
-        (self.spans.last()?[1] == f64::INFINITY).then(|| [self.len() - 3, self.len() - 2])
+    /// Whether there are levels before and after the training range.
+    pub fn has_tails(&self) -> bool {
+        self.spans.last().is_some_and(|span| span[1] == f64::INFINITY)
+    }
+
+    /// Gives all the times of a column that [`Self::has_tails`] one level, within its range or not.
+    pub fn flatten(&mut self) {
+        let (knotted, gaps) = (self.knotted(), self.len() - 1);
+        for level in &mut self.of_row {
+            let tails = if *level as usize == gaps { 2 } else { 0 };
+            *level = level.saturating_sub(knotted as u32 - 1) - tails;
+        }
+        self.shares.drain(gaps - 2..gaps);
+        let timed = self.shares[..knotted].iter().sum();
+        self.shares.splice(..knotted, [timed]);
+        self.knots.truncate(gaps - 1);
+        self.knots.drain(1..knotted);
+        self.spans.truncate(self.spans.len() - 2);
+        (self.steps, self.stretches) = (vec![MIDDLE], Vec::new());
     }
 
     /// How many of the first levels have a knot.

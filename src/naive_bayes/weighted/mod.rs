@@ -5,7 +5,7 @@
 //!                                 + Σ over pairs (j, k) of evidence[j, k](x[j], x[k], c)
 //! ```
 //!
-//! # The course of a [`fit`]
+//! # The course of a [`fit`], given its [`settings`]
 //!
 //! 1. A column has one or more [`readings`]: itself, and for a time each part of the [`calendar`]
 //!    whose effect comes back over its [`cycles`]. What follows treats each reading as a column.
@@ -21,12 +21,13 @@
 //!    A small table of three or more classes may earn a [`sharpening`].
 //! 6. [`boosting`] refines the columns of a larger such table, and finds [`pairs`], whose tables have
 //!    a coarser [`axis`] for each column. A pair's smoothed margins go to its columns.
-//! 7. The tables are made [`monotone`] where that is asked for, by [`isotonic`] regression.
-//! 8. Each reading's terms add up to one of the [`tables`], and a time gets its [`tails`]. A column's
-//!    weight is the root mean square of its tables over that of its terms in step 3.
+//! 7. The tables are made [`monotone`] where that is asked for.
+//! 8. Each reading's terms add up to one of the [`tables`]. A column's weight is the root mean square
+//!    of its tables over that of its terms in step 3.
+//! 9. If a time's curve matters, steps 3 to 8 are taken again without it, for the [`forecast`].
 //!
-//! The [`model`] keeps only those tables, and reads them by their [`layout`]. Its intervals come
-//! from the [`tallies`].
+//! The [`model`] keeps only those tables, in a [`lookup`] that reads them by their [`layout`]. Its
+//! intervals come from the [`tallies`].
 
 mod axis;
 mod boosting;
@@ -34,11 +35,12 @@ mod calendar;
 mod cycles;
 mod families;
 mod fit;
-mod isotonic;
+mod forecast;
 mod kind;
 mod layout;
 mod learnt;
 mod levels;
+mod lookup;
 mod model;
 mod monotone;
 mod observations;
@@ -48,16 +50,19 @@ mod quasi_newton;
 mod readings;
 mod regression;
 mod rows;
+mod settings;
 mod shared_slopes;
 mod sharpening;
 mod smoother;
 mod sparsity;
 mod tables;
-mod tails;
 mod tallies;
 mod terms;
 
-pub use fit::{Interactions, WeightedNbParams};
 pub use model::WeightedNb;
+pub use settings::{Interactions, WeightedNbParams};
 #[cfg(feature = "python")]
-pub(crate) use {calendar::Part, kind::ColumnKind, model::Tables};
+pub(crate) use {
+    calendar::Part, kind::ColumnKind, lookup::Lookup, lookup::Tables, model::Forecast,
+    tallies::Tallies,
+};

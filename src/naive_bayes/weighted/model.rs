@@ -1,56 +1,12 @@
-//! The fitted tables, and the predictions that are read from them.
+//! The fitted model, and its predictions.
 
-use std::borrow::Cow;
-
-use super::calendar::{ClockChange, Part};
-use super::kind::{Between, ColumnKind, first_span};
-use super::layout::{Layout, ReadingLayout};
+use super::lookup::{Lookup, NOT_FINITE};
 use crate::error::{Error, Result, ensure_size};
 use crate::matrix::Matrix;
 use crate::memory::ensure_memory;
 use crate::response::{Respond, Response, Workload};
 use crate::runtime::Context;
 use crate::simd::{Panels, tile_rows};
-
-/// About what finding one cell's level costs.
-const SEARCH_CYCLES: usize = 40;
-const NOT_FINITE: Error = Error::CorruptModel("a weight, an intercept or a table is not finite");
-
-/// Everything that defines a [`WeightedNb`].
-///
-/// It has a table for each reading: first the columns themselves, and then calendar parts of times.
-#[derive(Debug, Clone)]
-pub(crate) struct Tables<'a> {
-    pub intercepts: Cow<'a, [f64]>,
-    /// For each reading, the weight of its column.
-    pub weights: Cow<'a, [f64]>,
-    pub kinds: Cow<'a, [ColumnKind]>,
-    /// Where each reading's levels start, and lastly how many levels there are.
-    pub starts: Cow<'a, [usize]>,
-    /// The value at each level. A reading's knots rise, and end with NaN for each span and its gaps.
-    pub knots: Cow<'a, [f64]>,
-    /// Each level's share of the training weight.
-    pub shares: Cow<'a, [f64]>,
-    /// Each level's evidence for each class.
-    pub evidence: Cow<'a, [f64]>,
-    /// Where each level lies among its reading's bins, of which the greatest place is the last.
-    /// A level whose place is NaN has no part in pairs.
-    pub places: Cow<'a, [f64]>,
-    /// Of readings.
-    pub pairs: Cow<'a, [[usize; 2]]>,
-    /// For one pair after another, each cell's share of the training weight. A cell's second bin
-    /// changes fastest.
-    pub pair_shares: Cow<'a, [f64]>,
-    /// Each of those cells' evidence for each class.
-    pub pair_evidence: Cow<'a, [f64]>,
-    /// The column of each reading, and what is read from it.
-    pub sources: Cow<'a, [usize]>,
-    pub parts: Cow<'a, [Part]>,
-    /// The lowest and highest cell of each level that stands apart. A special value's are finite,
-    /// and the times before and after the training range have an infinite end.
-    pub spans: Cow<'a, [[f64; 2]]>,
-    pub zones: Cow<'a, [ClockChange]>,
-}
 
 /// Kernel naive Bayes with a learnt weight for each column, whose probabilities can be trusted.
 ///
@@ -70,45 +26,50 @@ pub(crate) struct Tables<'a> {
 /// ```
 #[derive(Debug, Clone)]
 pub struct WeightedNb<'a> {
-    pub(crate) tables: Tables<'a>,
-    layout: Layout,
+    pub(crate) main: Lookup<'a>,
+    pub(crate) forecast: Option<Box<Forecast<'a>>>,
+    /// Those of both.
+    interactions: Vec<[usize; 2]>,
+}
+
+/// The [`forecast`](super::forecast), which answers for a row whose `clock` shows an unseen time.
+#[derive(Debug, Clone)]
+pub(crate) struct Forecast<'a> {
+    pub clock: usize,
+    /// Its intercepts are not used, since they are the class shares too.
+    pub lookup: Lookup<'a>,
 }
 
 impl<'a> WeightedNb<'a> {
-    /// Checks the shapes. The tables may be long, so their values are checked as they are used.
-    pub(crate) fn new(tables: Tables<'a>) -> Result<Self> {
-        let Tables { intercepts, weights, kinds, starts, knots, shares, evidence, .. } = &tables;
-        ensure_size("the list of column kinds", kinds.len(), weights.len())?;
-        ensure_size("the list of table starts", starts.len(), weights.len() + 1)?;
-        ensure_size("the list of knots", knots.len(), starts[weights.len()])?;
-        ensure_size("the list of shares", shares.len(), knots.len())?;
-        let cells = knots.len().saturating_mul(intercepts.len());
-        ensure_size("the table of evidence", evidence.len(), cells)?;
-        if !starts.is_sorted_by(|a, b| a < b) {
-            return Err(Error::CorruptModel("a column has no levels"));
+    pub(crate) fn new(mut main: Lookup<'a>, forecast: Option<Forecast<'a>>) -> Result<Self> {
+        let (mut forecast, mut interactions) = (forecast.map(Box::new), main.layout.interactions());
+        if let Some(Forecast { clock, lookup }) = forecast.as_deref_mut() {
+            let shape = |own: &Lookup| (own.layout.columns, own.tables.intercepts.len());
+            if *clock >= main.layout.columns || shape(lookup) != shape(&main) {
+                return Err(Error::CorruptModel("the forecast is of other columns or classes"));
+            }
+            interactions.extend(lookup.layout.interactions());
+            interactions.sort_unstable();
+            interactions.dedup();
+            lookup.layout.number_terms(&interactions);
         }
-        // Minus infinity is the intercept of a class that had no weight.
-        let mut possible =
-            intercepts.iter().filter(|&&value| value != f64::NEG_INFINITY).peekable();
-        if possible.peek().is_none() || !possible.all(|value| value.is_finite()) {
-            return Err(NOT_FINITE);
-        }
-        Ok(Self { layout: Layout::new(&tables)?, tables })
+        main.layout.number_terms(&interactions);
+        Ok(Self { main, forecast, interactions })
     }
 
     /// How strongly each column counts, where 1 is as strongly as in plain naive Bayes.
     pub fn weights(&self) -> &[f64] {
-        &self.tables.weights[..self.layout.columns]
+        &self.main.tables.weights[..self.main.layout.columns]
     }
 
     /// Each class's score before any evidence, which gives the classes' shares of the training weight.
     pub fn intercepts(&self) -> &[f64] {
-        &self.tables.intercepts
+        &self.main.tables.intercepts
     }
 
     /// The pairs of columns that the model has learnt, in the order of the columns.
     pub fn interactions(&self) -> &[[usize; 2]] {
-        &self.layout.interactions
+        &self.interactions
     }
 
     /// What each column, and then each pair, adds to each class's score, shaped (rows, classes, terms).
@@ -123,7 +84,7 @@ impl<'a> WeightedNb<'a> {
                 x.ensure_finite(rows.clone(), true)?;
                 let cells = x.read_rows(rows, scratch).chunks_exact(x.columns());
                 for (cells, out) in cells.zip(out.chunks_exact_mut(classes * terms)) {
-                    self.for_each_effect(cells, spots, |term, class, effect| {
+                    self.lookup(cells).for_each_effect(cells, spots, |term, class, effect| {
                         out[class * terms + term] += effect
                     });
                 }
@@ -140,66 +101,16 @@ impl<'a> WeightedNb<'a> {
             rows: x.rows(),
             width,
             tile_rows: tile_rows(x.columns() + classes),
-            cycles_per_row: self.layout.readings.len() * (SEARCH_CYCLES + 2 * classes)
-                + self.layout.pairs.len() * (10 + 4 * classes),
+            cycles_per_row: self.main.cycles(),
         })
     }
 
-    /// Gives `take` each term, class and evidence of one row. A value that has no level gives none,
-    /// and nor do its pairs. `spots` is room for where the cells lie among their bins.
+    /// The tables that answer for a row.
     #[inline]
-    fn for_each_effect(
-        &self,
-        cells: &[f64],
-        spots: &mut Vec<Option<Between>>,
-        mut take: impl FnMut(usize, usize, f64),
-    ) {
-        let Tables { kinds, knots, spans, evidence, weights, places, pairs, pair_evidence, .. } =
-            &self.tables;
-        let classes = self.intercepts().len();
-        spots.clear();
-        for (reading, own) in self.layout.readings.iter().enumerate() {
-            let (start, cell) = (own.knots.start, self.read(own, cells[own.source]));
-            let (knots, spans) = (&knots[own.knots.clone()], &spans[own.spans.clone()]);
-            let found = kinds[reading].locate(knots, spans, cell);
-            if !pairs.is_empty() {
-                let place =
-                    |own: Between| own.blend(places[start + own.below], places[start + own.above]);
-                spots.push(found.map(place).and_then(Between::bins));
-            }
-            let Some(found) = found else { continue };
-            let at = |level: usize| &evidence[(start + level) * classes..][..classes];
-            for (class, (&low, &high)) in at(found.below).iter().zip(at(found.above)).enumerate() {
-                take(own.source, class, weights[reading] * found.blend(low, high));
-            }
-        }
-        for (&[first, second], layout) in pairs.iter().zip(&self.layout.pairs) {
-            let (Some(first), Some(second)) = (spots[first], spots[second]) else { continue };
-            let at = |a: usize, b: usize| {
-                &pair_evidence[(layout.start + a * layout.width + b) * classes..][..classes]
-            };
-            let line = |a| {
-                at(a, second.below)
-                    .iter()
-                    .zip(at(a, second.above))
-                    .map(|(&low, &high)| second.blend(low, high))
-            };
-            for (class, (low, high)) in line(first.below).zip(line(first.above)).enumerate() {
-                take(layout.term, class, first.blend(low, high));
-            }
-        }
-    }
-
-    /// A reading of a cell. A gap and a special value have gaps for calendar parts.
-    #[inline]
-    fn read(&self, reading: &ReadingLayout, cell: f64) -> f64 {
-        if reading.part == Part::Value || cell.is_nan() {
-            return cell;
-        }
-        let spans = &self.tables.spans[self.layout.readings[reading.source].spans.clone()];
-        match first_span(spans, cell).map(|span| spans[span]) {
-            Some([low, high]) if low.is_finite() && high.is_finite() => f64::NAN,
-            _ => reading.part.of(reading.zone.local(cell)) as f64,
+    fn lookup(&self, cells: &[f64]) -> &Lookup<'a> {
+        match self.forecast.as_deref() {
+            Some(own) if self.main.is_unseen(own.clock, cells[own.clock]) => &own.lookup,
+            _ => &self.main,
         }
     }
 }
@@ -222,7 +133,7 @@ impl Respond for WeightedNb<'_> {
             scores.reshape(rows.len(), self.intercepts().len());
             scores.fill(0.0);
             for (row, cells) in x.read_rows(rows, cells).chunks_exact(x.columns()).enumerate() {
-                self.for_each_effect(cells, spots, |_, class, effect| {
+                self.lookup(cells).for_each_effect(cells, spots, |_, class, effect| {
                     *scores.cell_mut(row, class) += effect
                 });
             }

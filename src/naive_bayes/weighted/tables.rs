@@ -9,10 +9,9 @@ use super::axis::Axis;
 use super::calendar::{ClockChange, Part};
 use super::learnt::Learnt;
 use super::levels::Levels;
-use super::model::Tables;
+use super::lookup::Tables;
 use super::pairs::Pair;
 use super::rows::LabelledRows;
-use super::tails;
 use super::terms::Column;
 use crate::linalg::{add_scaled, dot};
 
@@ -77,7 +76,7 @@ pub(super) fn tables(
     }
 }
 
-/// Leaves no evidence to the gaps and special values that training never saw, and gives times tails.
+/// Leaves no evidence to the gaps, special values and times that training never saw.
 ///
 /// What a calendar part says of the rows without a time goes to their own levels in its column.
 fn settle_levels_apart(effects: &mut [Vec<f64>], readings: &[&Levels]) {
@@ -92,7 +91,6 @@ fn settle_levels_apart(effects: &mut [Vec<f64>], readings: &[&Levels]) {
     for (effect, levels) in effects.iter_mut().zip(readings) {
         let by_level = effect.iter_mut().zip(levels.shares.iter().cycle());
         by_level.filter(|own| *own.1 == 0.0).for_each(|(score, _)| *score = 0.0);
-        tails::extend(effect, levels);
     }
 }
 

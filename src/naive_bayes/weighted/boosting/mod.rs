@@ -18,10 +18,10 @@ mod steps;
 
 use super::axis::Axis;
 use super::calendar::Part;
-use super::fit::Interactions;
 use super::learnt::Learnt;
 use super::observations::Observations;
 use super::pairs::{Pair, add_to_levels};
+use super::settings::Interactions;
 use super::terms::Column;
 use crate::error::Result;
 use crate::linalg::add_scaled;

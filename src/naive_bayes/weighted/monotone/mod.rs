@@ -5,6 +5,7 @@
 //! so they are then fitted to the free model's probabilities, which are calibrated and hold no label.
 //! `benches/weighted_options.py` measures both cases.
 
+mod isotonic;
 mod order;
 
 use super::axis::Axis;

@@ -6,10 +6,10 @@
 //! the levels. Gaps and special values stand outside it.
 
 use super::super::axis::Axis;
-use super::super::isotonic::make_rising;
 use super::super::levels::Levels;
 use super::super::pairs::Pair;
 use super::super::terms::Column;
+use super::isotonic::make_rising;
 use crate::error::Result;
 use crate::linalg::add_scaled;
 use crate::runtime::Context;

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::axis::Axis;
 use super::kind::Between;
 use super::levels::Levels;
-use super::model::Tables;
+use super::lookup::Tables;
 use super::rows::LabelledRows;
 use crate::error::Result;
 use crate::linalg::add_scaled;

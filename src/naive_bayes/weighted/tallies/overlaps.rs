@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::naive_bayes::weighted::axis::Axis;
 use crate::naive_bayes::weighted::levels::Levels;
-use crate::naive_bayes::weighted::model::Tables;
+use crate::naive_bayes::weighted::lookup::Tables;
 use crate::runtime::{Context, is_worth_threads};
 
 /// Each column is cut into so many groups, besides its gaps and its special values.
@@ -60,14 +60,7 @@ pub(super) fn find(
 
 /// The columns, by the falling mean square of what they add to the scores.
 fn strongest_first(tables: &Tables) -> Vec<usize> {
-    let classes = tables.intercepts.len();
-    let strength = |column: usize| {
-        let (start, end) = (tables.starts[column], tables.starts[column + 1]);
-        let by_level = tables.evidence[start * classes..].chunks_exact(classes);
-        let square = |(own, share): (&[f64], &f64)| share * own.iter().map(|x| x * x).sum::<f64>();
-        let sum: f64 = by_level.zip(&tables.shares[start..end]).map(square).sum();
-        (tables.weights[column].powi(2) * sum) as f32
-    };
+    let strength = |column: usize| tables.mean_square(column) as f32;
     let strengths = Vec::from_iter((0..tables.weights.len()).map(strength));
     let mut order = Vec::from_iter(0..strengths.len());
     order.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
