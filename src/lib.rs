@@ -33,6 +33,7 @@ mod memory;
 mod naive_bayes;
 mod response;
 mod runtime;
+mod sampling;
 mod simd;
 mod solver;
 mod svm;

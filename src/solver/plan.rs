@@ -72,7 +72,7 @@ pub(crate) struct Shape {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Plan {
     /// Dual coordinate ascent: each row in turn gets its best slope, or multiplier. If that is slow,
-    /// the rest of this plan takes over, except after [`Patience::CROWDED_SWEEPS`].
+    /// the rest of this plan takes over, except after [`Patience::crowded_sweeps`].
     pub sweeps: bool,
     pub reduction: Option<Reduction>,
     /// Whether C is reached through up to four smaller ones, each by this plan.
@@ -311,14 +311,17 @@ impl Patience {
     pub const SOFTMAX_SWEEPS: usize = 12;
     /// Rounds of a hinge's sweeps, of up to six passes each. [`Steps::Multipliers`] take over.
     pub const HINGE_SWEEPS: usize = 4;
-    /// The same for the squared hinge, while [`is_margin_crowded`]. The fit then starts again, with
-    /// the plan that it has without [`Shape::may_sweep`]. Dense rows, which Newton steps read several
-    /// times as fast, do so at once.
-    pub const CROWDED_SWEEPS: usize = 2;
     /// Projected steps. Coordinate descent takes over.
     pub const PROJECTED_STEPS: usize = 3;
     /// Steps on multipliers that only rounding holds back. Nothing is left to take over.
     pub const MULTIPLIERS: usize = 12;
+
+    /// Rounds of the squared hinge's sweeps, while [`is_margin_crowded`]. The fit then starts again,
+    /// with the plan that it has without [`Shape::may_sweep`]. Newton steps read dense rows several
+    /// times as fast, so those wait for none.
+    pub fn crowded_sweeps(is_sparse: bool) -> usize {
+        if is_sparse { 2 } else { 0 }
+    }
 
     pub fn new() -> Self {
         Self { to_beat: f64::INFINITY, slow_turns: 0 }

@@ -1,7 +1,7 @@
 //! The curvature that a gradient's pass leaves behind, and the answers that need nothing else.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::pass::Load;
 use super::sample::Sample;
@@ -10,7 +10,7 @@ use super::tile::Tile;
 use super::{Cells, HessianSum, LocalRows, Quantity, Query};
 use crate::error::Result;
 use crate::linalg::Precision;
-use crate::matrix::Dataset;
+use crate::matrix::{Dataset, Matrix};
 use crate::memory::ensure_memory;
 use crate::runtime::lock;
 use crate::simd::*;
@@ -25,6 +25,22 @@ pub(super) struct CachedCurvature {
     sketch: OnceLock<Result<Sketch>>,
     /// Each row's curvature, summed over its scores.
     totals: OnceLock<Vec<Lanes>>,
+    /// The last [`Sample::for_products`], and its accuracy.
+    sample: Mutex<Option<(f64, Arc<Sample>)>>,
+}
+
+impl CachedCurvature {
+    fn sample(&self, x: &Matrix, accuracy: f64) -> Result<Arc<Sample>> {
+        let mut last = lock(&self.sample);
+        if let Some((_, sample)) = last.as_ref().filter(|own| own.0 == accuracy) {
+            return Ok(Arc::clone(sample));
+        }
+        *last = None;
+        ensure_memory("a sample of the training rows", &[x.rows(), 2])?;
+        let sample = Arc::new(Sample::for_products(x, &self.lanes, accuracy));
+        *last = Some((accuracy, Arc::clone(&sample)));
+        Ok(sample)
+    }
 }
 
 impl LocalRows<'_> {
@@ -82,6 +98,7 @@ impl LocalRows<'_> {
                 lanes: cached,
                 sketch: OnceLock::new(),
                 totals: OnceLock::new(),
+                sample: Mutex::default(),
             };
             *lock(&self.cached) = Some(Arc::new(cached));
         }
@@ -111,8 +128,9 @@ impl LocalRows<'_> {
         let (cached, scores) = (self.curvature(query)?, self.design.scores);
         let load = Load::of_vectors(query.answer_len(self.design.width()));
         let sample = (scores == 1 && !self.design.is_sparse && Shortcut::CurvedRows.is_on())
-            .then(|| Sample::for_products(&self.data.x, &cached.lanes, query.accuracy));
-        let (data, curvature) = match &sample {
+            .then(|| cached.sample(&self.data.x, query.accuracy))
+            .transpose()?;
+        let (data, curvature) = match sample.as_deref() {
             Some(Sample { rows, curvature }) => (self.data.select(rows), curvature),
             None => (self.data, &cached.lanes),
         };

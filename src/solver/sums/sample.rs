@@ -2,6 +2,7 @@
 
 use crate::linalg::dot;
 use crate::matrix::Matrix;
+use crate::sampling::in_proportion;
 use crate::simd::{LANES, Lanes};
 
 pub(super) struct Sample {
@@ -11,20 +12,15 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    /// Every row with `quota` times the mean `curvature`, and enough of the rest, raised to that,
-    /// to make up their sum.
+    /// Rows are taken [`in_proportion`], and surely if they have `quota` times the mean `curvature`.
     pub fn new(x: &Matrix, curvature: &[Lanes], quota: f64) -> Self {
         let all: &[f64] = bytemuck::cast_slice(curvature);
         let quota = quota * all.iter().sum::<f64>() / all.len() as f64;
-        let (mut rows, mut curvature, mut credit) = (Vec::new(), Vec::new(), 0.5);
-        for (row, &value) in all.iter().enumerate().filter(|&(_, &value)| value > 0.0) {
-            credit += (value / quota).min(1.0);
-            if credit >= 1.0 {
-                credit -= 1.0;
-                curvature.resize(rows.len() / LANES + 1, Lanes::default());
-                curvature[rows.len() / LANES].0[rows.len() % LANES] = value.max(quota);
-                rows.push(x.stored_row(row));
-            }
+        let (mut rows, mut curvature) = (Vec::new(), Vec::new());
+        for (row, value) in in_proportion(all, quota) {
+            curvature.resize(rows.len() / LANES + 1, Lanes::default());
+            curvature[rows.len() / LANES].0[rows.len() % LANES] = value;
+            rows.push(x.stored_row(row));
         }
         Self { rows, curvature }
     }

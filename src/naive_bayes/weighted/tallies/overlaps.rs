@@ -5,6 +5,7 @@ use crate::naive_bayes::weighted::axis::Axis;
 use crate::naive_bayes::weighted::levels::Levels;
 use crate::naive_bayes::weighted::lookup::Tables;
 use crate::runtime::{Context, is_worth_threads};
+use crate::sampling::in_proportion;
 
 /// Each column is cut into so many groups, besides its gaps and its special values.
 const GROUPS: usize = 12;
@@ -70,14 +71,6 @@ fn strongest_first(tables: &Tables) -> Vec<usize> {
 /// Rows taken in proportion to their curvature, each with the curvature that it stands for.
 fn sample(curvatures: &[f64]) -> Vec<(usize, f32)> {
     let is_whole = curvatures.len() <= SAMPLE;
-    let step = if is_whole { 0.0 } else { curvatures.iter().sum::<f64>() / SAMPLE as f64 };
-    let (mut taken, mut waiting) = (Vec::new(), 0.0);
-    for (row, &curvature) in curvatures.iter().enumerate() {
-        waiting += curvature.min(step);
-        if waiting >= step {
-            waiting -= step;
-            taken.push((row, curvature.max(step) as f32));
-        }
-    }
-    taken
+    let quota = if is_whole { 0.0 } else { curvatures.iter().sum::<f64>() / SAMPLE as f64 };
+    in_proportion(curvatures, quota).map(|(row, curvature)| (row, curvature as f32)).collect()
 }

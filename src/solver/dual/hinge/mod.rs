@@ -104,8 +104,8 @@ impl<M: Margin> HingeProblem<'_, M> {
 
     /// Whether sweeps give way to a crowded margin, after so many `slow_turns`.
     fn is_crowded_out(&self, at: &Iterate, slow_turns: usize) -> bool {
-        let is_dense = self.rows.x.thinly_filled().is_none();
-        (is_dense || slow_turns >= Patience::CROWDED_SWEEPS) && self.is_crowded(at)
+        let is_sparse = self.rows.x.thinly_filled().is_some();
+        slow_turns >= Patience::crowded_sweeps(is_sparse) && self.is_crowded(at)
     }
 
     /// Only a smooth loss has another method to go to.
