@@ -121,7 +121,7 @@ def main() -> None:
         for name, section in SECTIONS.items():
             if options.only in ("", name):
                 print(text := section(Path(folder)))
-                if options.write:
+                if options.write and text:
                     publish.write(name, text)
     if options.write:
         publish.write("machine", publish.machine())

@@ -4,6 +4,7 @@ The data are the descriptions of Debian's packages, with their tags and their se
 """
 
 import statistics
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -30,6 +31,9 @@ OUR_BATCHES, THEIR_BATCHES = 3000, 12
 
 def _of_packages(lines: Callable[[pd.DataFrame], Iterator[str]]) -> Callable[[Path], str]:
     def section(_: Path) -> str:
+        if not (DATA / "packages.csv.gz").exists():
+            print(f"No packages.csv.gz in {DATA}: skipping {lines.__name__}.", file=sys.stderr)
+            return ""
         with warnings.catch_warnings(action="ignore"):
             return "\n".join(lines(pd.read_csv(DATA / "packages.csv.gz")))
 
