@@ -37,6 +37,8 @@ class Setting(NamedTuple):
     has_pair: bool = False
     spare_columns: int = 0
     strength: float = 1.0
+    #: Whether the effects of numbers are two lines with opposite slopes, and nothing else.
+    cancels: bool = False
 
 
 SETTINGS = {
@@ -48,6 +50,9 @@ SETTINGS = {
     "correlations of 0.6, 2,000 rows": Setting(2000, 100, correlation=0.6),
     "correlations of 0.9, 2,000 rows": Setting(2000, 100, correlation=0.9),
     "correlations of 0.9, 50,000 rows": Setting(50_000, 40, correlation=0.9),
+    "correlations of 0.98, 20,000 rows": Setting(20_000, 40, correlation=0.98),
+    "opposite effects at 0.9, 2,000 rows": Setting(2000, 100, correlation=0.9, cancels=True),
+    "opposite effects at 0.98, 20,000 rows": Setting(20_000, 40, correlation=0.98, cancels=True),
     "40 more null columns, 2,000 rows": Setting(2000, 40, spare_columns=40),
     "effects 4 times as strong, 2,000 rows": Setting(2000, 100, strength=4),
     "survey weights, 2,000 rows": Setting(2000, 100, weights="survey"),
@@ -65,6 +70,9 @@ def draw(rng: np.random.Generator, setting: Setting) -> tuple[pd.DataFrame, Any,
     for name, effect in (EFFECTS | spare).items():
         X[name] = shared + np.sqrt(1 - setting.correlation) * rng.normal(size=rows)
         truth[name] = effect(X[name])
+    if setting.cancels:
+        truth *= 0
+        truth["smooth_line"], truth["smooth_wave"] = 1.5 * X.smooth_line, -1.5 * X.smooth_wave
     for name, shares in ("common", np.ones(4)), ("rare", 1 / np.arange(1, 41) ** 1.5):
         codes = rng.choice(len(shares), rows, p=shares / shares.sum())
         X[name], truth[name] = [f"c{code}" for code in codes], rng.normal(0, 0.6, 40)[codes]

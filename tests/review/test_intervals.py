@@ -32,6 +32,11 @@ def test_intervals_hold_known_effects_about_as_often_as_they_say():
     assert min(share for share, _ in found.values()) > 0.85
 
 
+def test_they_also_hold_effects_that_nearly_cancel():
+    found = BENCH["coverage"](BENCH["Setting"](4000, 8, correlation=0.97, cancels=True))
+    assert found["smooth"][0] > 0.85
+
+
 @pytest.mark.parametrize("alpha", [0.05, 0.3])
 def test_two_even_groups_get_half_of_woolfs_interval(alpha):
     counts = np.array([700, 300, 450, 550])

@@ -187,6 +187,13 @@ class ReferenceWeightedNB:
                 # A slope of either sign is the difference of two that are at least zero.
                 terms += [_trend(j, own, rows, derivatives, size) for size in (typical, -typical)]
         slopes, intercepts, chances = _regress(terms, rows, lasso)
+        if steps := _differences(self._levels, rows, chances):
+            for j, step in steps.items():
+                *_, rising, falling = (n for n, term in enumerate(terms) if term.column == j)
+                table = (slopes[rising] - slopes[falling]) * terms[rising].table + step
+                for n, own in ((rising, table), (falling, -table)):
+                    terms[n] = _Term(j, own, own[self._levels[j].of_row])
+            slopes, intercepts, chances = _regress(terms, rows, lasso)
         for _ in range(3):
             gains, scopes = zip(*(_gain(own, rows, chances) for own in self._levels), strict=True)
             if not max(gains):
@@ -302,6 +309,22 @@ def _trend(column: int, levels: Levels, rows: _Rows, derivatives: Floats, streng
     slopes = scores @ residuals / (scores**2 @ curvatures + 2 / rows.weight)
     table = np.outer(by_level, slopes * strength / (slopes.std() or 1.0))
     return _Term(column, table, table[levels.of_row])
+
+
+def _differences(levels: list[Levels], rows: _Rows, chances: Floats) -> dict[int, Floats]:
+    """What a Newton step on the lines of all the numbers adds to each, if that is beyond chance."""
+    lines = {j: rows.scores(own) for j, own in enumerate(levels) if len(own.steps) > 1}
+    if not 2 <= len(lines) <= 256:
+        return {}
+    design = np.transpose([*(lines[j][levels[j].of_row] for j in lines), np.ones(len(chances))])
+    residuals, curvatures = np.hsplit(rows.weight * rows.derivatives(chances), 2)
+    gradients, classes = residuals.T @ design, chances.shape[1]
+    hessians = [(design.T * own) @ design + 2 * np.eye(len(design.T)) for own in curvatures.T]
+    steps = (1 - 1 / classes) * np.linalg.solve(hessians, gradients[..., np.newaxis])[..., 0]
+    freedom, errors = len(lines) * (classes - 1), np.sum(rows.truth * residuals)
+    if np.sum(gradients * steps) <= max(2 * freedom + 4 * np.sqrt(2 * freedom), 0.002 * errors):
+        return {}
+    return {j: np.outer(lines[j], own) for j, own in zip(lines, steps.T, strict=False)}
 
 
 def _gain(levels: Levels, rows: _Rows, chances: Floats) -> tuple[float, Any]:

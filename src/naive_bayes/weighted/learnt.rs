@@ -1,10 +1,11 @@
 //! Rounds of regression, and the effects that they add up to.
 //!
 //! The first round weighs each column's densities. The second adds corrections and a trend for
-//! each column, from what the first got wrong, and weighs all the terms again. If some column's
-//! levels are then still plainly wrong, as where a class begins abruptly, further rounds correct
-//! them one by one.
+//! each column, from what the first got wrong, and weighs all the terms again. A third makes the
+//! trends steeper, if they say much more together than apart. If some column's levels are then still
+//! plainly wrong, as where a class begins abruptly, further rounds correct them one by one.
 
+use super::differences;
 use super::regression;
 use super::rows::LabelledRows;
 use super::shared_slopes::SharedSlopes;
@@ -78,6 +79,21 @@ impl Learnt {
         let mut tables =
             Vec::from_iter(densities.into_iter().chain(corrections.into_iter().flatten()));
         (point, derivatives) = weigh(&terms, &kinds, &point)?;
+
+        let trends = Vec::from_iter((0..kinds.len()).filter(|&term| kinds[term].1 == Term::Trend));
+        let ordered = Vec::from_iter(trends.iter().map(|&term| columns[kinds[term].0]));
+        if let Some(steps) = differences::steps(&ordered, &derivatives, context)? {
+            for ((&term, column), steps) in trends.iter().zip(ordered).zip(steps) {
+                let (table, line) = (&mut tables[term], column.line());
+                for (scores, step) in table.chunks_exact_mut(line.len()).zip(steps) {
+                    scores.iter_mut().for_each(|score| *score *= point[term]);
+                    add_scaled(scores, step, &line);
+                }
+                column.read(table, &mut terms[term * len..][..len]);
+                point[term] = 1.0;
+            }
+            (point, derivatives) = weigh(&terms, &kinds, &point)?;
+        }
 
         for _ in 0..MOST_LATE_ROUNDS {
             let least = LEAST_GAIN * rows.errors(&derivatives);

@@ -18,7 +18,8 @@
 //!    [`shared_slopes`], a light ridge and the lasso of [`sparsity`]. Very many terms take
 //!    [`quasi_newton`] steps.
 //! 5. Further rounds of [`learnt`] add corrections for what it got wrong, and weigh all terms again.
-//!    A small table of three or more classes may earn a [`sharpening`].
+//!    One may be for the [`differences`] of related columns. A small table of three or more classes
+//!    may earn a [`sharpening`].
 //! 6. [`boosting`] refines the columns of a larger such table, and finds [`pairs`], whose tables have
 //!    a coarser [`axis`] for each column. A pair's smoothed margins go to its columns.
 //! 7. The tables are made [`monotone`] where that is asked for.
@@ -33,6 +34,7 @@ mod axis;
 mod boosting;
 mod calendar;
 mod cycles;
+mod differences;
 mod families;
 mod fit;
 mod forecast;

@@ -164,10 +164,23 @@ impl Column<'_> {
         dot(&Vec::from_iter((0..self.levels.len()).map(at)), &self.levels.shares).sqrt()
     }
 
+    /// Each level's place on the kernel's scale, on which a trend is straight.
+    pub fn line(self) -> Vec<f64> {
+        (0..self.levels.len()).map(|level| self.smoother.score(self.levels, level)).collect()
+    }
+
+    /// Writes each training row's scores in a `table` that was not made of sums over rows.
+    pub fn read(self, table: &[f64], out: &mut [f64]) {
+        let outs = out.chunks_exact_mut(self.rows.len());
+        for (scores, out) in table.chunks_exact(self.levels.len()).zip(outs) {
+            let cells = out.iter_mut().zip(&self.levels.of_row);
+            cells.for_each(|(out, &level)| *out = scores[level as usize]);
+        }
+    }
+
     /// The line along which the earlier fit would improve, scaled to about `strength`.
     fn trend(self, sums: &[f64], strength: f64, out: &mut [f64]) -> Vec<f64> {
-        let score = |level| self.smoother.score(self.levels, level);
-        let scores = Vec::from_iter((0..self.levels.len()).map(score));
+        let scores = self.line();
         let squares = Vec::from_iter(scores.iter().map(|score| score * score));
         let (residuals, curvatures) = sums.split_at(sums.len() / 2);
         let steps: Vec<f64> = (residuals.chunks(scores.len()).zip(curvatures.chunks(scores.len())))
@@ -177,13 +190,11 @@ impl Column<'_> {
             .collect();
         let slopes = Vec::from_iter(steps[1..].iter().map(|step| step - steps[0]));
         let (length, mut table) = (variance(slopes.iter()).sqrt(), Vec::new());
-        for (slope, out) in slopes.iter().zip(out.chunks_exact_mut(self.rows.len())) {
+        for slope in slopes {
             let slope = if length > 0.0 { strength * (slope / length) } else { 0.0 };
-            for (out, &level) in out.iter_mut().zip(&self.levels.of_row) {
-                *out = slope * scores[level as usize];
-            }
             table.extend(scores.iter().map(|score| slope * score));
         }
+        self.read(&table, out);
         table
     }
 
