@@ -37,7 +37,7 @@ class Setting(NamedTuple):
     has_pair: bool = False
     spare_columns: int = 0
     strength: float = 1.0
-    #: Whether the effects of numbers are two lines with opposite slopes, and nothing else.
+    #: Whether the only effects are two lines with opposite slopes.
     cancels: bool = False
 
 
@@ -70,12 +70,12 @@ def draw(rng: np.random.Generator, setting: Setting) -> tuple[pd.DataFrame, Any,
     for name, effect in (EFFECTS | spare).items():
         X[name] = shared + np.sqrt(1 - setting.correlation) * rng.normal(size=rows)
         truth[name] = effect(X[name])
-    if setting.cancels:
-        truth *= 0
-        truth["smooth_line"], truth["smooth_wave"] = 1.5 * X.smooth_line, -1.5 * X.smooth_wave
     for name, shares in ("common", np.ones(4)), ("rare", 1 / np.arange(1, 41) ** 1.5):
         codes = rng.choice(len(shares), rows, p=shares / shares.sum())
         X[name], truth[name] = [f"c{code}" for code in codes], rng.normal(0, 0.6, 40)[codes]
+    if setting.cancels:
+        truth *= 0
+        truth["smooth_line"], truth["smooth_wave"] = 1.5 * X.smooth_line, -1.5 * X.smooth_wave
     if setting.has_pair:
         truth["smooth_line × null"] = 0.5 * X.smooth_line * X.null
     truth *= setting.strength
