@@ -8,11 +8,24 @@ use super::call::run;
 use super::model::{Kind, Model};
 use crate::error::Error;
 use crate::matrix::Tidiness;
-use crate::naive_bayes::weighted::{ColumnKind, Forecast, Lookup, Part, Tables, Tallies};
+use crate::naive_bayes::weighted::{
+    Apart, ColumnKind, Forecast, Lookup, Part, Silence, Tables, Tallies,
+};
 use crate::{Interactions, WeightedNb, WeightedNbParams};
 
 /// About how many knots are read to find one cell's level.
 const SEARCH_STEPS: usize = 10;
+
+/// The column and the place of an [`Apart`].
+type Level = (usize, usize);
+
+fn to_apart(&(column, place): &Level) -> Apart {
+    Apart { column, place }
+}
+
+fn to_level(Apart { column, place }: Apart) -> Level {
+    (column, place)
+}
 
 /// Python's `Tables`.
 #[derive(FromPyObject)]
@@ -32,6 +45,7 @@ pub struct TableArrays<'py> {
     parts: Indices<'py>,
     spans: Floats<'py>,
     zones: Floats<'py>,
+    silences: Vec<(Level, Vec<usize>)>,
 }
 
 /// What fitting finds, as a dictionary of flat arrays.
@@ -54,6 +68,7 @@ pub struct WeightedArrays<'py> {
     parts: Array<'py, usize>,
     spans: Array<'py>,
     zones: Array<'py>,
+    silences: Vec<(Level, Vec<usize>)>,
 }
 
 /// A greatest number of pairs, or a list of them.
@@ -94,20 +109,21 @@ impl From<Settings> for WeightedNbParams {
     }
 }
 
-/// The main tables and then any forecast's, and the forecast's clock.
+/// The main tables and then any forecast's, and the forecast's switches.
 #[pyfunction]
 pub fn weighted_fit<'py>(
     py: Python<'py>,
     data: TrainingSet,
     settings: Settings,
-) -> PyResult<(Vec<WeightedArrays<'py>>, Option<usize>)> {
+) -> PyResult<(Vec<WeightedArrays<'py>>, Vec<Level>)> {
     let mut holder = None;
     let (data, params) = (data.view(&mut holder)?, settings.into());
     let (model, tallies) =
         run(py, |context| WeightedNb::fit_with_tallies(&data, &params, context))?;
-    let (clock, forecast) = model.forecast.map(|own| (own.clock, own.lookup)).unzip();
+    let (switches, forecast) = model.forecast.map(|own| (own.switches, own.lookup)).unzip();
+    let switches = switches.into_iter().flatten().map(to_level).collect();
     let fits = [model.main].into_iter().chain(forecast).zip(tallies);
-    Ok((fits.map(|(lookup, tallies)| to_arrays(py, lookup.tables, tallies)).collect(), clock))
+    Ok((fits.map(|(lookup, tallies)| to_arrays(py, lookup.tables, tallies)).collect(), switches))
 }
 
 fn to_arrays<'py>(py: Python<'py>, tables: Tables, tallies: Tallies) -> WeightedArrays<'py> {
@@ -129,16 +145,20 @@ fn to_arrays<'py>(py: Python<'py>, tables: Tables, tallies: Tallies) -> Weighted
         parts: to_array(py, Vec::from_iter(tables.parts.iter().map(|&part| part as usize))),
         spans: to_array(py, tables.spans.concat()),
         zones: to_array(py, tables.zones.concat()),
+        silences: tables.silences.into_iter().map(|own| (to_level(own.at), own.columns)).collect(),
     }
 }
 
 #[pyfunction]
 pub fn weighted_model(
     tables: TableArrays,
-    forecast: Option<(usize, TableArrays)>,
+    forecast: Option<(Vec<Level>, TableArrays)>,
 ) -> PyResult<Model> {
     let forecast = match forecast {
-        Some((clock, tables)) => Some(Forecast { clock, lookup: to_lookup(&tables)? }),
+        Some((levels, tables)) => Some(Forecast {
+            switches: levels.iter().map(to_apart).collect(),
+            lookup: to_lookup(&tables)?,
+        }),
         None => None,
     };
     let model = WeightedNb::new(to_lookup(&tables)?, forecast)?;
@@ -154,6 +174,10 @@ fn to_lookup(tables: &TableArrays) -> PyResult<Lookup<'static>> {
         |&is_category: &bool| if is_category { ColumnKind::Category } else { ColumnKind::Number };
     let part = |&number: &usize| {
         Part::ALL.get(number).copied().ok_or(Error::CorruptModel("a calendar part is unknown"))
+    };
+    let silence = |(at, columns): &(Level, Vec<usize>)| Silence {
+        at: to_apart(at),
+        columns: columns.clone(),
     };
     Ok(Lookup::new(Tables {
         intercepts: copied(&tables.intercepts)?.into(),
@@ -171,5 +195,6 @@ fn to_lookup(tables: &TableArrays) -> PyResult<Lookup<'static>> {
         parts: flat(&tables.parts)?.iter().map(part).collect::<Result<_, _>>()?,
         spans: copied(&tables.spans)?.as_chunks().0.to_vec().into(),
         zones: copied(&tables.zones)?.as_chunks().0.to_vec().into(),
+        silences: tables.silences.iter().map(silence).collect(),
     })?)
 }

@@ -89,6 +89,58 @@ def test_a_date_of_birth_keeps_its_curve_and_a_date_of_delivery_does_not():
     assert_array_equal(model.forecast_.predict_proba(X), model.predict_proba(later))
 
 
+def test_the_youngest_are_like_the_young():
+    X, _, odds = shop()
+    ages = np.random.default_rng(1).uniform(20, 70, len(X))
+    X["born"] = START - pd.to_timedelta(365 * ages, "D")
+    model = WeightedNB().fit(
+        X, odds + (ages < 30) * 2 + np.random.default_rng(2).logistic(size=len(X)) > 0
+    )
+    rows = moved(X[:3]).assign(born=[START.replace(1970), X.born.max(), START.replace(2005)])
+    old, youngest, younger = np.diff(model.feature_evidence(rows)[..., 3])[:, 0]
+    assert younger == youngest > old + 1
+
+
+@pytest.mark.parametrize("other", ["booked", "last arrears", "cohort"])
+def test_another_time_neither_hides_the_later_period_nor_stands_in_for_the_day(other):
+    def table(seed, days):
+        (X, _, odds), rng = shop(seed=seed), np.random.default_rng(seed + 2)
+        X, lags = moved(X, days), rng.exponential(200, len(X))
+        X["lead"] = lags
+        X["other"] = {
+            "booked": X.day - pd.to_timedelta(lags, "D"),
+            "last arrears": (START + pd.to_timedelta(lags / 9, "D")).where(X.x > 1),
+            "cohort": NEVER + pd.to_timedelta(lags / 9, "D"),
+        }[other]
+        return X, odds + lags / 200 + rng.logistic(size=len(X)) > 1
+
+    (X, y), (later, y_later) = table(0, 0), table(1, 500)
+    model, dates = WeightedNB().fit(X, y), ["day", "other"]
+    without = WeightedNB().fit(X.drop(columns=dates), y).predict_proba(later.drop(columns=dates))
+    assert log_loss(y_later, model.predict_proba(later)) < 1.01 * log_loss(y_later, without)
+
+
+def test_either_of_two_times_that_cancel_is_enough():
+    X, rng = shop()[0][["day"]], np.random.default_rng(1)
+    stays = rng.exponential(20, len(X))
+    X["left"] = X.day + pd.to_timedelta(stays, "D")
+    y, is_over = stays / 15 + rng.logistic(size=len(X)) > 2, X.left < "2022"
+    model = WeightedNB().fit(X[is_over], y[is_over])
+    for rows in (X[X.left > "2022-01-02"], X.assign(day=pd.NaT), X.assign(left=pd.NaT)):
+        assert_allclose(model.predict_proba(rows)[:, 1], y[is_over].mean(), atol=0.01)
+
+
+@pytest.mark.parametrize(("slip", "count", "unit"), [("2022-09", 40, "D"), ("2099", 900, "Q")])
+def test_a_slip_in_the_future_does_not_hide_the_next_period(slip, count, unit):
+    X, y, _ = shop()
+    X["day"] = X.day.dt.to_period(unit).dt.start_time
+    X.loc[: count - 1, "day"] = pd.Timestamp(slip) + pd.to_timedelta(
+        np.arange(count) * (unit == "D"), "D"
+    )
+    model, rows = WeightedNB().fit(X, y), X.assign(day=pd.Timestamp("2022-02"))
+    assert_array_equal(model.predict_proba(rows), model.forecast_.predict_proba(rows))
+
+
 def test_a_constraint_carries_a_trend_on():
     X = shop()[0][["day"]]
     y = np.random.default_rng(1).random(len(X)) < np.where(X.day > "2021-07", 0.9, 0.1)
@@ -114,7 +166,9 @@ def fitted():
 def test_every_route_takes_the_forecast_for_the_same_rows(fitted, tmp_path):
     model, _, _, rows = fitted
     is_same = np.all(model.predict_proba(rows) == model.forecast_.predict_proba(rows), axis=1)
-    assert np.flatnonzero(is_same).tolist() == [3, 4, *range(20, 60)]
+    assert np.flatnonzero(is_same).tolist() == sorted(
+        {3, 4, *range(20, 60), *np.flatnonzero(rows.day == NEVER)}
+    )
     assert {("day", "x"), ("x", "weather")} <= set(model.interactions_)
     assert ("x", "weather") in model.forecast_.interactions_
     assert_routes_agree(model, rows, tmp_path)
@@ -134,7 +188,9 @@ def test_the_options_hold_in_the_forecast(fitted):
     plain = WeightedNB(special_values=model.special_values).fit(X, y)
     weighted, unweighted = (logit(own.predict_proba(moved(X))[:, 1]) for own in (model, plain))
     assert_allclose(weighted - unweighted, np.log(3))
-    assert WeightedNB(interactions=1).fit(X, y).interactions_ == [("day", "x")]
+    limited = WeightedNB(interactions=1).fit(X, y)
+    assert limited.interactions_ == [("day", "x"), *limited.forecast_.interactions_]
+    assert limited.forecast_.interactions_ == [("x", "weather")]
     rising = WeightedNB(monotonic_cst={"x": 1}).fit(X, y)
     for weather in ("warm", "cold"):
         line = pd.DataFrame({"day": START.replace(2030), "x": np.linspace(-5, 5, 300)})
@@ -145,6 +201,7 @@ def test_the_table_has_the_forecast_and_says_when_it_is_used(fitted):
     model = fitted[0]
     table, alone = model.effects_table(), model.forecast_.effects_table()
     assert table.level[table.level.str.endswith(": use the forecast")].str[:-18].tolist() == [
+        "2000-01-01 (special)",
         "1999-01-01 (special)",
         "before 2021-01-01",
         "after 2021-12-31",
@@ -162,12 +219,12 @@ def test_a_fit_without_such_a_time_has_no_forecast(fitted):
     assert model.fit(X, X.x > 0).forecast_ is None
 
 
-@pytest.mark.parametrize("clock", [-1, 3, None])
-def test_a_damaged_forecast_is_refused(fitted, clock, tmp_path):
+@pytest.mark.parametrize("switch", [(3, 0), (1, 1), None])
+def test_a_damaged_forecast_is_refused(fitted, switch, tmp_path):
     _, X, y, _ = fitted
     model = WeightedNB().fit(X, y)
     state = model._forecast[1]
-    model._forecast = (0, state | {"classes_": y}) if clock is None else (clock, state)
+    model._forecast = ([switch], state) if switch else ([], state | {"classes_": y})
     for use in (lambda: model.predict(X), lambda: ferrofit.save(model, tmp_path / "model")):
         with pytest.raises(ValueError, match="forecast"):
             use()

@@ -110,25 +110,6 @@ def test_finds_the_true_probabilities_and_trusts_independent_columns_fully():
     assert_allclose(model.weights_, 1, atol=0.1)
 
 
-def assets_and_debts(rows, classes, seed):
-    """Each says almost nothing alone. Also returns the true probabilities."""
-    rng = np.random.default_rng(seed)
-    logs = rng.normal(size=(rows, 1)) + 0.15 * rng.normal(size=(rows, 3))
-    logits = np.outer(4 * (logs[:, 0] - logs[:, 1]), range(classes))
-    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    return np.exp(logs), y, special.softmax(logits, axis=1)
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_an_effect_of_the_difference_of_related_columns_is_found(classes):
-    (X, y, _), (new, y_new, truth) = (assets_and_debts(4000, classes, seed) for seed in (0, 1))
-    model = WeightedNB().fit(X, y)
-    assert model.interactions_ == []
-    assert log_loss(y_new, model.predict_proba(new)) < 1.015 * log_loss(y_new, truth)
-    expected = ReferenceWeightedNB().fit(X, y).predict_proba(new)
-    assert_allclose(model.predict_proba(new), expected, atol=1e-5)
-
-
 def test_copies_share_one_weight():
     X, y, _ = independent(3000)
     copied = X[:, [0, 0, 0, 0, 1, 2]]

@@ -36,11 +36,13 @@ def test_the_reference_agrees_on_which_times_the_forecast_keeps():
     X, y, rng = X[80:], y[80:], np.random.default_rng(1)
     ages = pd.to_timedelta(rng.integers(7000, 30_000, len(X)), "D")
     X = X.assign(born=X.when - ages, left=X.when + ages / 100)
+    X.loc[80:84, "left"] += pd.Timedelta(days=1500)
     y = y * (ages.days < 20_000)
     ours, theirs = (kind().fit(X, y) for kind in (WeightedNB, ReferenceTimedNB))
     table = ours.forecast_.effects_table()
     assert table.term[table.level == "any value"].tolist() == ["when", "left"]
     later = X.assign(when=X.when + pd.Timedelta(days=900), left=X.left + pd.Timedelta(days=900))
+    later["born"] += pd.Timedelta(days=900)
     for rows in (X, later, X.assign(when=X.when.mask(X.x > 0), left=X.left.mask(X.x > 1))):
         assert_allclose(ours.predict_proba(rows), theirs.predict_proba(rows), atol=1e-6)
 

@@ -113,6 +113,19 @@ def test_unseen_times_take_the_forecast(database, classes):
     assert_agree(database, model.forecast_, X)
 
 
+def test_columns_that_cancel_fall_silent_together(database):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        rng.normal(size=(3000, 1)) + 0.15 * rng.normal(size=(3000, 2)), columns=["a", "b"]
+    )
+    X["c"] = rng.normal(size=3000)
+    y = draw_classes(rng, 6 * (X.a - X.b) + X.c * (X.a > 0))
+    model = WeightedNB(special_values={"b": [-9]}, interactions=[("a", "c")]).fit(X, y)
+    X.loc[:9, "a"], X.loc[5:14, "b"], X.loc[15:19, "b"] = None, None, -9
+    assert not model.feature_evidence(X[:20])[..., [0, 1, 3]].any()
+    assert_agree(database, model, X[:40])
+
+
 def test_a_cell_is_known_in_another_type(database):
     X = pd.DataFrame({"zip": ["007", "12", "x"] * 40, "flag": [True, False] * 60, "n": range(120)})
     model = WeightedNB().fit(X, (X.zip == "007") & (X.flag | (X.n > 60)))

@@ -21,6 +21,8 @@ Code: TypeAlias = float | str
 _WORD = -1e300
 #: Strays are at most one in so many of the distinct times at each end, and at most so many.
 _RARITY, _MOST_STRAYS = 20, 16
+#: With fewer times, only the first and the last can be strays, and only beyond twenty years.
+_LONG_VOID = 20 * 365.25 * 86_400
 
 
 def listed_codes(given: Any, label: Any) -> list[Any]:
@@ -65,9 +67,13 @@ def stray_times(times: Floats) -> list[float]:
     As the end of a curve, one would put all later times between itself and the last few days.
     """
     distinct = np.unique(times)
-    if not (few := min(len(distinct) // _RARITY, _MOST_STRAYS)):
+    if len(distinct) < 3:
         return []
-    voids = np.flatnonzero(np.diff(distinct) > distinct[-1 - few] - distinct[few]) + 1
+    few = min(len(distinct) // _RARITY, _MOST_STRAYS)
+    # Among so few times, a long void is no surprise.
+    least_void, few = (0.0, few) if few else (_LONG_VOID, 1)
+    usual = max(distinct[-1 - few] - distinct[few], least_void)
+    voids = np.flatnonzero(np.diff(distinct) > usual) + 1
     start, end = voids[voids <= few].max(initial=0), voids[voids > few].min(initial=len(distinct))
     return [*distinct[:start].tolist(), *distinct[end:].tolist()]
 

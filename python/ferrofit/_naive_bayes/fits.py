@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-from numpy.typing import NDArray
-
 from ferrofit._base import Layout, Table
 
 
@@ -23,6 +21,7 @@ def fit_layout(columns: int, classes: int) -> Layout:
         "_parts": Table((None,), "u"),
         "_spans": Table((None, 2)),
         "_zones": Table((None, 3)),
+        "_silences": list,
         # These are for the intervals, as src/naive_bayes/weighted/tallies/ describes them.
         "_tallies": Table((None, None)),
         "_groups": Table((None,), "u"),
@@ -30,7 +29,7 @@ def fit_layout(columns: int, classes: int) -> Layout:
     }
 
 
-def fit_state(flat: dict[str, NDArray[Any]], columns: int, classes: int) -> dict[str, Any]:
+def fit_state(flat: dict[str, Any], columns: int, classes: int) -> dict[str, Any]:
     """Those attributes, from the `flat` arrays that Rust returns."""
     side = math.isqrt(len(flat["overlaps"]))
     return {
@@ -47,6 +46,7 @@ def fit_state(flat: dict[str, NDArray[Any]], columns: int, classes: int) -> dict
         "_parts": flat["parts"],
         "_spans": flat["spans"].reshape(-1, 2),
         "_zones": flat["zones"].reshape(-1, 3),
+        "_silences": flat["silences"],
         "_tallies": flat["tallies"].reshape(-1, 3 * classes + 1),
         "_groups": flat["groups"],
         "_overlaps": flat["overlaps"].reshape(side, side),

@@ -3,7 +3,7 @@
 The first readings are the columns themselves. Any others are calendar parts of times.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,8 @@ STEPS = {
 }
 #: A time is taken as no further from 1970 than so many seconds, so that it fits an integer.
 FARTHEST = 1e15
+#: A level without a knot: its column, and its place among that column's spans and lastly gaps.
+Apart: TypeAlias = tuple[int, int]
 
 
 class Tables(NamedTuple):
@@ -56,6 +58,8 @@ class Tables(NamedTuple):
     spans: Floats
     #: Rows of a column, an instant, and how far the column's clocks are ahead of UTC from then on.
     zones: Floats
+    #: A row at such a level gets no evidence from the columns beside it, alone or in pairs.
+    silences: list[tuple[Apart, list[int]]]
 
     def levels(self, reading: int) -> slice:
         return slice(*self.starts[reading : reading + 2])

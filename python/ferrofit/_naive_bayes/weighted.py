@@ -16,7 +16,7 @@ from ferrofit._input.keyed import by_class, by_column, column_positions, without
 from ferrofit._input.special import Code, listed_codes, read_codes, spans_of, stray_times
 from ferrofit._input.zones import clock_changes
 from ferrofit._naive_bayes.fits import fit_layout, fit_state
-from ferrofit._naive_bayes.readings import PARTS, Tables
+from ferrofit._naive_bayes.readings import PARTS, Apart, Tables
 from ferrofit._naive_bayes.table import HANDLE_UNKNOWN, TableClassifier
 from ferrofit._parameters import ARRAY, KEYED, MAPPING, NONE, POSITIVE, Rule, integer, one_of
 from ferrofit._review.methods import Reviewable
@@ -51,9 +51,9 @@ class Settings(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    """The `model` answers for a row whose `clock` is at a level that had no training rows."""
+    """The `model` answers for a row at any of the `switches`."""
 
-    clock: int
+    switches: list[Apart]
     model: "WeightedNB"
 
 
@@ -73,8 +73,9 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         "kde", also where they are stored as text. Other text, categories and booleans are
         "categorical". Use it for numbers that are codes.
     interactions : "auto", int or list of pairs, default="auto"
-        The pairs of columns to learn: those that pay on left-out rows, up to 100 a fit or this
-        number in all, or else the listed ones, by name or index. With 0 the model is additive.
+        The pairs of columns to learn: those that pay on left-out rows, up to 100 or up to this
+        number, or else the listed ones, by name or index. With 0 the model is additive. A
+        `forecast_` has pairs of its own, under the same limit.
     monotonic_cst : dict or array-like, default=None
         ``{column name or index: 1 or -1}``, or 1, -1 or 0 for each column. With 1, the probability
         of ``classes_[1]`` never falls as the column rises, whatever the others hold. With -1 it
@@ -132,11 +133,12 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
     }
     _sources = (*TableClassifier._sources, "_starts", "_knots", "_shares", "_evidence")
     _sources += ("_places", "_pairs", "_pair_shares", "_pair_evidence")
-    _sources += ("_read_from", "_parts", "_spans", "_zones", "_special", "_forecast")
+    _sources += ("_read_from", "_parts", "_spans", "_zones", "_special", "_silences", "_forecast")
     #: The codes of each column that has any, by its position, in the order of their levels.
     _special: dict[int, list[Code]]
-    #: Only if there is one: its clock, and the attributes in which it differs.
-    _forecast: tuple[int, dict[str, Any]]
+    #: Only if there is one: its switches, and the attributes in which it differs.
+    _forecast: tuple[list[Apart], dict[str, Any]]
+    _silences: list[tuple[Apart, list[int]]]
     intercept_ = Watched()
     weights_ = Watched()
 
@@ -186,12 +188,12 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         is_ready = type(X) is np.ndarray and X.dtype in (np.float64, np.float32)
         cells = readable(X) if is_ready and not self.categories_ else self._cells(columns)
         settings = self._settle(columns, cells, data)
-        fits, clock = _ferrofit.weighted_fit(data._replace(X=cells), settings)
+        fits, switches = _ferrofit.weighted_fit(data._replace(X=cells), settings)
         main, *forecast = (fit_state(own, len(columns), data.n_classes) for own in fits)
         self.__dict__.pop("_forecast", None)
         self.__dict__.update(main, intercept_=fits[0]["intercepts"] + shifts)
-        if clock is not None:
-            self._forecast = clock, forecast[0]
+        if forecast:
+            self._forecast = switches, forecast[0]
         return self
 
     @property
@@ -328,7 +330,7 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
     def _model(self) -> _ferrofit.Model:
         self._check_columns(_KINDS)
         forecast = self._beyond()
-        beyond = (forecast.clock, forecast.model._tables()) if forecast else None
+        beyond = (forecast.switches, forecast.model._tables()) if forecast else None
         return _ferrofit.weighted_model(self._tables(), beyond)
 
     def _beyond(self) -> Forecast | None:
@@ -337,8 +339,8 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         match state.pop("_forecast", None):
             case None:
                 return None
-            case (int(clock), dict(own)) if clock >= 0 and own.keys() == names:
-                return Forecast(clock, with_state(self, state | own))
+            case (list(switches), dict(own)) if own.keys() == names:
+                return Forecast(switches, with_state(self, state | own))
         raise ValueError("The model is corrupt: its forecast is incomplete.")
 
     def _tables(self) -> Tables:
@@ -363,6 +365,7 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
             parts,
             as_floats(self._spans),
             as_floats(self._zones),
+            self._silences,
         )
 
     def _layout(self) -> Layout:
@@ -382,7 +385,7 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
             self._pair_shares, self._pair_evidence = np.empty(0), np.empty((0, len(self.classes_)))
             self._read_from = np.arange(self.n_features_in_, dtype=np.uintp)
             self._parts, self._special = np.zeros_like(self._read_from), {}
-            self._spans, self._zones = np.empty((0, 2)), np.empty((0, 3))
+            self._spans, self._zones, self._silences = np.empty((0, 2)), np.empty((0, 3)), []
 
 
 def _for_each(given: Any, names: list[Any], parameter: str, default: Any) -> list[Any]:

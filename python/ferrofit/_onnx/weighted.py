@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ferrofit._naive_bayes.readings import FARTHEST, PARTS, STEPS, Tables
+from ferrofit._naive_bayes.readings import FARTHEST, PARTS, STEPS, Apart, Tables
 from ferrofit._onnx.graph import DOUBLE, INT64, Graph, Tensor, last_at_most
 from ferrofit._onnx.inputs import Inputs
 from ferrofit._onnx.naive_bayes import categorical_columns
@@ -16,17 +16,27 @@ def weighted_logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
     logits, forecast = _logits(graph, inputs, model), model._beyond()
     if forecast is None:
         return logits
-    is_unseen = _is_unseen(graph, inputs.numbers([forecast.clock]), model._tables(), forecast.clock)
-    return graph.op("Where", is_unseen, _logits(graph, inputs, forecast.model), logits)
+    switches = [(own, [True]) for own in forecast.switches]
+    is_beyond = _is_marked(graph, inputs, model._tables(), switches)
+    return graph.op("Where", is_beyond, _logits(graph, inputs, forecast.model), logits)
 
 
-def _is_unseen(graph: Graph, cells: Tensor, tables: Tables, column: int) -> Tensor:
-    """Whether each cell stands apart at a level that had no training rows."""
-    *apart, gaps = tables.shares[tables.apart(column).start : tables.levels(column).stop].tolist()
-    shares = graph.op("Where", graph.op("IsNaN", cells), gaps, 1.0)
-    for share, (low, high) in reversed(list(zip(apart, tables.spans_of(column), strict=True))):
-        shares = graph.op("Where", _is_within(graph, cells, low, high), share, shares)
-    return graph.op("Equal", shares, 0.0)
+def _is_marked(
+    graph: Graph, inputs: Inputs, tables: Tables, levels: list[tuple[Apart, Any]]
+) -> Tensor:
+    """Each of the `levels` has a line of marks. A row has the marks of the levels that it is at."""
+    total: Any = np.zeros(1)
+    for column in sorted({column for (column, _), _ in levels}):
+        cells, spans = inputs.numbers([column]), tables.spans_of(column)
+        marks = np.zeros((len(spans) + 2, len(levels[0][1])))
+        for (own, place), line in levels:
+            if own == column:
+                marks[place] = line
+        places = graph.op("Where", graph.op("IsNaN", cells), len(spans), len(spans) + 1)
+        for place, (low, high) in reversed(list(enumerate(spans))):
+            places = graph.op("Where", _is_within(graph, cells, low, high), place, places)
+        total = graph.op("Add", total, graph.op("Gather", marks, graph.op("Squeeze", places, [1])))
+    return graph.op("Greater", total, 0.0)
 
 
 def _logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
@@ -66,6 +76,10 @@ def _logits(graph: Graph, inputs: Inputs, model: Any) -> Tensor:
         found.append(look_up(reading, count, graph.op("Where", has_time, part, count + 1)))
         order.append(reading)
     evidence = graph.op("Concat", *found, axis=1)
+    if tables.silences:
+        marks = [(at, np.isin(tables.sources[order], own)) for at, own in tables.silences]
+        is_silent = graph.op("Unsqueeze", _is_marked(graph, inputs, tables, marks), [2])
+        evidence = graph.op("Where", is_silent, table[-1], evidence)
     if has_pairs:
         places = graph.op("Slice", evidence, [classes], [classes + 1], [2])
         pairs = pair_evidence(graph, graph.op("Gather", places, np.argsort(order), axis=1), tables)

@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ferrofit._parity.copies import Integers
-from ferrofit._parity.weighted import Levels, ReferenceWeightedNB
+from ferrofit._parity.levels import Levels
+from ferrofit._parity.weighted import ReferenceWeightedNB
 from ferrofit._validation import Floats
 
-_BLOCKS = 13
+_BLOCKS, _YEAR = 13, 365.25 * 86_400
 _WIDTHS = {"hour": 24, "weekday": 7, "month": 12}
 
 
@@ -33,29 +34,40 @@ def _means(places: Integers, values: Floats, length: int) -> Floats:
 def _strays(column: Floats) -> Floats:
     """The few distinct times that a void longer than the range of the others parts from them."""
     distinct = np.unique(column[~np.isnan(column)])
-    if not (few := min(len(distinct) // 20, 16)):
+    if len(distinct) < 3:
         return distinct[:0]
-    runs = np.r_[0, np.cumsum(np.diff(distinct) > np.ptp(distinct[few:-few]))]
+    few = max(min(len(distinct) // 20, 16), 1)
+    void = max(np.ptp(distinct[few:-few]), 20 * _YEAR * (len(distinct) < 20))
+    runs = np.r_[0, np.cumsum(np.diff(distinct) > void)]
     return np.asarray(distinct[runs != runs[few]])
 
 
-def _time_range(levels: Levels) -> Floats:
-    """The first and the last time, without a hundredth of the rows at either end."""
+def _time_range(levels: Levels, share: float = 0.01) -> Floats:
+    """The first and the last time, without this share of the rows at either end."""
     reached = levels.shares[: len(levels.knots)].cumsum()
-    ends = reached[-1] * (np.array([0.01, 0.99]) - 1e-9)
+    ends = reached[-1] * (np.array([share, 1 - share]) - 1e-9)
     return np.asarray(levels.knots[reached.searchsorted(ends)])
 
 
 class _TimeLevels(Levels):
-    """A stray time has a level of its own. Beyond the range of the others, a time has none."""
+    """A stray time has a level of its own. Beyond the range of a "passing" time, there is none.
 
-    def __init__(self, column: Floats, codes: NDArray[Any], *, is_flat: bool = False) -> None:
-        """If it `is_flat`, all the usual times have one level, which has no end."""
-        self.strays = _strays(column)
+    A "lifelong" time ends as numbers do, and all the usual times of a "flat" one have one level.
+    """
+
+    def __init__(self, column: Floats, codes: NDArray[Any], kind: str) -> None:
+        self.strays, self.kind = _strays(column), kind
         usual = np.where(np.isin(column, self.strays), np.nan, column)
-        super().__init__(0 * usual if is_flat else usual, codes)
-        margin = np.inf if is_flat else 1.5
-        self._first, self._last = np.fmin.reduce(usual) - margin, np.fmax.reduce(usual) + margin
+        self._first, self._last = -np.inf, np.inf
+        if kind == "passing":
+            first, last = _time_range(Levels(usual, codes))
+            last = usual[usual <= last + 0.05 * (last - first)].max()
+            usual, self._first, self._last = (
+                usual.clip(max=last),
+                np.nanmin(usual) - 1.5,
+                last + 1.5,
+            )
+        super().__init__(0 * usual if kind == "flat" else usual, codes)
         self.of_row += np.isnan(usual) * self.strays.searchsorted(column)
         levels = np.arange(len(self.shares) + len(self.strays))
         self.shares = np.bincount(self.of_row, minlength=len(levels)) / len(column)
@@ -68,15 +80,23 @@ class _TimeLevels(Levels):
         is_outside = (column <= self._first) | (column >= self._last)
         return np.asarray(is_outside & ~np.isin(column, self.strays))
 
-    def scores_by_row(self) -> "pd.Series[float]":
-        """Each training row's normal score, or NaN if it has no usual time."""
-        return pd.Series(self.steps, dtype=float).reindex(self.of_row).reset_index(drop=True)
+    def is_at(self, level: int, column: NDArray[Any]) -> Any:
+        place = level - len(self.knots)
+        return column == self.strays[place] if place < len(self.strays) else np.isnan(column)
 
     def read(self, table: Floats, column: NDArray[Any]) -> Any:
         found = super().read(table[[*range(len(self.knots)), -1]], column)
         for level, stray in enumerate(self.strays, len(self.knots)):
             found[column == stray] = table[level]
         return found * ~self.beyond(column)[:, np.newaxis]
+
+
+def _read_times(columns: dict[int, Floats], codes: NDArray[Any]) -> dict[int, _TimeLevels]:
+    times = {j: _TimeLevels(own, codes, "lifelong") for j, own in columns.items()}
+    spreads = {j: np.ptp(_time_range(own, 0.25)) for j, own in times.items() if own.knots.size}
+    longest = max(4 * _YEAR, 2 * min(filter(None, spreads.values()), default=0))
+    passing = [j for j, spread in spreads.items() if spread <= longest]
+    return times | {j: _TimeLevels(columns[j], codes, "passing") for j in passing}
 
 
 class _Cycles:
@@ -147,9 +167,9 @@ class ReferenceTimedNB(ReferenceWeightedNB):
     def fit(self, X: Any, y: NDArray[Any]) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         is_time = [dtype.kind == "M" for dtype in getattr(X, "dtypes", ())]
-        self._times = {
-            int(j): _TimeLevels(_seconds(X.iloc[:, j]), codes) for j in np.flatnonzero(is_time)
-        }
+        self._times = _read_times(
+            {int(j): _seconds(X.iloc[:, j]) for j in np.flatnonzero(is_time)}, codes
+        )
         #: The column, the name and the cycles of each calendar part that recurs.
         self._calendar: list[tuple[int, str, _Cycles]] = []
         for j, levels in self._times.items():
@@ -161,10 +181,9 @@ class ReferenceTimedNB(ReferenceWeightedNB):
         self._sources = [j for j, _ in parts]
         self._barred = [{parts.get((j, own)) for own in ("weekday", "month")} for j in self._times]
         super().fit(X, y)
-        self._forecast: tuple[int, ReferenceTimedNB] | None = None
-        if telling := [j for j, own in self._times.items() if own.knots.size and self._matters(j)]:
-            clock = min(telling, key=lambda j: np.ptp(_time_range(self._times[j])))
-            self._forecast = clock, self._without_curves(clock, X, codes)
+        passing = [j for j, own in self._times.items() if own.kind == "passing"]
+        self._telling = list(filter(self._matters, passing))
+        self._forecast = self._flattened(passing, X, codes) if self._telling else None
         return self
 
     def _matters(self, time: int) -> bool:
@@ -174,15 +193,12 @@ class ReferenceTimedNB(ReferenceWeightedNB):
             sum(np.sum(shares * own.var(axis=-1) * own.shape[-1]) for own, shares in tables) > 0.01
         )
 
-    def _without_curves(self, clock: int, X: Any, codes: NDArray[Any]) -> Self:
-        """The model in which the `clock`, and the times that follow it, are flat."""
-        scores = pd.DataFrame({j: own.scores_by_row() for j, own in self._times.items()})
-        twin, follows = copy.deepcopy(self), scores.corr()[clock] > 0.7
-        for j in [j for j in self._times if j == clock or follows[j]]:
-            flat = _TimeLevels(_seconds(X.iloc[:, j]), codes, is_flat=True)
-            twin._times[j] = twin._levels[j] = flat
-            twin._observations.levels[j] = flat.of_row
-        twin._fit_levels()
+    def _flattened(self, times: list[int], X: Any, codes: NDArray[Any]) -> Self:
+        twin = copy.deepcopy(self)
+        for j in times:
+            twin._times[j] = twin._levels[j] = _TimeLevels(_seconds(X.iloc[:, j]), codes, "flat")
+            twin._observations.levels[j] = twin._levels[j].of_row
+        twin._fit_levels(self._readings(X))
         return twin
 
     def _readings(self, X: Any) -> list[NDArray[Any]]:
@@ -217,7 +233,12 @@ class ReferenceTimedNB(ReferenceWeightedNB):
         chances = super().predict_proba(X)
         if self._forecast is None:
             return chances
-        clock, forecast = self._forecast
-        levels, times = self._times[clock], _seconds(X.iloc[:, clock])
-        is_unseen = levels.beyond(times) | (np.isnan(times) & (levels.shares[-1] == 0))
-        return np.where(is_unseen[:, np.newaxis], forecast.predict_proba(X), chances)
+        switches = np.zeros(len(chances), dtype=bool)
+        for j in self._telling:
+            levels, times = self._times[j], _seconds(X.iloc[:, j])
+            switches |= levels.beyond(times)
+            for level in range(len(levels.knots), len(levels.shares)):
+                if levels.shares[level] == 0 or len(self._telling) == 1:
+                    switches |= levels.is_at(level, times)
+        later = ReferenceWeightedNB.predict_proba(self._forecast, X)
+        return np.where(switches[:, np.newaxis], later, chances)

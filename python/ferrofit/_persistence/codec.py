@@ -28,10 +28,10 @@ can be rebuilt, such as `KernelNB`'s tables, is not stored, and so can change wi
   are each level's value (NaN for gaps), share of the weight, and evidence for each class. `_places`
   is where it lies among its column's bins (NaN for nowhere). `_pairs` has each pair's columns, and
   `_pair_shares` and `_pair_evidence` its cells, with the second column's bin changing fastest.
-- `WeightedNB` also has such a table for each calendar part. `_read_from`, `_parts`, `_spans` and
-  `_zones` are as in `_naive_bayes/readings.py`, and `_special` has each column's codes. `_tallies`,
-  `_groups` and `_overlaps` are as in src/naive_bayes/weighted/tallies/. `_forecast`, if it is
-  there, is the clock's position and a dict of the attributes in `_naive_bayes/fits.py`.
+- `WeightedNB` also has such a table for each calendar part. `_read_from`, `_parts`, `_spans`,
+  `_zones` and `_silences` are as in `_naive_bayes/readings.py`, and `_special` has each column's
+  codes. `_tallies`, `_groups` and `_overlaps` are as in src/naive_bayes/weighted/tallies/. Any
+  `_forecast` is its switches, and a dict of the attributes in `_naive_bayes/fits.py`.
 - Both logistic regressions: `_has_offset` is whether the fit had one.
 - The kernel SVMs: `_kernel`, `_gamma`, `_coef0`, `_degree` and `_calibration` are as fitted.
   `_planes` has each pair's plane, if a linear kernel's dual coefficients cannot carry it.

@@ -67,7 +67,7 @@ def find_shares(terms: Terms, reading: Reading, cells: Floats | None) -> Shares:
 
 
 def draw_column(ax: Axes, effect: ColumnEffect, shares: Shares) -> list[Any]:
-    if effect.reading.categories is None and len(effect.reading.knots):
+    if effect.reading.categories is None and len(effect.reading.knots) > 1:
         handles = _draw_numbers(ax, effect, shares)
     else:
         handles = _draw_categories(ax, effect, shares.by_level)
@@ -84,7 +84,8 @@ def draw_column(ax: Axes, effect: ColumnEffect, shares: Shares) -> list[Any]:
 
 def _draw_categories(ax: Axes, effect: ColumnEffect, shares: Floats) -> list[Any]:
     reading = effect.reading
-    names = [*(reading.categories or []), *list(apart_names(reading).values())[:-1]]
+    known = reading.categories or ["any value"] * len(reading.knots)
+    names = [*known, *list(apart_names(reading).values())[:-1]]
     shown = label_categories(ax, names, shares[: len(names)])
     places = np.arange(len(shown))
     handles = draw_bars(ax, places, effect.log_odds[:, shown])

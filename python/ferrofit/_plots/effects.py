@@ -103,7 +103,7 @@ def effects(
         panel.set_ylim(limits)
         handles = draw_column(panel, effect, find_shares(terms, effect.reading, cells))
         panel.set_ylabel(literal(f"log odds of {labels[0]}" if len(labels) == 1 else "log odds"))
-        if forecast and effect.reading.number == forecast.clock:
+        if forecast and effect.reading.number in dict(forecast.switches):
             add_note(panel, "beyond: see forecast_")
         if panel is columns[0][0] and len(labels) > 1:
             add_legend(panel, handles, list(labels), fontsize="small")

@@ -62,7 +62,8 @@ class Reviewable:
         A row's log odds are the sum of those of its lines, to within `least` and `greatest`. A pair
         adds nothing to a row that is on none of its lines. If the model has a `forecast_`, its
         terms come last and end in "(forecast)". They replace all the others but the intercept, for
-        a row on a line that says "use the forecast". This needs pandas.
+        a row on a line that says "use the forecast". A line that "silences" some columns takes
+        their terms and their pairs out of the sum. This needs pandas.
 
         Parameters
         ----------

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ferrofit._naive_bayes.readings import Apart
 from ferrofit._review.intervals import Intervals, windows_on
 from ferrofit._review.lines import Detail, Line, column_lines, pair_lines
 from ferrofit._review.terms import Events, Pair, Reading, Term, Terms
@@ -48,11 +49,11 @@ def effects(
     intervals, forecast = Intervals(model, terms, events, alpha), model._beyond()
     intercept = [Line("", np.empty(0, np.intp), np.empty(0))], np.ones(1)
     blocks = [_Block("(intercept)", *intercept, _intercept(terms, events, intervals))]
-    blocks += _blocks(terms, events, intervals, detail, forecast.clock if forecast else None)
+    blocks += _blocks(terms, events, intervals, detail, forecast.switches if forecast else [])
     if forecast:
         terms = Terms.of(forecast.model)
         intervals = Intervals(forecast.model, terms, events, alpha)
-        more = _blocks(terms, events, intervals, detail, None)
+        more = _blocks(terms, events, intervals, detail, [])
         blocks += [own._replace(name=f"{own.name} (forecast)") for own in more]
     names = [block.name for block in blocks for _ in block.lines]
     lines = [line for block in blocks for line in block.lines]
@@ -73,8 +74,12 @@ def effects(
 
 
 def _blocks(
-    terms: Terms, events: Events, intervals: Intervals, detail: Detail, clock: int | None
+    terms: Terms, events: Events, intervals: Intervals, detail: Detail, switches: list[Apart]
 ) -> Iterator[_Block]:
+    notes = {
+        at: "silences " + ", ".join(terms.readings[own].name for own in sorted(columns))
+        for at, columns in terms.tables.silences
+    } | dict.fromkeys(switches, "use the forecast")
     every: list[Reading | Pair] = [*sorted(terms.readings, key=lambda own: own.column)]
     for term in every + terms.pairs:
         own = column_lines(term, detail) if isinstance(term, Reading) else pair_lines(term, detail)
@@ -84,9 +89,15 @@ def _blocks(
             distances = intervals.of_pair(term, windows)
         else:
             distances = intervals.of_column(term, windows)
-            for line in np.flatnonzero((shares == 0) & (term.number == clock)):
-                own[line] = own[line]._replace(text=f"{own[line].text}: use the forecast")
+            own = [_noted(line, term, notes) for line in own]
         yield _Block(term.name, own, shares, _figures(term, own, events.contrasts, distances))
+
+
+def _noted(line: Line, reading: Reading, notes: dict[Apart, str]) -> Line:
+    """A line says what else follows for the rows at its level."""
+    places = line.levels[:1] - len(reading.knots)
+    note = notes.get((reading.number, places.item())) if len(places) else None
+    return line._replace(text=f"{line.text}: {note}") if note else line
 
 
 def _intercept(terms: Terms, events: Events, intervals: Intervals) -> Floats:

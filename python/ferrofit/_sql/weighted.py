@@ -7,9 +7,8 @@ two knots. Slot 0 is an unknown category, or a number below the first knot. NULL
 import functools
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ferrofit._naive_bayes.readings import FARTHEST, STEPS
+from ferrofit._naive_bayes.readings import FARTHEST, STEPS, Apart
 from ferrofit._naive_bayes.weighted import WeightedNB
 from ferrofit._review.terms import Pair, Reading, Terms
 from ferrofit._sql import cells
@@ -27,15 +26,14 @@ def weighted_terms(model: WeightedNB) -> tuple[Floats, list[Term]]:
     if forecast is None:
         return terms.tables.intercepts, writer.terms()
 
-    def only_if(is_unseen: bool, term: Term, program: Program) -> list[str]:
-        clock = terms.readings[forecast.clock]
-        switch = writer.choose(clock, (clock.shares == 0) == is_unseen, program)
-        return [f"{switch} * ({own})" for own in term(program)]
+    def switched(is_within: bool, term: Term, program: Program) -> list[str]:
+        within = writer.is_at_none(forecast.switches, program)
+        return [f"{within if is_within else f'(1 - {within})'} * ({own})" for own in term(program)]
 
     found: list[Term] = []
     beyond = _Writer(Terms.of(forecast.model), is_strict=is_strict)
-    for is_unseen, own in ((False, writer), (True, beyond)):
-        found += [functools.partial(only_if, is_unseen, term) for term in own.terms()]
+    for is_within, own in ((True, writer), (False, beyond)):
+        found += [functools.partial(switched, is_within, term) for term in own.terms()]
     return terms.tables.intercepts, found
 
 
@@ -49,13 +47,34 @@ class _Writer:
         readings = [
             own for own in readings if own.logits.any() or (self._is_strict and own.categories)
         ]
-        found: list[Term] = [functools.partial(self._reading, own) for own in readings]
-        return found + [functools.partial(self._pair, own) for own in pairs if own.logits.any()]
+        every: list[Reading | Pair] = [*readings, *(own for own in pairs if own.logits.any())]
+        return [functools.partial(self._term, own) for own in every]
 
-    def choose(self, reading: Reading, levels: NDArray[np.bool_], program: Program) -> str:
-        """1 if the cell is at one of these `levels`, and otherwise 0. Knots must all be alike."""
-        slot, _ = self._locate(reading, program)
-        return program.define(_read(program, reading, levels.astype(np.float64), 0.0, slot, None))
+    def is_at_none(self, levels: list[Apart], program: Program) -> str:
+        """1 if the row is at none of these `levels`, and otherwise 0."""
+        sql, factors = program.dialect, []
+        for column in sorted(dict(levels)):
+            reading = self._terms.readings[column]
+            value = self._value(reading, program)
+            cases = [f"BETWEEN {sql.real(low)} AND {sql.real(high)}" for low, high in reading.spans]
+            whens = (
+                f"WHEN {value} {case} THEN {int((column, place) not in levels)}"
+                for place, case in enumerate([*cases, "IS NULL"])
+            )
+            factors.append(program.define(f"CASE {' '.join(whens)} ELSE 1 END"))
+        return program.define(" * ".join(factors))
+
+    def _term(self, term: Reading | Pair, program: Program) -> list[str]:
+        if isinstance(term, Pair):
+            scores, columns = self._pair(term, program), {side.column for side in term.sides}
+        else:
+            scores, columns = self._reading(term, program), {term.column}
+        levels = [at for at, silent in self._terms.tables.silences if columns & set(silent)]
+        return (
+            [f"{self.is_at_none(levels, program)} * ({own})" for own in scores]
+            if levels
+            else scores
+        )
 
     def _reading(self, reading: Reading, program: Program) -> list[str]:
         found = self._locate(reading, program)

@@ -13,6 +13,7 @@ use super::observations::Observations;
 use super::readings::Readings;
 use super::rows::LabelledRows;
 use super::settings::{Interactions, WeightedNbParams, orders};
+use super::silences;
 use super::smoother::Smoother;
 use super::tables::tables;
 use super::tallies::Tallies;
@@ -70,19 +71,13 @@ impl WeightedNb<'static> {
         let (adjust, orders, zones) = (params.adjust, &orders[..], &zones[..]);
         let fit = Fit { data, adjust, orders, zones, threaded, context };
         let (main, tallies) = fit.tables(&readings, &mut observations, &interactions)?;
-        let Some(clock) = forecast::clock(readings.columns(), &main) else {
+        let switches = forecast::switches(readings.columns(), &main);
+        if switches.is_empty() {
             return Ok((Self::new(main, None)?, vec![tallies]));
-        };
-
-        for time in forecast::companions(clock, readings.columns(), data) {
-            readings.levels[time].flatten();
         }
-        // A limit on the pairs holds for both fits together.
-        if let Interactions::AtMost(1..) = interactions {
-            interactions = Interactions::Listed(main.tables.pairs.to_vec());
-        }
+        readings.levels.iter_mut().filter(|own| own.has_tails()).for_each(Levels::flatten);
         let (lookup, more) = fit.tables(&readings, &mut observations, &interactions)?;
-        Ok((Self::new(main, Some(Forecast { clock, lookup }))?, vec![tallies, more]))
+        Ok((Self::new(main, Some(Forecast { switches, lookup }))?, vec![tallies, more]))
     }
 }
 
@@ -132,7 +127,9 @@ impl Fit<'_> {
             monotone::enforce(self.orders, (&mut learnt, &mut pairs), (&columns, &axes), context)?;
             let tables = tables(learnt, pairs, &columns, &axes, self.zones, data.n_classes());
             let tallies = Tallies::new(&tables, (levels, &axes), rows, context)?;
-            return Ok((Lookup::new(tables)?, tallies));
+            let mut lookup = Lookup::new(tables)?;
+            silences::add(&mut lookup, readings.columns(), (data, rows), context)?;
+            return Ok((lookup, tallies));
         }
     }
 }

@@ -47,6 +47,30 @@ pub(crate) struct Tables<'a> {
     /// and the times before and after the training range have an infinite end.
     pub spans: Cow<'a, [[f64; 2]]>,
     pub zones: Cow<'a, [ClockChange]>,
+    pub silences: Vec<Silence>,
+}
+
+/// One of a column's levels that have no knot. Their places count its spans, and lastly its gaps.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Apart {
+    pub column: usize,
+    pub place: usize,
+}
+
+/// A row that is `at` this level gets no evidence from these `columns`, alone or in pairs.
+#[derive(Debug, Clone)]
+pub(crate) struct Silence {
+    pub at: Apart,
+    pub columns: Vec<usize>,
+}
+
+/// Room for the work on one row.
+#[derive(Default)]
+pub(super) struct Scratch {
+    /// Where each reading lies among its bins.
+    spots: Vec<Option<Between>>,
+    /// By column, or empty if none is.
+    is_silent: Vec<bool>,
 }
 
 impl Tables<'_> {
@@ -88,7 +112,18 @@ impl<'a> Lookup<'a> {
         if possible.peek().is_none() || !possible.all(|value| value.is_finite()) {
             return Err(NOT_FINITE);
         }
-        Ok(Self { layout: Layout::new(&tables)?, tables })
+        let own = Self { layout: Layout::new(&tables)?, tables };
+        let is_sound = |Silence { at, columns }: &Silence| {
+            own.has(*at) && columns.iter().all(|&column| column < own.layout.columns)
+        };
+        match own.tables.silences.iter().all(is_sound) {
+            true => Ok(own),
+            false => Err(Error::CorruptModel("a silence is of no column or level")),
+        }
+    }
+
+    pub(super) fn has(&self, Apart { column, place }: Apart) -> bool {
+        column < self.layout.columns && place <= self.layout.readings[column].spans.len()
     }
 
     /// About what one row costs.
@@ -109,32 +144,37 @@ impl<'a> Lookup<'a> {
         self.tables.mean_square(reading) + own.map(of_pair).sum::<f64>()
     }
 
-    /// Whether a column's cell stands apart at a level that had no training rows.
+    /// Whether a row is at this level.
     #[inline]
-    pub(super) fn is_unseen(&self, column: usize, cell: f64) -> bool {
-        let ReadingLayout { knots, spans, .. } = &self.layout.readings[column];
-        let apart = first_span(&self.tables.spans[spans.clone()], cell)
-            .or(cell.is_nan().then_some(spans.len()));
-        apart.is_some_and(|level| self.tables.shares[knots.end + level] == 0.0)
+    pub(super) fn is_at(&self, Apart { column, place }: Apart, cells: &[f64]) -> bool {
+        let spans = &self.tables.spans[self.layout.readings[column].spans.clone()];
+        let gap = cells[column].is_nan().then_some(spans.len());
+        first_span(spans, cells[column]).or(gap) == Some(place)
     }
 
     /// Gives `take` each term, class and evidence of one row. A value that has no level gives none,
-    /// and nor do its pairs. `spots` is room for where the cells lie among their bins.
+    /// and nor do its pairs.
     #[inline]
     pub(super) fn for_each_effect(
         &self,
         cells: &[f64],
-        spots: &mut Vec<Option<Between>>,
+        Scratch { spots, is_silent }: &mut Scratch,
         mut take: impl FnMut(usize, usize, f64),
     ) {
         let Tables { kinds, knots, spans, evidence, weights, places, pairs, pair_evidence, .. } =
             &self.tables;
         let classes = self.tables.intercepts.len();
         spots.clear();
+        is_silent.clear();
+        for silence in self.tables.silences.iter().filter(|own| self.is_at(own.at, cells)) {
+            is_silent.resize(cells.len(), false);
+            silence.columns.iter().for_each(|&column| is_silent[column] = true);
+        }
         for (reading, own) in self.layout.readings.iter().enumerate() {
             let (start, cell) = (own.knots.start, self.read(own, cells[own.source]));
             let (knots, spans) = (&knots[own.knots.clone()], &spans[own.spans.clone()]);
             let found = kinds[reading].locate(knots, spans, cell);
+            let found = found.filter(|_| is_silent.get(own.source) != Some(&true));
             if !pairs.is_empty() {
                 let place =
                     |own: Between| own.blend(places[start + own.below], places[start + own.above]);

@@ -24,7 +24,7 @@
 //!    a coarser [`axis`] for each column. A pair's smoothed margins go to its columns.
 //! 7. The tables are made [`monotone`] where that is asked for.
 //! 8. Each reading's terms add up to one of the [`tables`]. A column's weight is the root mean square
-//!    of its tables over that of its terms in step 3.
+//!    of its tables over that of its terms in step 3. Columns that cancel get [`silences`].
 //! 9. If a time's curve matters, steps 3 to 8 are taken again without it, for the [`forecast`].
 //!
 //! The [`model`] keeps only those tables, in a [`lookup`] that reads them by their [`layout`]. Its
@@ -48,6 +48,7 @@ mod monotone;
 mod observations;
 mod pairs;
 mod panels;
+mod products;
 mod quasi_newton;
 mod readings;
 mod regression;
@@ -55,6 +56,7 @@ mod rows;
 mod settings;
 mod shared_slopes;
 mod sharpening;
+mod silences;
 mod smoother;
 mod sparsity;
 mod tables;
@@ -65,6 +67,6 @@ pub use model::WeightedNb;
 pub use settings::{Interactions, WeightedNbParams};
 #[cfg(feature = "python")]
 pub(crate) use {
-    calendar::Part, kind::ColumnKind, lookup::Lookup, lookup::Tables, model::Forecast,
-    tallies::Tallies,
+    calendar::Part, kind::ColumnKind, lookup::Apart, lookup::Lookup, lookup::Silence,
+    lookup::Tables, model::Forecast, tallies::Tallies,
 };

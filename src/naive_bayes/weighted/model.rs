@@ -1,6 +1,6 @@
 //! The fitted model, and its predictions.
 
-use super::lookup::{Lookup, NOT_FINITE};
+use super::lookup::{Apart, Lookup, NOT_FINITE};
 use crate::error::{Error, Result, ensure_size};
 use crate::matrix::Matrix;
 use crate::memory::ensure_memory;
@@ -32,10 +32,10 @@ pub struct WeightedNb<'a> {
     interactions: Vec<[usize; 2]>,
 }
 
-/// The [`forecast`](super::forecast), which answers for a row whose `clock` shows an unseen time.
+/// The [`forecast`](super::forecast), which answers for a row at any of its `switches`.
 #[derive(Debug, Clone)]
 pub(crate) struct Forecast<'a> {
-    pub clock: usize,
+    pub switches: Vec<Apart>,
     /// Its intercepts are not used, since they are the class shares too.
     pub lookup: Lookup<'a>,
 }
@@ -43,9 +43,9 @@ pub(crate) struct Forecast<'a> {
 impl<'a> WeightedNb<'a> {
     pub(crate) fn new(mut main: Lookup<'a>, forecast: Option<Forecast<'a>>) -> Result<Self> {
         let (mut forecast, mut interactions) = (forecast.map(Box::new), main.layout.interactions());
-        if let Some(Forecast { clock, lookup }) = forecast.as_deref_mut() {
+        if let Some(Forecast { switches, lookup }) = forecast.as_deref_mut() {
             let shape = |own: &Lookup| (own.layout.columns, own.tables.intercepts.len());
-            if *clock >= main.layout.columns || shape(lookup) != shape(&main) {
+            if !switches.iter().all(|&own| main.has(own)) || shape(lookup) != shape(&main) {
                 return Err(Error::CorruptModel("the forecast is of other columns or classes"));
             }
             interactions.extend(lookup.layout.interactions());
@@ -80,11 +80,11 @@ impl<'a> WeightedNb<'a> {
         self.workload(x, classes * terms)?.run(
             &mut out,
             context,
-            |rows, out, (scratch, spots)| {
+            |rows, out, (scratch, room)| {
                 x.ensure_finite(rows.clone(), true)?;
                 let cells = x.read_rows(rows, scratch).chunks_exact(x.columns());
                 for (cells, out) in cells.zip(out.chunks_exact_mut(classes * terms)) {
-                    self.lookup(cells).for_each_effect(cells, spots, |term, class, effect| {
+                    self.lookup(cells).for_each_effect(cells, room, |term, class, effect| {
                         out[class * terms + term] += effect
                     });
                 }
@@ -109,7 +109,7 @@ impl<'a> WeightedNb<'a> {
     #[inline]
     fn lookup(&self, cells: &[f64]) -> &Lookup<'a> {
         match self.forecast.as_deref() {
-            Some(own) if self.main.is_unseen(own.clock, cells[own.clock]) => &own.lookup,
+            Some(own) if own.switches.iter().any(|&at| self.main.is_at(at, cells)) => &own.lookup,
             _ => &self.main,
         }
     }
@@ -128,12 +128,12 @@ impl Respond for WeightedNb<'_> {
         context: &Context,
     ) -> Result<()> {
         let workload = self.workload(x, self.width(response))?;
-        workload.run(out, context, |rows, out, (cells, spots, scores): &mut (_, _, Panels)| {
+        workload.run(out, context, |rows, out, (cells, room, scores): &mut (_, _, Panels)| {
             x.ensure_finite(rows.clone(), true)?;
             scores.reshape(rows.len(), self.intercepts().len());
             scores.fill(0.0);
             for (row, cells) in x.read_rows(rows, cells).chunks_exact(x.columns()).enumerate() {
-                self.lookup(cells).for_each_effect(cells, spots, |_, class, effect| {
+                self.lookup(cells).for_each_effect(cells, room, |_, class, effect| {
                     *scores.cell_mut(row, class) += effect
                 });
             }

@@ -4,6 +4,7 @@
 
 use super::calendar::{Part, Zone};
 use super::cycles::Cycles;
+use super::forecast;
 use super::kind::ColumnKind;
 use super::levels::Levels;
 use super::rows::LabelledRows;
@@ -43,10 +44,22 @@ impl Readings {
     ) -> Result<Self> {
         let times = declared.iter().filter(|own| own.zone.is_some()).count();
         ensure_memory("the calendar parts of times", &[data.rows(), times, TIME_WORDS])?;
-        let by_column = context.map(threaded, declared.iter().enumerate(), |(column, own)| {
-            read(data, column, own, context)
+        let mut levels = context.map(threaded, declared.iter().enumerate(), |(column, own)| {
+            match own.codes.is_empty() {
+                true => Levels::new(data, column, own.kind, context),
+                false => {
+                    Levels::with_codes(data, column, &cells(data, column), &own.codes, context)
+                }
+            }
         })?;
-        let (mut levels, parts): (Vec<_>, Vec<_>) = by_column.into_iter().unzip();
+        let is_timed =
+            |(levels, own): &(&mut Levels, &Declared)| own.zone.is_some() && levels.knotted() > 0;
+        let times = Vec::from_iter(levels.iter_mut().zip(declared).filter(is_timed));
+        let are_passing = forecast::are_passing(&Vec::from_iter(times.iter().map(|own| &*own.0)));
+        let parts =
+            context.map(threaded, times.into_iter().zip(are_passing), |(time, is_passing)| {
+                read_time(data, time, is_passing, context)
+            })?;
         let (parts, cycles): (Vec<_>, _) = parts.into_iter().flatten().unzip();
         levels.extend(parts);
         Ok(Self { levels, cycles })
@@ -80,34 +93,44 @@ impl Readings {
     }
 }
 
-/// A column's levels, and those of its calendar parts that recur.
-fn read(
-    data: &Dataset,
-    column: usize,
-    Declared { kind, codes, zone, sign }: &Declared,
-    context: &Context,
-) -> Result<(Levels, Vec<(Levels, Cycles)>)> {
-    if codes.is_empty() && zone.is_none() {
-        return Ok((Levels::new(data, column, *kind, context)?, Vec::new()));
-    }
+fn cells(data: &Dataset, column: usize) -> Vec<f64> {
     let mut cells = vec![0.0; data.rows()];
     data.x.read_column(0, column, &mut cells);
-    let mut levels = Levels::with_codes(data, column, &cells, codes, context)?;
-    // A calendar goes round, and so has no part in an order.
-    let Some(zone) = zone.as_ref().filter(|_| *sign == 0) else { return Ok((levels, Vec::new())) };
+    cells
+}
 
-    let is_time = |row: usize| (levels.of_row[row] as usize) < levels.steps.len();
+/// Gives a passing time's `levels` their tails, and returns those of its calendar parts that recur.
+fn read_time(
+    data: &Dataset,
+    (levels, Declared { codes, zone, sign, .. }): (&mut Levels, &Declared),
+    is_passing: bool,
+    context: &Context,
+) -> Result<Vec<(Levels, Cycles)>> {
+    // A calendar goes round, and so has no part in an order.
+    let Some(zone) = zone.as_ref().filter(|_| *sign == 0) else { return Ok(Vec::new()) };
+    let (column, mut cells) = (levels.source, cells(data, levels.source));
+    let is_time = |row: usize| (levels.of_row[row] as usize) < levels.knotted();
     let locals = Vec::from_iter((0..cells.len()).map(|n| is_time(n).then(|| zone.local(cells[n]))));
-    let times = (0..cells.len()).filter(|&row| is_time(row)).map(|row| [cells[row]; 2]);
-    let Some(range) = times.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]) else {
-        return Ok((levels, Vec::new()));
-    };
-    levels.add_tails(range);
+    if is_passing {
+        let (latest, mut slips) = (forecast::latest_credible(levels), 0);
+        let times = cells.iter().zip(&locals).filter_map(|(&cell, local)| local.and(Some(cell)));
+        let widen = |[first, last]: [f64; 2], time: f64| [first.min(time), last.max(time)];
+        let range = times.filter(|&time| time <= latest).fold([f64::MAX, f64::MIN], widen);
+        for (cell, _) in
+            cells.iter_mut().zip(&locals).filter(|own| own.1.is_some() && *own.0 > latest)
+        {
+            (*cell, slips) = (range[1], slips + 1);
+        }
+        if slips > 0 {
+            *levels = Levels::with_codes(data, column, &cells, codes, context)?;
+        }
+        levels.add_tails(range);
+    }
 
     let mut parts = Vec::new();
     for part in [Part::Hour, Part::Weekday, Part::Month] {
         context.check()?;
-        let cycles = Cycles::new(part, &locals, &levels, data);
+        let cycles = Cycles::new(part, &locals, levels, data);
         if cycles.recur(data) {
             let value = |local: &Option<i64>| local.map_or(f64::NAN, |own| part.of(own) as f64);
             let kind =
@@ -116,5 +139,5 @@ fn read(
             parts.push((Levels { part, ..own }, cycles));
         }
     }
-    Ok((levels, parts))
+    Ok(parts)
 }

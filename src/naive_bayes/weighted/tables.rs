@@ -73,6 +73,7 @@ pub(super) fn tables(
         parts: levels().map(|levels| levels.part).collect(),
         spans: levels().flat_map(|levels| &levels.spans).copied().collect(),
         zones: zones.iter().filter(has_parts).copied().collect(),
+        silences: Vec::new(),
     }
 }
 
