@@ -1,8 +1,6 @@
 """What `WeightedNB`'s options cost in held-out log loss, and in time."""
 
 import argparse
-import functools
-import timeit
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,6 +14,7 @@ from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.utils import compute_sample_weight
+from timing import best_times
 
 DRAWS, SPLITS, SIZES, TEST_ROWS = 4, 5, (500, 3000, 20_000), 20_000
 #: Log odds from six normal columns, which never fall in "a" or in "b".
@@ -113,9 +112,11 @@ def class_weights() -> None:
 
 
 def fit_times() -> None:
-    def seconds(X: pd.DataFrame, y: Any, **options: Any) -> float:
-        fit = functools.partial(WeightedNB(**options).fit, X, y)
-        return min(timeit.repeat(fit, number=1, repeat=max(3, 40_000 // len(X))))
+    def cost(X: pd.DataFrame, y: Any, table: pd.DataFrame, **options: Any) -> float:
+        with_it, plain = best_times(
+            [lambda: WeightedNB(**options).fit(table, y), lambda: WeightedNB().fit(X, y)]
+        )
+        return with_it / plain
 
     print("Time to fit over that without the option")
     for rows in (5000, 100_000):
@@ -133,12 +134,9 @@ def fit_times() -> None:
             "class_weight": (X, {"class_weight": "balanced"}),
             "a time with all three parts": (X.assign(when=when), {}),
         }
-        plain = seconds(X, y)
-        ratios = {
-            title: seconds(own, y, **options) / plain for title, (own, options) in cases.items()
-        }
+        ratios = {title: cost(X, y, own, **options) for title, (own, options) in cases.items()}
         y = rng.random(rows) < expit(odds + np.sin(instants / 1e7))
-        ratios["the same, and a forecast"] = seconds(X.assign(when=when), y) / seconds(X, y)
+        ratios["the same, and a forecast"] = cost(X, y, X.assign(when=when))
         for title, ratio in ratios.items():
             print(f"  {rows:7,} × 7, {title:30}{ratio:.2f}")
 
