@@ -234,6 +234,8 @@ def test_times_are_seconds_in_any_spelling(model, times, cells):
 def test_a_time_is_the_same_in_any_unit_and_library(model):
     days = DAYS.where(STEPS != 7)
     expected = chances(model, (days - pd.Timestamp("1970")).total_seconds())
+    # Without a time, and with one such row in training, nothing speaks against the class shares.
+    expected[7] = 0.5
     model.fit(table(days.as_unit("us")), Y)
     for frame in (
         table(days.as_unit("s")),

@@ -102,7 +102,8 @@ class WeightedNB(Reviewable, TableClassifier, ProbabilisticClassifier):
         The pairs, by name, or by index if the columns have no names, in the order of the columns.
     forecast_ : WeightedNB or None
         If a time's curve matters, the model without that curve. It answers for the rows whose time
-        lies beyond those of training. `weights_` and `feature_importances_` are for the others.
+        lies beyond those of training, with its own `weights_` and `feature_importances_`. It is a
+        copy, and only an edit of this model's `intercept_` reaches the original.
     feature_importances_ : ndarray of shape (n_features,)
         How much each column moves the logits, with half of each of its pairs. They sum to 1.
     intercept_ : ndarray of shape (n_classes,)

@@ -67,6 +67,9 @@ pub use model::WeightedNb;
 pub use settings::{Interactions, WeightedNbParams};
 #[cfg(feature = "python")]
 pub(crate) use {
-    calendar::Part, kind::ColumnKind, lookup::Apart, lookup::Lookup, lookup::Silence,
-    lookup::Tables, model::Forecast, tallies::Tallies,
+    calendar::Part,
+    kind::ColumnKind,
+    lookup::{Apart, Lookup, Silence, Tables},
+    model::Forecast,
+    tallies::Tallies,
 };
