@@ -213,7 +213,9 @@ def test_a_time_whose_curve_matters_points_to_the_forecast():
     table = pd.DataFrame({"at": pd.date_range("2020-01-01", periods=300), "x": np.arange(300) % 9})
     model = ferrofit.WeightedNB().fit(table, table.index > 100)
     assert plot.effects(model)[0].get_title("right") == "beyond: see forecast_"
-    assert [own.get_title("right") for own in plot.effects(model.forecast_, table)] == ["", ""]
+    [flat] = plot.effects(model.forecast_, table, features="at")
+    flat.figure.draw_without_rendering()
+    assert (flat.get_title("right"), texts(flat.get_xticklabels())) == ("", ["any value"])
 
 
 def test_evidence_for_a_label_shows_its_probability():

@@ -13,7 +13,13 @@ from ferrofit._plots.panels import (
     draw_lines,
     label_categories,
 )
-from ferrofit._plots.readings import apart_names, lay_out_numbers, name_reading
+from ferrofit._plots.readings import (
+    apart_names,
+    has_curve,
+    knot_names,
+    lay_out_numbers,
+    name_reading,
+)
 from ferrofit._plots.spread import Spread, bin_edges, lattice_step
 from ferrofit._review.terms import Reading, Terms
 from ferrofit._validation import Floats
@@ -67,7 +73,7 @@ def find_shares(terms: Terms, reading: Reading, cells: Floats | None) -> Shares:
 
 
 def draw_column(ax: Axes, effect: ColumnEffect, shares: Shares) -> list[Any]:
-    if effect.reading.categories is None and len(effect.reading.knots) > 1:
+    if has_curve(effect.reading):
         handles = _draw_numbers(ax, effect, shares)
     else:
         handles = _draw_categories(ax, effect, shares.by_level)
@@ -84,8 +90,7 @@ def draw_column(ax: Axes, effect: ColumnEffect, shares: Shares) -> list[Any]:
 
 def _draw_categories(ax: Axes, effect: ColumnEffect, shares: Floats) -> list[Any]:
     reading = effect.reading
-    known = reading.categories or ["any value"] * len(reading.knots)
-    names = [*known, *list(apart_names(reading).values())[:-1]]
+    names = [*knot_names(reading), *list(apart_names(reading).values())[:-1]]
     shown = label_categories(ax, names, shares[: len(names)])
     places = np.arange(len(shown))
     handles = draw_bars(ax, places, effect.log_odds[:, shown])

@@ -8,7 +8,13 @@ from scipy.ndimage import maximum_filter1d
 from ferrofit._extras import needs_extra
 from ferrofit._figures import literal, shortened
 from ferrofit._plots.panels import Side, axis_of, label_categories
-from ferrofit._plots.readings import apart_names, lay_out_numbers, name_reading
+from ferrofit._plots.readings import (
+    apart_names,
+    has_curve,
+    knot_names,
+    lay_out_numbers,
+    name_reading,
+)
 from ferrofit._plots.spread import Spread
 from ferrofit._review.terms import Events, Pair, Reading
 from ferrofit._validation import Floats
@@ -77,9 +83,9 @@ def draw_pair(ax: Axes, pair: PairEffect, label: Any, reach: float) -> None:
 def _lay_out(ax: Axes, side: Side, reading: Reading) -> _Strips:
     knots, places, count = reading.knots, reading.places, len(reading.knots)
     apart = {own: name for own, name in apart_names(reading).items() if not np.isnan(places[own])}
-    if reading.categories is not None or not count:
+    if not has_curve(reading):
         levels = np.array([*range(count), *apart], dtype=np.intp)
-        names = [*(reading.categories or []), *apart.values()]
+        names = [*knot_names(reading), *apart.values()]
         shown = levels[label_categories(ax, names, reading.shares[levels], side)]
         name_reading(ax, reading, side)
         return _Strips(np.arange(len(shown) + 1.0) - 0.5, places[shown], 0)
@@ -88,7 +94,7 @@ def _lay_out(ax: Axes, side: Side, reading: Reading) -> _Strips:
     axis = axis_of(ax, side)
     scale = axis.get_transform()
     spots, unscale = scale.transform(knots), scale.inverted().transform
-    margin = min(np.diff(spots), default=max(1.0, abs(spots[0]))) / 2
+    margin = np.diff(spots).min() / 2
     edges = np.r_[spots[0] - margin, (spots[:-1] + spots[1:]) / 2, spots[-1] + margin]
     ax.set(**{f"{side}lim": unscale(edges[[0, -1]])})
     name_reading(ax, reading, side)

@@ -1,6 +1,7 @@
 """The axis of a `WeightedNB`'s column, or of a calendar part of one."""
 
 import calendar
+from typing import Any
 
 from ferrofit._extras import needs_extra
 from ferrofit._figures import literal
@@ -11,6 +12,16 @@ from ferrofit._review.wording import MISSING, as_code
 
 with needs_extra("plot"):
     from matplotlib.axes import Axes
+
+
+def has_curve(reading: Reading) -> bool:
+    """Otherwise its levels are drawn as categories."""
+    return reading.categories is None and len(reading.knots) > 1
+
+
+def knot_names(reading: Reading) -> list[Any]:
+    """For a reading that has no curve."""
+    return reading.categories or ["any value"] * len(reading.knots)
 
 
 def apart_names(reading: Reading) -> dict[int, str]:
@@ -32,7 +43,7 @@ def lay_out_numbers(ax: Axes, reading: Reading, spread: Spread, side: Side) -> f
 
 
 def name_reading(ax: Axes, reading: Reading, side: Side) -> None:
-    if reading.categories is None and len(reading.knots):
+    if has_curve(reading):
         name_axis(ax, reading.name, reading.spelling, side)
     else:
         axis_of(ax, side).set_label_text(literal(reading.name))
