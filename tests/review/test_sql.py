@@ -126,6 +126,19 @@ def test_columns_that_cancel_fall_silent_together(database):
     assert_agree(database, model, X[:40])
 
 
+def test_hundreds_of_columns_with_a_forecast_and_silences(database):
+    rng, rows = np.random.default_rng(0), 6000
+    sizes, gaps = rng.normal(size=(2, rows, 100))
+    X = pd.DataFrame(np.c_[sizes + 0.15 * gaps, sizes - 0.15 * gaps]).add_prefix("x")
+    X["at"] = pd.date_range("2020-01-01", periods=rows, freq="h")
+    y = draw_classes(rng, 1.2 * gaps[:, :20].sum(axis=1) + 2 * np.sin(X.index / 900))
+    model = WeightedNB().fit(X, y)
+    assert model.forecast_.effects_table().level.str.contains("silences").sum() > 30
+    X = X[:60].mask(rng.random((60, 201)) < 0.02)
+    X["at"] += pd.to_timedelta(400 * (X.index % 2), "D")
+    assert_agree(database, model, X)
+
+
 def test_a_cell_is_known_in_another_type(database):
     X = pd.DataFrame({"zip": ["007", "12", "x"] * 40, "flag": [True, False] * 60, "n": range(120)})
     model = WeightedNB().fit(X, (X.zip == "007") & (X.flag | (X.n > 60)))
