@@ -279,6 +279,13 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// A copy of one whole column.
+    pub(crate) fn column(&self, column: usize) -> Vec<f64> {
+        let mut cells = vec![0.0; self.rows()];
+        self.read_column(0, column, &mut cells);
+        cells
+    }
+
     /// Names the first cell of `rows` that is infinite, or NaN unless `missing_allowed`.
     ///
     /// Kernels do not test each cell. They notice a result that is not finite and then ask here.

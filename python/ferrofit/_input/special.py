@@ -69,10 +69,10 @@ def stray_times(times: Floats) -> list[float]:
     distinct = np.unique(times)
     if len(distinct) < 3:
         return []
-    few = min(len(distinct) // _RARITY, _MOST_STRAYS)
-    # Among so few times, a long void is no surprise.
-    least_void, few = (0.0, few) if few else (_LONG_VOID, 1)
-    usual = max(distinct[-1 - few] - distinct[few], least_void)
+    few = min(max(len(distinct) // _RARITY, 1), _MOST_STRAYS)
+    usual = distinct[-1 - few] - distinct[few]
+    if len(distinct) < _RARITY:
+        usual = max(usual, _LONG_VOID)
     voids = np.flatnonzero(np.diff(distinct) > usual) + 1
     start, end = voids[voids <= few].max(initial=0), voids[voids > few].min(initial=len(distinct))
     return [*distinct[:start].tolist(), *distinct[end:].tolist()]

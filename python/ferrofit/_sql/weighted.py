@@ -70,11 +70,10 @@ class _Writer:
         else:
             scores, columns = self._reading(term, program), {term.column}
         levels = [at for at, silent in self._terms.tables.silences if columns & set(silent)]
-        return (
-            [f"{self.is_at_none(levels, program)} * ({own})" for own in scores]
-            if levels
-            else scores
-        )
+        if not levels:
+            return scores
+        counts = self.is_at_none(levels, program)
+        return [f"{counts} * ({own})" for own in scores]
 
     def _reading(self, reading: Reading, program: Program) -> list[str]:
         found = self._locate(reading, program)

@@ -1,6 +1,5 @@
 //! Where the parts of a model lie in its flat tables, found once and checked.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::calendar::{Part, Zone};
@@ -52,10 +51,9 @@ impl Layout {
         Ok(Self { columns, readings: lay_out_readings(tables)?, pairs: lay_out_pairs(tables)? })
     }
 
-    /// The pairs of different columns whose readings are paired, in the order of the columns.
-    pub fn interactions(&self) -> Vec<[usize; 2]> {
-        let pairs = self.pairs.iter().map(|pair| pair.columns).filter(|[a, b]| a != b);
-        Vec::from_iter(BTreeSet::from_iter(pairs))
+    /// The columns of each pair of readings, the lower first, unless they are one column's.
+    pub fn interactions(&self) -> impl Iterator<Item = [usize; 2]> {
+        self.pairs.iter().map(|pair| pair.columns).filter(|[a, b]| a != b)
     }
 
     /// Gives each pair its term, given all the model's `interactions`.

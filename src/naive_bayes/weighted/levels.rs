@@ -60,8 +60,7 @@ pub(super) struct Levels {
 impl Levels {
     pub fn new(data: &Dataset, column: usize, kind: ColumnKind, context: &Context) -> Result<Self> {
         let sorted = Samples::pooled(data, column, context)?;
-        let mut cells = vec![0.0; data.rows()];
-        data.x.read_column(0, column, &mut cells);
+        let cells = data.x.column(column);
         let (mut knots, mut tops, mut steps) = (Vec::new(), Vec::new(), Vec::new());
         let mut stretches = Vec::new();
         match kind {

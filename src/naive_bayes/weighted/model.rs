@@ -1,5 +1,7 @@
 //! The fitted model, and its predictions.
 
+use std::collections::BTreeSet;
+
 use super::lookup::{Apart, Lookup, NOT_FINITE};
 use crate::error::{Error, Result, ensure_size};
 use crate::matrix::Matrix;
@@ -42,15 +44,15 @@ pub(crate) struct Forecast<'a> {
 
 impl<'a> WeightedNb<'a> {
     pub(crate) fn new(mut main: Lookup<'a>, forecast: Option<Forecast<'a>>) -> Result<Self> {
-        let (mut forecast, mut interactions) = (forecast.map(Box::new), main.layout.interactions());
+        let mut forecast = forecast.map(Box::new);
+        let fits = forecast.iter().map(|own| &own.lookup).chain([&main]);
+        let pairs = BTreeSet::from_iter(fits.flat_map(|own| own.layout.interactions()));
+        let interactions = Vec::from_iter(pairs);
         if let Some(Forecast { switches, lookup }) = forecast.as_deref_mut() {
             let shape = |own: &Lookup| (own.layout.columns, own.tables.intercepts.len());
             if !switches.iter().all(|&own| main.has(own)) || shape(lookup) != shape(&main) {
                 return Err(Error::CorruptModel("the forecast is of other columns or classes"));
             }
-            interactions.extend(lookup.layout.interactions());
-            interactions.sort_unstable();
-            interactions.dedup();
             lookup.layout.number_terms(&interactions);
         }
         main.layout.number_terms(&interactions);

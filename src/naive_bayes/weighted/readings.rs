@@ -48,7 +48,7 @@ impl Readings {
             match own.codes.is_empty() {
                 true => Levels::new(data, column, own.kind, context),
                 false => {
-                    Levels::with_codes(data, column, &cells(data, column), &own.codes, context)
+                    Levels::with_codes(data, column, &data.x.column(column), &own.codes, context)
                 }
             }
         })?;
@@ -93,12 +93,6 @@ impl Readings {
     }
 }
 
-fn cells(data: &Dataset, column: usize) -> Vec<f64> {
-    let mut cells = vec![0.0; data.rows()];
-    data.x.read_column(0, column, &mut cells);
-    cells
-}
-
 /// Gives a passing time's `levels` their tails, and returns those of its calendar parts that recur.
 fn read_time(
     data: &Dataset,
@@ -108,7 +102,7 @@ fn read_time(
 ) -> Result<Vec<(Levels, Cycles)>> {
     // A calendar goes round, and so has no part in an order.
     let Some(zone) = zone.as_ref().filter(|_| *sign == 0) else { return Ok(Vec::new()) };
-    let (column, mut cells) = (levels.source, cells(data, levels.source));
+    let (column, mut cells) = (levels.source, data.x.column(levels.source));
     let is_time = |row: usize| (levels.of_row[row] as usize) < levels.knotted();
     let locals = Vec::from_iter((0..cells.len()).map(|n| is_time(n).then(|| zone.local(cells[n]))));
     if is_passing {

@@ -60,8 +60,7 @@ impl Axes {
 
         let mut is_far = vec![false; x.columns()];
         let read = |column: usize| {
-            let mut cells = vec![0.0; x.rows()];
-            x.read_column(0, column, &mut cells);
+            let cells = x.column(column);
             is_far[column] = true;
             (column, cells)
         };

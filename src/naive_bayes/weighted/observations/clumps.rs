@@ -172,8 +172,7 @@ fn holds_names(data: &Dataset, rows: &[usize], column: usize, levels: &Levels) -
     if levels.kind == ColumnKind::Category || levels.held() < super::FEWEST_NAMES {
         return levels.held() as f64 >= fewest;
     }
-    let mut cells = vec![0.0; data.rows()];
-    data.x.read_column(0, column, &mut cells);
+    let cells = data.x.column(column);
     let mut seen = FxHashSet::with_capacity_and_hasher(rows.len(), Default::default());
     let repeats = rows.iter().filter(|&&row| !seen.insert(row_hash(&[cells[row]])));
     { repeats }.nth((rows.len() as f64 - fewest).max(0.0) as usize).is_none()

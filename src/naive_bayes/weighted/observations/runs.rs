@@ -19,8 +19,7 @@ pub(super) fn find(
     levels: &[Levels],
     numbers: usize,
 ) -> Option<Clumps> {
-    let mut cells = vec![0.0; data.rows()];
-    data.x.read_column(0, numbers, &mut cells);
+    let cells = data.x.column(numbers);
     let mut order = Vec::from_iter(rows.iter().map(|&row| (cells[row], row)));
     order.retain(|(cell, _)| !cell.is_nan());
     let by_number = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0);
